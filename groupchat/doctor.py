@@ -6,7 +6,6 @@ import secrets
 import struct
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -14,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 import groupchat as gc
 from groupchat.errors import ModelError
 from groupchat.models.config import LLMConfig
+from groupchat.structs import frozen_struct
 from groupchat.text import shortened
 
 _MAX_TOKENS = 4000  # for a reply, with its reasoning
@@ -22,7 +22,7 @@ _CACHED_LINES = 420  # some 5,000 tokens, since some models cache no less than 4
 _TOWN = "Tromsdalen"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Observation:
     check: str
     works: bool

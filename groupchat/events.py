@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from groupchat.messages import Message, ToolCall, ToolResult
 from groupchat.models.calls import ModelReply, ModelRequest
 from groupchat.state.chat import Path
 from groupchat.state.records import ContextChange, Decision, Question
+from groupchat.structs import frozen_struct
 
 __all__ = [
     "ChatEnded",
@@ -29,7 +28,7 @@ __all__ = [
 ]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Event:
     """The base of what a listener is told. Events are frozen.
 
@@ -44,7 +43,7 @@ class Event:
     agent: str | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class ChatStarted(Event):
     """The main chat or a nested one has begun, or been resumed.
 
@@ -59,7 +58,7 @@ class ChatStarted(Event):
     silent: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class TurnStarted(Event):
     """An agent's turn begins. With no `agent`, this is a round of a panel.
 
@@ -70,7 +69,7 @@ class TurnStarted(Event):
     round: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class TextDelta(Event):
     """A piece of the reply that is being written. There are none where a hook or a guardrail needs all of it first.
 
@@ -81,7 +80,7 @@ class TextDelta(Event):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class ReasoningDelta(Event):
     """A piece of the model's reasoning, which is no part of the reply.
 
@@ -92,7 +91,7 @@ class ReasoningDelta(Event):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class HistoryTrimmed(Event):
     """From now on, the agent's model is shown only the later part of the chat.
 
@@ -105,7 +104,7 @@ class HistoryTrimmed(Event):
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class MessageAdded(Event):
     """A message has joined the log.
 
@@ -122,7 +121,7 @@ class MessageAdded(Event):
     silent: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class ModelCallStarted(Event):
     """A model is about to be called.
 
@@ -133,7 +132,7 @@ class ModelCallStarted(Event):
     request: ModelRequest
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class ModelRetried(Event):
     """The call starts again, so the text deltas that it has sent are void.
 
@@ -148,7 +147,7 @@ class ModelRetried(Event):
     model: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class ModelCallFinished(Event):
     """A model has answered, or has failed for good.
 
@@ -163,7 +162,7 @@ class ModelCallFinished(Event):
     error: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class ToolStarted(Event):
     """A tool is about to run.
 
@@ -174,7 +173,7 @@ class ToolStarted(Event):
     call: ToolCall
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class ToolFinished(Event):
     """A tool has run, or has failed.
 
@@ -187,7 +186,7 @@ class ToolFinished(Event):
     result: ToolResult
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Routed(Event):
     """The next speaker has been chosen, or the end.
 
@@ -198,7 +197,7 @@ class Routed(Event):
     decision: Decision
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class ContextChanged(Event):
     """A variable has been set or removed.
 
@@ -209,7 +208,7 @@ class ContextChanged(Event):
     change: ContextChange
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class InputRequested(Event):
     """The chat needs a person.
 
@@ -220,7 +219,7 @@ class InputRequested(Event):
     question: Question
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class ChatEnded(Event):
     """The main chat or a nested one has stopped.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any, NoReturn, Self
 
@@ -30,16 +31,13 @@ class FrozenDict(dict[Any, Any]):
 
 _NO_ITEMS = FrozenList()
 _NO_KEYS = FrozenDict()
+set_field = object.__setattr__
 
 
 class Record:
-    """The base of frozen dataclasses. It freezes the lists and dicts in the fields that `_freeze` is given."""
+    """The base of frozen dataclasses. Each freezes the lists and dicts in its fields, in `__post_init__`."""
 
     __slots__ = ()
-
-    def _freeze(self, *names: str) -> None:
-        for name in names:
-            object.__setattr__(self, name, frozen(getattr(self, name)))
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -52,6 +50,10 @@ def frozen(value: Any) -> Any:
     if kind is dict:
         return FrozenDict({key: frozen(item) for key, item in value.items()}) if value else _NO_KEYS
     return value
+
+
+def frozen_records(records: Iterable[Record]) -> FrozenList:
+    return FrozenList(records) if records else _NO_ITEMS
 
 
 def thawed(value: Any) -> Any:

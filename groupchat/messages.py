@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
+from json.encoder import encode_basestring_ascii
 from typing import Any, Literal, TypeAlias
 
 from groupchat.errors import DefinitionError
-from groupchat.frozen import Record, thawed
+from groupchat.frozen import Record, frozen, frozen_records, set_field, thawed
+from groupchat.structs import frozen_struct
 from groupchat.text import encodable
 
 Role: TypeAlias = Literal["user", "assistant", "tool", "system"]
@@ -38,7 +40,7 @@ class Verbatim(str):
     __slots__ = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class ToolCall(Record):
     """A model's request to run a tool.
 
@@ -60,10 +62,10 @@ class ToolCall(Record):
 
     def __post_init__(self) -> None:
         if self.provider_fields is not None:
-            self._freeze("provider_fields")
+            set_field(self, "provider_fields", frozen(self.provider_fields))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class ToolResult(Record):
     """The answer to one `ToolCall`.
 
@@ -82,10 +84,10 @@ class ToolResult(Record):
     attachments: list[dict[str, Any]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._freeze("attachments")
+        set_field(self, "attachments", frozen(self.attachments))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Message(Record):
     """One entry of the log. A batch of tool results is one entry, named after the agent that asked for it.
 
@@ -112,15 +114,19 @@ class Message(Record):
     message_id: str | None = None
 
     def __post_init__(self) -> None:
-        self._freeze("tool_calls", "results")
+        set_field(self, "tool_calls", frozen_records(self.tool_calls))
+        set_field(self, "results", frozen_records(self.results))
         if self.provider_fields is not None or type(self.content) is not str:
-            self._freeze("content", "provider_fields")
+            set_field(self, "content", frozen(self.content))
+            set_field(self, "provider_fields", frozen(self.provider_fields))
 
     @property
     def text(self) -> str:
         """What it says, without images and other parts."""
+        if len(self.results) == 1:
+            return self.results[0].content
         if self.results:
-            return "\n".join(result.content for result in self.results)
+            return "\n".join([result.content for result in self.results])
         return text_of(self.content)
 
     @property
@@ -143,7 +149,7 @@ class Message(Record):
 
 
 def to_json(value: object) -> bytes:
-    return _encode(value).encode()
+    return (encode_basestring_ascii(value) if type(value) is str else _encode(value)).encode()
 
 
 def text_of(content: Content) -> str:

@@ -17,6 +17,7 @@ from typing_extensions import TypeVar
 from groupchat.context.typed import is_context_class
 from groupchat.context.variables import ContextVariables
 from groupchat.scope import AnyAgent
+from groupchat.structs import frozen_struct
 
 Deps = TypeVar("Deps", default=Any, covariant=True)
 State = TypeVar("State", default=ContextVariables, covariant=True)
@@ -65,7 +66,7 @@ _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_O
 _run_parameters: WeakKeyDictionary[Any, str | None] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Injection:
     supply: Supply
     context_class: type[ContextVariables] = ContextVariables

@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from groupchat.errors import DefinitionError
 from groupchat.models.prompt import Call, Entry, Reasoning, Result, Text
+from groupchat.structs import frozen_struct
 from groupchat.text import require_count
 
 # Counting needs each provider's tokenizer. English runs at about four bytes a token, and JSON and code at less.
@@ -19,7 +20,7 @@ _TOKENS_PER_FILE = 1000
 _KEPT_BY_A_CUT = 0.6
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class History:
     """A chat as one agent's model would be shown it, with a place for each message of the log.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import networkx as nx
@@ -24,6 +23,7 @@ from groupchat.patterns.consensus import ConsensusPattern
 from groupchat.patterns.dialogue import DialoguePattern
 from groupchat.patterns.pattern import Pattern
 from groupchat.patterns.standard import RandomPattern, RoundRobinPattern
+from groupchat.structs import frozen_struct
 from groupchat.tools.delegate import Delegate
 
 Handoff: TypeAlias = OnCondition | OnContextCondition
@@ -40,7 +40,7 @@ END = Place("end", "end")
 ANYONE = Place("hub", "anyone (decided by code)")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Way:
     kind: str  # context, model, tool, guardrail, after or plain
     title: str = ""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 from groupchat.api.usage import calls_of, cost_summary
@@ -17,6 +16,7 @@ from groupchat.errors import DefinitionError
 from groupchat.messages import Message
 from groupchat.scope import Agent, latest_seats
 from groupchat.state.chat import ChatState
+from groupchat.structs import struct
 
 _contexts_in_use: dict[int, object] = {}
 
@@ -47,7 +47,7 @@ def sole_use_of(context: ContextVariables) -> Iterator[None]:
         del _contexts_in_use[key]
 
 
-@dataclass(slots=True)
+@struct
 class _Seat:
     context: ContextVariables
     log: list[Message]

@@ -10,6 +10,7 @@ from unicodedata import normalize
 
 from groupchat.errors import DefinitionError, GroupChatError
 from groupchat.messages import MessageDict, read_messages
+from groupchat.structs import frozen_struct
 
 NO_FUNCTION = "None"  # Swarm's case files spell it so
 
@@ -28,7 +29,7 @@ class CaseError(GroupChatError, ValueError):
     """Cases that cannot be read, or that do not fit the chat."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class ExpectedCall:
     name: str
     arguments: dict[str, Any] = field(default_factory=dict)

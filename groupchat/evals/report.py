@@ -14,12 +14,13 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from groupchat.evals.cases import Case, CaseError
+from groupchat.structs import frozen_struct
 
 FORMAT_VERSION = 2  # it added the turns of whole conversations
 _Z_95 = 1.959964
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class MadeCall:
     name: str
     arguments: Any
@@ -64,7 +65,7 @@ class EvalRun:
         return self.problem is None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class CaseResult:
     """Every try at one case.
 
@@ -84,7 +85,7 @@ class CaseResult:
         return 100 * sum(run.correct for run in self.runs) / len(self.runs)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class UncoveredHandoff:
     """A handoff that no case expects.
 
@@ -99,7 +100,7 @@ class UncoveredHandoff:
     condition: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class EvalReport:
     """What `evaluate` has found. It prints as the command's report.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeGuard, Unpack
 
 from groupchat.builtin import builtin
@@ -15,6 +14,7 @@ from groupchat.expressions import ContextExpression
 from groupchat.handoffs.part import Callback, Part
 from groupchat.messages import MessageDict
 from groupchat.scope import AnyAgent
+from groupchat.structs import struct
 
 if TYPE_CHECKING:
     from groupchat.hints import NoOptions
@@ -71,7 +71,7 @@ class CallableLLMCondition(Callback, LLMCondition):
     """`function(agent, messages)` writes the text."""
 
 
-@dataclass(slots=True)
+@struct
 class LocalChoice:
     """The condition that is clearly best, if one is, and a score for each."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
 from groupchat.builtin import builtin
@@ -12,13 +11,14 @@ from groupchat.errors import DefinitionError, RoutingError
 from groupchat.handoffs.part import Part
 from groupchat.handoffs.selection import GroupManagerSelectionMessage, SelectionMessageLike, as_selection_message
 from groupchat.scope import Agent, AnyAgent
+from groupchat.structs import struct
 
 if TYPE_CHECKING:
     from groupchat.hints import NoOptions
 
 
 @builtin
-@dataclass(slots=True)
+@struct
 class SpeakerSelectionResult:
     """What a target's `resolve` decides. Give one of the three.
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from groupchat.messages import MessageDict, ToolCall
 from groupchat.models import chat_format
 from groupchat.models.prompt import Prompt
+from groupchat.structs import struct
 
 if TYPE_CHECKING:
     from groupchat.models.config import LLMConfig
@@ -85,7 +86,7 @@ def prompt_of(request: ModelRequest) -> Prompt:
     return request._prompt
 
 
-@dataclass(slots=True)
+@struct
 class TokenUse:
     """What one call used, and what is needed to price it later.
 
@@ -114,7 +115,7 @@ class TokenUse:
     service_tier: str | None = None
 
 
-@dataclass(slots=True)
+@struct
 class ModelReply:
     """What a model answered.
 

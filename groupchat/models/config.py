@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from contextvars import ContextVar
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, Union, Unpack
 
 from groupchat.errors import DefinitionError
@@ -220,6 +221,9 @@ class LLMConfig(MutableMapping[str, Any]):
     def _has(self, key: str, value: object) -> bool:
         """Whether this holds for any of the models."""
         return value in [entry.get(key) or self._shared.get(key) for entry in self._entries]
+
+    def _mentions(self, *keys: str) -> bool:
+        return not set(keys).isdisjoint(chain(self._shared, *self._entries))
 
     def _lookup(self, key: str) -> Any:
         """The value that holds for the first model."""

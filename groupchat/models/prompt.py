@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 from groupchat.messages import Content, Role
+from groupchat.structs import frozen_struct, struct
 
 T = TypeVar("T")
 _Self = TypeVar("_Self", bound="Memoized")
@@ -15,24 +16,24 @@ Origin: TypeAlias = Literal["person", "chat", "filler"]  # "chat": another agent
 MADE_BY = "made_by"  # the key under which `provider_fields` names the model that they are for
 
 
-@dataclass(frozen=True, slots=True)
+@struct
 class Text:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Image:
     url: str  # an address, or the image itself as a data: URL
     detail: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class File:
     url: str  # an address, or the file itself as a data: URL
     name: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Foreign:
     """A part that the program wrote in some provider's own shape. It is sent as it stands."""
 
@@ -42,7 +43,7 @@ class Foreign:
 ContentPart: TypeAlias = Text | Image | File | Foreign
 
 
-@dataclass(frozen=True, slots=True)
+@struct
 class Call:
     id: str
     name: str
@@ -50,7 +51,7 @@ class Call:
     provider_fields: Mapping[str, Any] | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@struct
 class Result:
     call_id: str
     name: str  # of the tool
@@ -59,7 +60,7 @@ class Result:
     attachments: tuple[ContentPart, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Reasoning:
     """What a provider wants back with its own reply: `ModelReply.provider_fields`, as its dialect wrote them."""
 
@@ -74,7 +75,7 @@ class Reasoning:
 EntryPart: TypeAlias = ContentPart | Call | Result | Reasoning
 
 
-@dataclass(slots=True)
+@struct
 class Memoized:
     """A value that never changes, and is sent many times."""
 
@@ -94,7 +95,7 @@ def memoized_each(compute: Callable[[_Self], T], values: Sequence[_Self]) -> lis
     return [value._memo.get(compute) or value.memoized(compute) for value in values]
 
 
-@dataclass(slots=True)
+@struct
 class Entry(Memoized):
     """One turn. An "assistant" entry with calls is followed by one "tool" entry, which answers them all."""
 
@@ -112,7 +113,7 @@ class Entry(Memoized):
         return "\n".join(part.text for part in self.parts if isinstance(part, Text | Result))
 
 
-@dataclass(slots=True)
+@struct
 class ToolOffer(Memoized):
     """A tool or a handoff that the model may call. `schema` is in the shape in which programs write one."""
 
@@ -140,7 +141,7 @@ class ToolOffer(Memoized):
         return cast(Mapping[str, Any], self.schema.get("function", {}))
 
 
-@dataclass(slots=True)
+@struct
 class Prompt:
     """The entries neither begin nor end with an "assistant" one. Two in a row may have the role "user"."""
 

@@ -20,6 +20,7 @@ from groupchat.providers.dialects.failures import AttemptError, redacted
 from groupchat.providers.endpoints import endpoint_of
 from groupchat.providers.naming import Environment
 from groupchat.providers.prices import cost_at
+from groupchat.structs import struct
 
 LONGEST_WAIT = 60.0
 _FIRST_WAIT = 0.5
@@ -41,7 +42,7 @@ class _Clients:
     calls: Iterator[int] = field(default_factory=count)
 
 
-@dataclass(slots=True)
+@struct
 class _GivenUp:
     client: Client
     error: AttemptError

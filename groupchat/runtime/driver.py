@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
 from typing import Any, TypeVar
@@ -41,12 +40,13 @@ from groupchat.runtime.tool_calls import call_function, run_tool
 from groupchat.scope import active_chat
 from groupchat.state.phases import NEXT, Done, Open, ReadInbox
 from groupchat.state.records import Answer, Question, ToolOutcome
+from groupchat.structs import struct
 from groupchat.tools.tool import Tool
 
 T = TypeVar("T")
 
 
-@dataclass(slots=True)
+@struct
 class LateTool:
     """A blocking tool that was still running when its chat was cancelled, and the step that waits for it."""
 
@@ -106,7 +106,10 @@ class Driver:
             while type(cursor.phase) is not Done:
                 if inbox and inbox.may_have_posts and ReadInbox in NEXT[type(cursor.phase)]:
                     await inbox.collect_posts(frame, partial(self.record, frame))
-                await self.take(frame, machine.next_step(frame))
+                speaker, at = cursor.speaker, len(frame.log)
+                step = machine.next_step(frame)
+                if effect := next(step, None):  # most steps have none
+                    await self._finish(frame, step, effect, speaker, at)
             ending = (cursor.stop_reason or "terminated", cursor.stop_detail)
         except Halt as halt:
             ending = (halt.reason, halt.detail)
@@ -123,12 +126,22 @@ class Driver:
             await self.record(frame)  # its parent may go on waiting for others
 
     async def take(self, frame: Frame, step: Step[T], outcome: Any = None) -> T:
-        """Run one step, or the rest of one. What user code did to the context is kept only if the step finishes."""
-        speaker = frame.cursor.speaker
-        at = len(frame.log)
-        ran_code = outcome is not None
+        """Run one step, or the rest of one that has been waiting for `outcome`."""
+        speaker, at = frame.cursor.speaker, len(frame.log)
         try:
             effect = step.send(outcome)
+        except StopIteration as finished:
+            result: T = finished.value
+        else:
+            result = await self._finish(frame, step, effect, speaker, at)
+        if outcome is not None:
+            save_context(frame, speaker, at)
+        return result
+
+    async def _finish(self, frame: Frame, step: Step[T], effect: Effect, speaker: str | None, at: int) -> T:
+        """Run a step from its first effect on. What user code did to the context is kept only if the step finishes."""
+        ran_code = False
+        try:
             while True:
                 ran_code = ran_code or type(effect) is not CallModel
                 try:

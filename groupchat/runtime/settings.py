@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from groupchat.engine.core.frame import Frame
 from groupchat.runtime.budget import Budget
@@ -11,9 +11,10 @@ from groupchat.runtime.people import Human, HumanFunction
 from groupchat.runtime.recorder import Journal
 from groupchat.runtime.stopping import Stopper
 from groupchat.runtime.tool_calls import ToolErrorHook
+from groupchat.structs import struct
 
 
-@dataclass(slots=True)
+@struct
 class RunSettings:
     human: Human = "console"
     listeners: list[Listener] = field(default_factory=list)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from dataclasses import dataclass
 from uuid import uuid4
 
 from a2a import types
@@ -27,11 +26,12 @@ from groupchat.server.inputs import Answers, Said, saying
 from groupchat.server.options import Caller, RefusedError
 from groupchat.server.people import People, may_approve
 from groupchat.server.service import Service
+from groupchat.structs import struct
 
 _log = logging.getLogger("groupchat")
 
 
-@dataclass(slots=True)
+@struct
 class _Turn:
     task: asyncio.Task[None]
 

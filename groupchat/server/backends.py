@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -25,13 +25,14 @@ from groupchat.stores import Store, waiting
 from groupchat.stores.base import RUNNING
 from groupchat.stores.live import LiveChat, LiveChats
 from groupchat.stores.reading import read_state
+from groupchat.structs import struct
 from groupchat.workers.client import WorkerClient
 
 Tell = Callable[[Event], None]
 _BEAT_SECONDS = 0.5
 
 
-@dataclass(slots=True)
+@struct
 class Job:
     thread_id: str
     caller: Caller

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, TypeAlias, TypeVar
 
@@ -17,6 +16,7 @@ from groupchat.messages import MessageDict, Verbatim, text_of
 from groupchat.patterns.pattern import Pattern
 from groupchat.server.options import Caller, RefusedError, ServerLimits
 from groupchat.server.people import People, may_approve
+from groupchat.structs import struct
 from groupchat.text import encodable, is_name, shortened
 
 Said: TypeAlias = str | MessageDict  # text, or what `with_files` gives
@@ -24,7 +24,7 @@ _Shape = TypeVar("_Shape", bound=BaseModel)
 _THREAD_ID = re.compile(r"[\w.:@=+-]{1,200}")
 
 
-@dataclass(slots=True)
+@struct
 class Answers:
     """With nothing set, the chat just carries on."""
 

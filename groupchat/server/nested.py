@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from groupchat.messages import Message
 from groupchat.server.options import Caller
 from groupchat.server.people import People
 from groupchat.state.chat import ChatState, Conversation
 from groupchat.state.endings import last_said
+from groupchat.structs import frozen_struct
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Aside:
     at: int  # how many messages the main chat had when the nested one began
     message: Message

@@ -8,7 +8,7 @@ import time
 from bisect import bisect_left
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from hashlib import sha256
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
@@ -26,6 +26,7 @@ from groupchat.state.records import Approval
 from groupchat.stores import ChatInfo, UnknownChatError, inbox, waiting
 from groupchat.stores.base import AWAITING_STAFF, INTERRUPTED, RUNNING
 from groupchat.stores.live import Writing, read_writing
+from groupchat.structs import struct
 
 View: TypeAlias = dict[str, Any]
 THREADS_PER_PAGE = 100
@@ -53,7 +54,7 @@ class _Version(NamedTuple):
         return ".".join(map(str, self))
 
 
-@dataclass(slots=True)
+@struct
 class _Glance:
     """All that can be known of a thread without reading its journal."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, model_validator
@@ -26,6 +26,7 @@ from groupchat.state.records import (
     StopReason,
 )
 from groupchat.state.upgrade import FORMAT_VERSION, upgraded
+from groupchat.structs import struct
 
 WAS_INTERRUPTED = "the chat was interrupted"  # by Ctrl-C or a cancelled task, where nobody meant to end it
 GROWING = (
@@ -57,7 +58,7 @@ def _decode_context(data: Any) -> Any:
 Context: TypeAlias = Annotated[dict[str, Any], BeforeValidator(_decode_context), PlainSerializer(_encode_context)]
 
 
-@dataclass(slots=True)
+@struct
 class Conversation:
     """One log, with the chats nested in it. Its lists only grow."""
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TypeAlias
 
 from groupchat.messages import Content
+from groupchat.structs import struct
 
 
-@dataclass(slots=True)
+@struct
 class Say:
     """Add this message. With no speaker, it is the user's."""
 
@@ -17,7 +17,7 @@ class Say:
     message_id: str | None = None
 
 
-@dataclass(slots=True)
+@struct
 class Hold:
     """Keep the agents silent while this person has the conversation. None gives it back to them."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 from typing import Any
 
@@ -10,9 +10,10 @@ from groupchat.state.commands import Command
 from groupchat.state.outputs import Output
 from groupchat.state.phases import NEXT, Open, Phase, StoredPhase
 from groupchat.state.records import Answer, Check, Question, StopReason
+from groupchat.structs import struct
 
 
-@dataclass(slots=True)
+@struct
 class Cut:
     """What stands in for the log before the message `start`."""
 
@@ -27,7 +28,7 @@ class Cut:
         return f"{self.task}\n\n[Earlier messages are left out.]".lstrip()
 
 
-@dataclass(slots=True)
+@struct
 class AgentState:
     """What one conversation keeps about one of its agents."""
 
@@ -45,7 +46,7 @@ class AgentState:
     kept: dict[str, Any] = field(default_factory=dict)  # JSON data that its speakers keep between turns
 
 
-@dataclass(slots=True)
+@struct
 class Cursor:
     phase: StoredPhase = field(default_factory=Open)
     rounds: int = 1

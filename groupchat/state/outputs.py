@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
@@ -12,9 +11,10 @@ from groupchat.context import classes
 from groupchat.errors import ModelError, StoreError
 from groupchat.frozen import Record
 from groupchat.messages import Message
+from groupchat.structs import frozen_struct
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Output(Record):
     model: str | None = None  # the name of its pydantic class; None where the format is a schema
     json: str | None = None  # where the message shows something else, as through the class's `format()`

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field, WrapSerializer
@@ -11,9 +11,10 @@ from pydantic import Field, WrapSerializer
 from groupchat.messages import Message
 from groupchat.state.outputs import Output
 from groupchat.state.records import Route, ToolOutcome
+from groupchat.structs import struct
 
 
-@dataclass(slots=True)
+@struct
 class Draft:
     """A message on its way into the log."""
 
@@ -23,7 +24,7 @@ class Draft:
     output: Output | None = None  # where it is in a `response_format`
 
 
-@dataclass(slots=True)
+@struct
 class Open:
     """The opening is announced, and the first speaker found."""
 
@@ -32,7 +33,7 @@ class Open:
     name: Literal["open"] = "open"
 
 
-@dataclass(slots=True)
+@struct
 class Update:
     """The speaker's memory is read, and its `update_agent_state` hooks run."""
 
@@ -40,7 +41,7 @@ class Update:
     name: Literal["update"] = "update"
 
 
-@dataclass(slots=True)
+@struct
 class Screen:
     """Its input guardrails check what is new to it."""
 
@@ -49,14 +50,14 @@ class Screen:
     name: Literal["screen"] = "screen"
 
 
-@dataclass(slots=True)
+@struct
 class Conditions:
     """Its handoffs that need no model are tried."""
 
     name: Literal["conditions"] = "conditions"
 
 
-@dataclass(slots=True)
+@struct
 class Reply:
     """Its speakers are asked in turn: reply functions, an override, a person, the model."""
 
@@ -66,7 +67,7 @@ class Reply:
     name: Literal["reply"] = "reply"
 
 
-@dataclass(slots=True)
+@struct
 class Edit:
     """Its `process_message_before_send` hooks run."""
 
@@ -75,7 +76,7 @@ class Edit:
     name: Literal["edit"] = "edit"
 
 
-@dataclass(slots=True)
+@struct
 class Review:
     """Its output guardrails check the draft."""
 
@@ -84,7 +85,7 @@ class Review:
     name: Literal["review"] = "review"
 
 
-@dataclass(slots=True)
+@struct
 class Send:
     """The message joins the log, and the termination test is tried."""
 
@@ -92,7 +93,7 @@ class Send:
     name: Literal["send"] = "send"
 
 
-@dataclass(slots=True)
+@struct
 class Tools:
     """The reply's calls are approved and run."""
 
@@ -101,14 +102,14 @@ class Tools:
     name: Literal["tools"] = "tools"
 
 
-@dataclass(slots=True)
+@struct
 class Decide:
     """After a text reply: the routine, else the after-works, else the pattern."""
 
     name: Literal["decide"] = "decide"
 
 
-@dataclass(slots=True)
+@struct
 class Follow:
     """A route is followed until it names an agent, a nested chat or the end."""
 
@@ -117,7 +118,7 @@ class Follow:
     name: Literal["follow"] = "follow"
 
 
-@dataclass(slots=True)
+@struct
 class Nested:
     """A target's own chats run."""
 
@@ -127,7 +128,7 @@ class Nested:
     name: Literal["nested"] = "nested"
 
 
-@dataclass(slots=True)
+@struct
 class Panel:
     """All the members answer at once."""
 
@@ -135,7 +136,7 @@ class Panel:
     name: Literal["panel"] = "panel"
 
 
-@dataclass(slots=True)
+@struct
 class ReadInbox:
     """A command from outside is carried out."""
 
@@ -144,7 +145,7 @@ class ReadInbox:
     name: Literal["inbox"] = "inbox"
 
 
-@dataclass(slots=True)
+@struct
 class Held:
     """A person has taken the conversation over, and the agents are silent."""
 
@@ -163,7 +164,7 @@ Resumable: TypeAlias = Update | Tools | Decide | Follow | Panel
 _StoredResumable: TypeAlias = Annotated[Resumable, _BY_NAME, WrapSerializer(_with_name)]
 
 
-@dataclass(slots=True)
+@struct
 class Summary:
     """Memories and the summary are written."""
 
@@ -171,7 +172,7 @@ class Summary:
     name: Literal["summary"] = "summary"
 
 
-@dataclass(slots=True)
+@struct
 class Done:
     """Nothing happens until the chat is resumed."""
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import UTC, datetime
 from typing import Any, Literal, TypeAlias
 
-from groupchat.frozen import Record
+from groupchat.frozen import Record, frozen, frozen_records, set_field
 from groupchat.messages import ToolResult
 from groupchat.models.calls import Purpose, TokenUse
+from groupchat.structs import frozen_struct
 
 StopReason: TypeAlias = Literal[
     "terminated", "max_rounds", "awaiting_input", "awaiting_approval", "routing_loop", "budget", "cancelled"
@@ -43,7 +44,7 @@ CheckKind: TypeAlias = Literal["context", "semantic", "handoff", "after_work", "
 """Which kind of rule or guardrail a condition belongs to."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Check(Record):
     """A condition that was looked at, on the way to a `Decision`.
 
@@ -70,10 +71,10 @@ class Check(Record):
     tool: str | None = None
 
     def __post_init__(self) -> None:
-        self._freeze("values")
+        set_field(self, "values", frozen(self.values))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Decision(Record):
     """Who speaks next, by which rule, and why. `result.decisions` has them all.
 
@@ -94,10 +95,10 @@ class Decision(Record):
     checks: list[Check] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._freeze("checks")
+        set_field(self, "checks", frozen_records(self.checks))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Route(Record):
     """Where the chat is going. A "target" is one that has yet to run, and `name` is then its key in the plan."""
 
@@ -110,7 +111,7 @@ class Route(Record):
     hops: int = 0  # how many computed targets in a row have led here
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class ToolOutcome(Record):
     """What came of one call: its result, and where it sends the chat."""
 
@@ -118,7 +119,7 @@ class ToolOutcome(Record):
     route: Route | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class ModelCall(Record):
     """One call of a model, as a chat records it.
 
@@ -139,7 +140,7 @@ class ModelCall(Record):
     finish_reason: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class ContextChange(Record):
     """A change to one variable. Values are shortened reprs, and None where the variable was not there.
 
@@ -158,7 +159,7 @@ class ContextChange(Record):
     after: str | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class HistoryCut(Record):
     """From here on, the model of `agent` is shown the log from the message `start`."""
 
@@ -168,7 +169,7 @@ class HistoryCut(Record):
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Question(Record):
     """What a chat needs from a person. `result.pending` has those that it waits for.
 
@@ -195,7 +196,7 @@ class Question(Record):
     expires: datetime | None = None
 
     def __post_init__(self) -> None:
-        self._freeze("options")
+        set_field(self, "options", frozen(self.options))
 
     @property
     def has_expired(self) -> bool:
@@ -203,7 +204,7 @@ class Question(Record):
         return self.expires is not None and self.expires <= datetime.now(UTC)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Approval(Record):
     """What was decided about a tool call that needed approval.
 
@@ -230,7 +231,7 @@ class Approval(Record):
     reason: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Retry(Record):
     """An attempt of a model or a tool that came to nothing, and was made again."""
 
@@ -241,7 +242,7 @@ class Retry(Record):
     call: int | None = None  # among the conversation's model calls, if a reply came and could not stand
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Answer(Record):
     """What the person said. For an approval, `text` is their reason."""
 
@@ -253,7 +254,7 @@ class Answer(Record):
     expired: bool = False  # nobody answered in time
 
     def __post_init__(self) -> None:
-        self._freeze("attachments")
+        set_field(self, "attachments", frozen(self.attachments))
 
     @property
     def leaves(self) -> bool:
@@ -261,7 +262,7 @@ class Answer(Record):
         return is_command and self.text.strip().lower() == "exit"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class PanelRound(Record):
     """One round of a panel. `result.rounds` has them all.
 
@@ -280,4 +281,5 @@ class PanelRound(Record):
     failed: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._freeze("views", "failed")
+        set_field(self, "views", frozen(self.views))
+        set_field(self, "failed", frozen(self.failed))

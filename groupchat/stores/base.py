@@ -6,11 +6,12 @@ import inspect
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import date, datetime
 from typing import Any, Self
 
 from groupchat.errors import StoreError, UnstorableError
+from groupchat.structs import frozen_struct
 
 TABLES_VERSION = 2  # of the layout of the tables; each run of a chat names the format of its own entries
 MAX_NAME = 256
@@ -35,7 +36,7 @@ class ChatExistsError(StoreError):
     """The store already has a chat with this id."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class ChatInfo:
     """What a store knows about a chat without reading its steps.
 
@@ -69,7 +70,7 @@ class ChatInfo:
         return f"{round(self.updated.timestamp() * 1e6)}:{self.id}"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class JournalEntry:
     """One stored step of a chat.
 

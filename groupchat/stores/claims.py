@@ -10,12 +10,12 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from groupchat.errors import ChatBusyError, StoreError, UnstorableError
 from groupchat.stores.base import RUNNING, Claim, check_size
+from groupchat.structs import struct
 
 if TYPE_CHECKING:
     from groupchat.stores.sql import SqlStore
@@ -33,7 +33,7 @@ def new_token() -> int:
     return (int.from_bytes(os.urandom(8)) >> 2) or 1
 
 
-@dataclass(slots=True)
+@struct
 class Write:
     claim: SqlClaim
     seq: int

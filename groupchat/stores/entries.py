@@ -6,7 +6,7 @@ import json
 import operator
 from collections.abc import Iterator, Mapping
 from copy import copy, deepcopy
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache
 from typing import Any, TypeAlias, get_type_hints
 
@@ -19,6 +19,7 @@ from groupchat.state.upgrade import FORMAT_VERSION, upgraded_cursor
 from groupchat.stores import edits
 from groupchat.stores.base import AWAITING_STAFF, FAILED, MAX_ENTRY_BYTES, RUNNING, JournalEntry, check_format
 from groupchat.stores.files import StoredFiles
+from groupchat.structs import struct
 
 Data: TypeAlias = dict[str, Any]
 
@@ -42,7 +43,7 @@ def plain(value: Any) -> Any:
     return adapter(kind).dump_python(value, mode="json", exclude_defaults=True)
 
 
-@dataclass(slots=True)
+@struct
 class _Written:
     """What the entries so far say about one conversation."""
 

@@ -6,7 +6,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from groupchat import events
 from groupchat.errors import StoreError
@@ -15,12 +15,13 @@ from groupchat.stores import waiting
 from groupchat.stores.base import QUEUED, RUNNING, Store
 from groupchat.stores.entries import as_json
 from groupchat.stores.sql import SqlStore
+from groupchat.structs import frozen_struct, struct
 
 MAX_SHARED_CHARACTERS = 200_000  # of one reply; the rest shows when it is whole
 _CHATS_PER_WRITE = 200
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Writing:
     """The text so far of the message that would be number `at` in the main chat."""
 
@@ -29,7 +30,7 @@ class Writing:
     text: str
 
 
-@dataclass(slots=True)
+@struct
 class LiveChat:
     """A listener for one run."""
 

@@ -6,7 +6,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from weakref import WeakKeyDictionary
 
 from groupchat.providers.prices import cost_of
@@ -15,12 +15,13 @@ from groupchat.stores.base import JournalEntry, Store
 from groupchat.stores.entries import ChangeTracker, Fold
 from groupchat.stores.files import StoredFiles
 from groupchat.stores.sql import SqlStore
+from groupchat.structs import struct
 
 MAX_KEPT_CHATS = 1000
 MAX_KEPT_CHARACTERS = 16 * 2**20  # of their journals
 
 
-@dataclass(slots=True)
+@struct
 class Tally:
     """A chat's tokens, and its cost if the price of every call is known."""
 
@@ -39,7 +40,7 @@ class Tally:
         return tally
 
 
-@dataclass(slots=True)
+@struct
 class Reopened:
     """A state, with what a journal needs to go on from it. Nothing in it is shared."""
 

@@ -16,6 +16,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from groupchat.context.variables import ContextVariables
 from groupchat.errors import DefinitionError
+from groupchat.messages import to_json
 from groupchat.run_context import RunContext, Supply, injections, resolved_type
 from groupchat.text import shortened
 
@@ -69,7 +70,9 @@ class Signature:
 
     def read(self, text: str) -> dict[str, Any]:
         """The validated arguments, defaults included."""
-        given = {name: value for name, value in read_object(text).items() if name not in self._hidden}
+        given = read_object(text)
+        for name in self._hidden:
+            given.pop(name, None)
         if self._model is None:
             return given
         values = self._validated(self._model, given)
@@ -88,7 +91,7 @@ class Signature:
     def _validated(self, model: type[BaseModel], given: dict[str, Any]) -> BaseModel:
         try:
             # As JSON, since only there does a strict model take a date or an enum in the form that its schema offers.
-            return model.model_validate_json(json.dumps(given))
+            return model.model_validate_json(to_json(given))
         except ValidationError as error:
             faults = error.errors()
         except Exception as error:  # a validator of the user's, which met a value that it did not expect

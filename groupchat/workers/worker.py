@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -23,6 +22,7 @@ from groupchat.stores import Store, UnknownChatError, waiting
 from groupchat.stores.base import UNFINISHED
 from groupchat.stores.live import LiveChats
 from groupchat.stores.reading import keep_chats_of, read_state
+from groupchat.structs import struct
 from groupchat.workers.workflow import ACTIVITY, HEARTBEAT_SECONDS, ChatWorkflow, Order
 
 DepsFor = Callable[[str | None], Any]  # from a chat's owner
@@ -90,7 +90,7 @@ def _activity(runner: _Runner) -> Callable[..., Any]:
     return advance
 
 
-@dataclass(slots=True)
+@struct
 class _Runner:
     pattern: Pattern
     store: Store

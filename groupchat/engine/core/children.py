@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from groupchat.context.variables import ContextVariables, snapshot
@@ -16,11 +15,12 @@ from groupchat.messages import Message
 from groupchat.state.chat import Conversation
 from groupchat.state.cursor import Cursor
 from groupchat.state.endings import last_said
+from groupchat.structs import struct
 
 MAX_DEPTH = 16
 
 
-@dataclass(slots=True)
+@struct
 class Ended:
     """A child that has run. With an `error`, it has stopped half way."""
 

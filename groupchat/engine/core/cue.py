@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import lru_cache
 from typing import Any
 
@@ -13,28 +13,38 @@ from groupchat.engine.core.asking import check_available, with_messages
 from groupchat.engine.core.effects import RunCode, Step
 from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.holding_back import stopping_patterns
+from groupchat.engine.core.rooms import Member
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.conditions import StringLLMCondition
 from groupchat.messages import Content, Message, MessageDict, ToolCall, read_message, without_handoffs
 from groupchat.models.prompt import ToolOffer
 from groupchat.state.phases import Draft
 from groupchat.state.records import Check, Route
+from groupchat.structs import struct
 from groupchat.text import encodable
 
 _fixed_offer = lru_cache(maxsize=4096)(ToolOffer.of)
 
 
-@dataclass(slots=True)
+@lru_cache(maxsize=4096)
+def _fixed_check(tool: str, condition: str, target: str) -> Check:
+    """Most handoffs have no gate, and are recorded alike on every call of every chat."""
+    return Check("handoff", condition, target, tool=tool)
+
+
+@struct
 class Cue:
     frame: Frame
     progress: dict[str, Any] = field(default_factory=dict)  # from the speaker's last `Again`
     given: list[Message] | None = None  # messages that stand in for the log
     is_final: bool = True  # False where the reply goes to the program's own code, and not to the chat
     _handoffs: list[ToolOffer] | None = None
+    member: Member = field(init=False)
+    agent: AgentBase = field(init=False)
 
-    @property
-    def agent(self) -> AgentBase:
-        return self.frame.member.agent
+    def __post_init__(self) -> None:
+        self.member = self.frame.member
+        self.agent = self.member.agent
 
     @property
     def may_stream(self) -> bool:
@@ -90,11 +100,14 @@ class Cue:
         frame = self.frame
         offers = []
         checks = []
-        for name, rule in frame.member.handoffs.items():
+        for name, rule in self.member.handoffs.items():
+            if rule.available is None and type(rule.condition) is StringLLMCondition:
+                prompt = frame.run.redacted(rule.condition.prompt)
+                offers.append(_fixed_offer(name, prompt))
+                checks.append(_fixed_check(name, prompt, rule.target.display_name()))
+                continue
             fields = yield from check_available(frame, rule, "handoff")
-            if fields["available"] and type(rule.condition) is StringLLMCondition:
-                offers.append(_fixed_offer(name, fields["condition"]))
-            elif fields["available"]:
+            if fields["available"]:
                 prompt = yield from with_messages(frame, rule.condition, "get_prompt")
                 fields["condition"] = frame.run.redacted(encodable(str(prompt)))
                 offers.append(ToolOffer.of(name, fields["condition"]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import replace
+from operator import is_
 
 from groupchat.engine.core.cue import Cue
 from groupchat.engine.core.effects import Step
@@ -21,10 +22,11 @@ def accepted(cue: Cue, draft: Draft, known_open: Collection[str] = ()) -> Step[D
     if not calls:
         return draft
     open_handoffs = set(known_open)
-    if any(call.name in frame.member.handoffs and call.name not in open_handoffs for call in calls):
-        open_handoffs.update(offer.name for offer in (yield from cue.handoffs()))
+    called = {call.name for call in calls}
+    if not cue.member.handoffs.keys().isdisjoint(called - open_handoffs):
+        open_handoffs.update([offer.name for offer in (yield from cue.handoffs())])
     sound = [_sound(frame, call, position, call.name in open_handoffs) for position, call in enumerate(calls)]
-    if sound == calls:
+    if all(map(is_, sound, calls)):
         return draft
     return Draft(replace(draft.message, tool_calls=sound), draft.typed, draft.then, draft.output)
 
@@ -50,6 +52,9 @@ def _sound(frame: Frame, call: ToolCall, position: int, is_handoff: bool) -> Too
     arguments = encodable(call.arguments).strip() or "{}"
     name = encodable(call.name) or "unnamed"
     malformed = arguments != "{}" and not _is_object(arguments)
+    given = (call.id, call.name, call.arguments, call.handoff, call.malformed)
+    if given == (call_id, name, arguments, is_handoff, malformed):
+        return call
     return ToolCall(call_id, name, arguments, is_handoff, call.provider_fields, malformed)
 
 

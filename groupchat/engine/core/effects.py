@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 from groupchat.builtin import is_builtin
@@ -13,13 +13,14 @@ from groupchat.models.calls import ModelRequest, TextSink
 from groupchat.models.prompt import ToolOffer
 from groupchat.scope import AnyAgent
 from groupchat.state.records import Question, StopReason
+from groupchat.structs import struct
 from groupchat.tools.tool import Tool
 
 if TYPE_CHECKING:
     from groupchat.engine.core.frame import Frame
 
 
-@dataclass(slots=True)
+@struct
 class Basis:
     """What the program has put into a request, apart from our wording. A replay compares this."""
 
@@ -38,7 +39,7 @@ class TextFilter(Protocol):
         """Give what may be shown of the text that was held back."""
 
 
-@dataclass(slots=True)
+@struct
 class CallModel:
     """Gives the `ModelReply` and the seconds that it took."""
 
@@ -47,7 +48,7 @@ class CallModel:
     text_filter: Callable[[], TextFilter] | None = None  # without one, the reply is not streamed
 
 
-@dataclass(slots=True)
+@struct
 class CallTool:
     """Gives a `ToolOutcome`. The tool may also have changed the context."""
 
@@ -57,7 +58,7 @@ class CallTool:
     key: str  # the same whenever this call is run, in any process
 
 
-@dataclass(slots=True)
+@struct
 class RunCode:
     """Gives what a function of the user's returns. It is not recorded, so it runs again in a replay."""
 
@@ -68,7 +69,7 @@ class RunCode:
     is_private: bool = False  # what it returns stays out of the chat, and so is not redacted
 
 
-@dataclass(slots=True)
+@struct
 class Fetch:
     """Gives what `function(on_text)` brings from outside, as JSON data. A replay uses the record of it."""
 
@@ -79,7 +80,7 @@ class Fetch:
     may_stream: bool = False
 
 
-@dataclass(slots=True)
+@struct
 class Ask:
     """Gives None, once each question has its answer in the cursor."""
 
@@ -88,7 +89,7 @@ class Ask:
     timeouts: Mapping[str, float] = field(default_factory=dict)  # by id: how long an approval stays open
 
 
-@dataclass(slots=True)
+@struct
 class RunChats:
     """Runs nested chats to their end, `limit` at a time. Gives, for each, None or the tolerated error that ended it."""
 
@@ -98,7 +99,7 @@ class RunChats:
     timeout: float | None = None  # a chat that takes longer ends with a tolerated `TimeoutError`
 
 
-@dataclass(slots=True)
+@struct
 class RunSteps:
     """Runs steps at once, each on its own frame, and commits each as it finishes."""
 

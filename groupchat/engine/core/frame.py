@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from groupchat import events
@@ -24,6 +24,7 @@ from groupchat.scope import Agent
 from groupchat.state.chat import ChatState, Conversation, Path
 from groupchat.state.phases import Phase, Resumable, Summary, Update
 from groupchat.state.records import Decision, Retry, Rule, StopReason
+from groupchat.structs import struct
 from groupchat.text import encodable, shortened, suggest
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-@dataclass(slots=True)
+@struct
 class Run:
     """What the frames of one run share."""
 
@@ -187,7 +188,10 @@ class Frame:
         )
 
     def last_public(self) -> Message | None:
-        return next((message for message in reversed(self.log) if message.audience is None), None)
+        for message in reversed(self.log):
+            if message.audience is None:
+                return message
+        return None
 
     def withheld_from(self, name: str) -> list[int]:
         return self.cursor.agents[name].withheld if name in self.cursor.agents else []

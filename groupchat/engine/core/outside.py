@@ -13,6 +13,7 @@ from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.private_context import shared_values
 from groupchat.messages import Message, MessageDict
 from groupchat.scope import Agent, active_chat
+from groupchat.structs import struct
 from groupchat.text import encodable
 
 
@@ -63,7 +64,7 @@ class ReadOnlyChat:
         return state.turns if state else 0
 
 
-@dataclass(slots=True)
+@struct
 class Scope:
     """The `ActiveChat` while a frame's steps run."""
 
@@ -101,7 +102,7 @@ class Scope:
         return self.frame
 
 
-@dataclass(slots=True)
+@struct
 class _Seat:
     _frame: Frame
     context: ContextVariables

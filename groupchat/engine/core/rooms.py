@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import chain, count
 from typing import TYPE_CHECKING
 
@@ -15,6 +14,7 @@ from groupchat.handoffs.targets import TransitionTarget
 from groupchat.models.config import LLMConfig
 from groupchat.models.prompt import ToolOffer
 from groupchat.patterns.pattern import Pattern
+from groupchat.structs import struct
 from groupchat.text import wire_name
 from groupchat.tools.tool import ChangingTools, Tool, ToolSource
 
@@ -25,7 +25,7 @@ _NO_HANDOFFS = Handoffs()
 _LONGEST_HANDOFF_STEM = 58  # leaves room for a number in a name of 64
 
 
-@dataclass(slots=True)
+@struct
 class OwnedTool:
     tool: Tool
     offer: ToolOffer

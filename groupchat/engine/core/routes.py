@@ -15,7 +15,7 @@ from groupchat.state.records import Route, Rule
 
 def is_immediate(target: TransitionTarget) -> bool:
     """Whether a target says at once where it leads, with no code of the user's and no chat of its own."""
-    return is_builtin(target.resolve) and not getattr(target, "selection_message", None)
+    return is_builtin(target.resolve) and not vars(target).get("selection_message")
 
 
 def route_to(frame: Frame, value: object, rule: Rule, reason: str) -> Route:

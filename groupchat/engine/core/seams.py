@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
 
 from groupchat.agents.agent import AgentBase
@@ -16,6 +15,7 @@ from groupchat.patterns.pattern import Pattern
 from groupchat.scope import Agent
 from groupchat.state.phases import Draft, Follow, Nested
 from groupchat.state.records import Route
+from groupchat.structs import struct
 
 if TYPE_CHECKING:
     from groupchat.engine.core.cue import Cue
@@ -45,7 +45,7 @@ class Rooms(Protocol):
         """Check targets, and give a lasting key to each that a state may have to name."""
 
 
-@dataclass(slots=True)
+@struct
 class Again:
     """The speaker needs another step. `progress` is JSON data, and comes back as `cue.progress`."""
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
 
 from groupchat.agents.history import tokens_in_text
 from groupchat.engine.core.rooms import Room
@@ -15,18 +14,18 @@ from groupchat.models.prompt import Call, Entry, EntryPart, Origin, Reasoning, R
 from groupchat.text import wire_name
 
 WITHHELD = "[A guardrail withheld this message.]"
+NOTHING: frozenset[int] = frozenset()
 _FILE_LEFT_OUT = "[An image or a file is attached here.]"
 # Some providers refuse a history that begins or ends with the model's own turn, or has two of them in a row.
 _LEAD_IN = Entry.saying("user", "The conversation begins.", "filler")
 _GO_ON = Entry.saying("user", "Continue.", "filler")
 
 
-@dataclass(frozen=True, slots=True)
-class Viewer:
+class Viewer(NamedTuple):
     """Who is shown the log, and what is kept from them. With no name, it is someone who takes no part."""
 
     name: str | None
-    withheld: frozenset[int] = frozenset()
+    withheld: frozenset[int] = NOTHING
     longest_result: float | None = None  # in tokens
     reads_files: bool = True
 
@@ -52,6 +51,11 @@ class Views:
     def system_messages_before(self, end: int) -> list[int]:
         self._scan()
         return [index for index in self._places_of_role["system"] if index < end]
+
+    def latest_of_user(self) -> int:
+        self._scan()
+        users = self._places_of_role["user"]
+        return users[-1] if users else -1
 
     def user_spoke_before(self, name: str, start: int) -> bool:
         """Whether, from `start` on, the user has said something before this agent has."""
@@ -109,8 +113,8 @@ class View:
         if start != self._shown_span.start:
             self._shown = []
             self._shown_span = range(start, start)
-        for index in range(self._shown_span.stop, len(self._log)):
-            if entry := self.entry(index):
+        for entry in self._entries_after(self._shown_span.stop):
+            if entry:
                 if entry.role == "assistant" and self._shown and self._shown[-1].role == "assistant":
                     self._shown.append(_GO_ON)  # as it stood when that reply was asked for
                 self._shown.append(entry)
@@ -119,6 +123,14 @@ class View:
             return self._shown.copy()
         earlier = [self.entry(index) for index in self._views.system_messages_before(start)]
         return [*filter(None, earlier), *([Entry.saying("user", note, "chat")] if note else ()), *self._shown]
+
+    def _entries_after(self, start: int) -> Iterator[Entry | None]:
+        """Since the user last spoke, what one viewer has heard of others, the next hears too."""
+        heard = self._views.as_heard if self._is_ordinary and not self.viewer.withheld else {}
+        turn_start = self._views.latest_of_user() + 2
+        for index in range(start, len(self._log)):
+            is_known = index >= turn_start and index in heard and self._log[index].name != self.viewer.name
+            yield heard[index] if is_known else self.entry(index)
 
     def whole_from(self, start: int) -> int:
         """`start`, or the index before it where a cut there would part a result from its call."""
@@ -151,7 +163,7 @@ class View:
     def _render(self, index: int) -> Entry | None:
         message = self._log[index]
         name = self.viewer.name
-        if message.audience not in (None, name) or (message.transit and self._hides_handoffs):
+        if message.audience not in (None, name) or (self._hides_handoffs and self._only_hands_off(index)):
             return None
         if message.role == "system":
             return Entry.saying("system", message.content) if message.content else None
@@ -163,6 +175,16 @@ class View:
         if message.role == "user":
             return self._heard(self._attributed(message), "person")
         return self._heard(self._attributed(message), "chat", message.name)
+
+    def _only_hands_off(self, index: int) -> bool:
+        """Whether it is a handoff's note, its bare call or the result of that."""
+        message = self._log[index]
+        calls = self._log[index - 1].tool_calls if message.results and index else message.tool_calls
+        if len(calls) != 1 or not calls[0].handoff:
+            return message.transit
+        if message.results:
+            return len(message.results) == 1 and message.results[0].call_id == calls[0].id
+        return message.transit or not message.content
 
     def _own_turn(self, index: int) -> Entry | None:
         message = self._log[index]
@@ -201,7 +223,7 @@ class View:
                 lines.append(f"[A tool's result] {self._fitted(result)}")
             elif not self._is_hidden(call):
                 lines.append(result_note(call.name, call.arguments, self._fitted(result)))
-        return with_attachments("\n".join(lines), message.attachments)
+        return with_attachments("\n".join(lines), message.attachments) if lines else ""
 
     def _is_hidden(self, call: ToolCall) -> bool:
         return call.handoff and self._hides_handoffs

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import cast
 
 from groupchat import events
@@ -22,6 +22,7 @@ from groupchat.patterns.dialogue import DialoguePattern
 from groupchat.scope import Agent
 from groupchat.state.phases import Panel
 from groupchat.state.records import PanelRound, Route
+from groupchat.structs import struct
 from groupchat.text import encodable, shortened
 from groupchat.tools.results import as_text
 
@@ -31,7 +32,7 @@ _RECHECK = "Check your answer, and give it again."
 _SYNTHESIS = "Write the position that this panel shares. Then state each point of dissent, and who holds it."
 
 
-@dataclass(slots=True)
+@struct
 class _Task:
     """The opening or a follow-up: where it stands in the log, and the latest views on it."""
 

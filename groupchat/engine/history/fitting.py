@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
 from groupchat import events
@@ -13,7 +12,7 @@ from groupchat.agents.history import History, HistoryPolicy, tokens_in, tokens_i
 from groupchat.engine.core.effects import Step
 from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.onlookers import transcript
-from groupchat.engine.core.views import WITHHELD, View, Viewer, Views, without_middle
+from groupchat.engine.core.views import NOTHING, WITHHELD, View, Viewer, Views, without_middle
 from groupchat.engine.history.recaps import KEEP_THE_FACTS, Recap
 from groupchat.errors import ContextLengthError, DefinitionError
 from groupchat.messages import Message, to_json
@@ -21,12 +20,13 @@ from groupchat.models.config import LLMConfig
 from groupchat.models.prompt import Entry, ToolOffer
 from groupchat.state.cursor import Cut
 from groupchat.state.records import HistoryCut
+from groupchat.structs import struct
 
 SHORTEST_RESULT = 500  # tokens; a result is never shortened below this
 _KEPT_AFTER_OVERFLOW = 1 / 3
 
 
-@dataclass(slots=True)
+@struct
 class Shown:
     entries: list[Entry]
     basis: object  # which messages those are, as JSON data
@@ -125,7 +125,8 @@ def cut_after_overflow(frame: Frame) -> Step[None]:
 
 def _own_view(frame: Frame) -> View:
     name = frame.member.name
-    return frame.views.of(Viewer(name, frozenset(frame.withheld_from(name)), _longest_result(frame)))
+    withheld = frame.withheld_from(name)
+    return frame.views.of(Viewer(name, frozenset(withheld) if withheld else NOTHING, _longest_result(frame)))
 
 
 def _longest_result(frame: Frame) -> float | None:

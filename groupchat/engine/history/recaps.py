@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from groupchat.engine.core.asking import PLAIN_TEXT, ask_model
 from groupchat.engine.core.effects import Basis, Step
 from groupchat.engine.core.frame import Frame
@@ -11,6 +9,7 @@ from groupchat.errors import ContextLengthError
 from groupchat.models.calls import request_for
 from groupchat.models.config import LLMConfig
 from groupchat.models.prompt import Entry, Prompt
+from groupchat.structs import struct
 from groupchat.text import encodable
 
 KEEP_THE_FACTS = (
@@ -20,7 +19,7 @@ KEEP_THE_FACTS = (
 _SHORTEST_TO_SPLIT = 2000  # characters; if this does not fit, the length is not the trouble
 
 
-@dataclass(slots=True)
+@struct
 class Recap:
     """Who sums up, and with which model."""
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from groupchat.messages import ToolCall
 from groupchat.models.calls import ModelReply
+from groupchat.structs import struct
 from groupchat.text import shortened
 
 _UNFINISHED = ("length", "content_filter", "refusal", "incomplete")
@@ -23,7 +24,7 @@ _CALL_OPENINGS = (*_CALL_MARKS, '{"name"', '[{"name"', '```json{"name"', '```{"n
 _CALL_KEYS = {"name", "arguments", "parameters", "type", "id"}
 
 
-@dataclass(slots=True)
+@struct
 class Fault:
     """Why a reply cannot stand."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, field
 from itertools import cycle
 from typing import Any
 
@@ -23,6 +23,7 @@ from groupchat.models.calls import ModelReply, request_for
 from groupchat.models.config import LLMConfig
 from groupchat.models.prompt import Entry, Prompt, ToolOffer
 from groupchat.state.outputs import Output
+from groupchat.structs import struct
 from groupchat.text import encodable
 
 MAX_CORRECTIONS = 2
@@ -30,7 +31,7 @@ MAX_OVERFLOWS = 16
 _ROLES_OF_CORRECTIONS: tuple[Role, Role] = ("assistant", "user")
 
 
-@dataclass(slots=True)
+@struct
 class Progress:
     """What the model's reply keeps between its steps."""
 
@@ -45,7 +46,7 @@ class Progress:
         return Again(asdict(self))
 
 
-@dataclass(slots=True)
+@struct
 class Material:
     """What a request for this reply is made of."""
 
@@ -86,12 +87,16 @@ class ModelSpeaker(Speaker):
 
     def write(self, cue: Cue, material: Material, progress: Progress) -> Step[Spoken]:
         """Make one call, and say what has come of it."""
-        entries = as_turns(material.shown.entries, *corrections_of(progress))
-        prompt = Prompt(material.instructions, entries, material.offers)
-        overrides = {"tool_choice": None} if _is_done_forcing(cue.frame, material.config) else None
-        request = request_for(cue.agent.name, material.config, prompt, "reply", overrides)
-        reply = yield from ask_model(cue.frame, request, material.basis, text_filter(cue, material))
-        return checked(cue, material, progress, reply)
+        return write_freely(cue, material, progress)
+
+
+def write_freely(cue: Cue, material: Material, progress: Progress) -> Step[Spoken]:
+    entries = as_turns(material.shown.entries, *corrections_of(progress))
+    prompt = Prompt(material.instructions, entries, material.offers)
+    overrides = {"tool_choice": None} if _is_done_forcing(cue.frame, material.config) else None
+    request = request_for(cue.agent.name, material.config, prompt, "reply", overrides)
+    reply = yield from ask_model(cue.frame, request, material.basis, text_filter(cue, material))
+    return checked(cue, material, progress, reply)
 
 
 def checked(cue: Cue, material: Material, progress: Progress, reply: ModelReply) -> Spoken:
@@ -120,6 +125,8 @@ def sent_back(cue: Cue, progress: Progress, reply: ModelReply, fault: Fault) -> 
 
 
 def corrections_of(progress: Progress) -> list[Entry]:
+    if not progress.corrections:
+        return []
     said = zip(cycle(_ROLES_OF_CORRECTIONS), progress.corrections, strict=False)
     return [Entry.saying(role, text) for role, text in said if text.strip()]
 
@@ -177,7 +184,7 @@ def _can_make_room(cue: Cue, progress: Progress) -> bool:
 
 def _gather(cue: Cue, config: LLMConfig, progress: Progress) -> Step[Material]:
     frame = cue.frame
-    member = frame.member
+    member = cue.member
     if cue.given is not None:
         shown = fitting.shown_of(frame, cue.given, progress.has_shrunk)
     else:
@@ -202,12 +209,14 @@ def _prompt_routine(frame: Frame) -> None:
 
 def _is_done_forcing(frame: Frame, config: LLMConfig) -> bool:
     """A forced choice of tool holds until the agent has made a call. It could never answer otherwise."""
-    return frame.run.mends_replies and has_called_this_turn(frame) and bool(tool_choices(config) - {"none"})
+    return bool(tool_choices(config) - {"none"}) and frame.run.mends_replies and has_called_this_turn(frame)
 
 
 def tool_choices(config: LLMConfig) -> set[str]:
     """Each `tool_choice` of the config that does not leave the choice to the model."""
-    found = set()
+    found: set[str] = set()
+    if not config._mentions("tool_choice", "extra_body", "litellm_params"):
+        return found
     for settings in config.resolved():
         for place in (settings, settings.get("extra_body") or {}, settings.get("litellm_params") or {}):
             if place.get("tool_choice") not in (None, "auto"):
@@ -217,9 +226,10 @@ def tool_choices(config: LLMConfig) -> set[str]:
 
 def has_called_this_turn(frame: Frame) -> bool:
     """Whether the speaker's tools have answered since anyone else last said something."""
+    name = frame.member.name
     for message in reversed(frame.log):
-        if message.name == frame.member.name and message.results:
+        if message.name == name and message.results:
             return True
-        if message.name != frame.member.name and message.audience is None:
+        if message.name != name and message.audience is None:
             return False
     return False

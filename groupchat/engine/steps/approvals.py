@@ -24,8 +24,9 @@ def approve(frame: Frame, calls: list[ToolCall]) -> Step[None]:
     questions = []
     timeouts = {}
     through = frame.room.user
+    member = frame.member
     for call in calls:
-        owned = frame.member.tools.get(frame.member.name_today(call.name))
+        owned = member.tools.get(member.name_today(call.name))
         if not owned or not (owned.approver or owned.tool.requires_approval) or answer_on(frame, call):
             continue
         try:
@@ -58,11 +59,13 @@ def arguments_of(frame: Frame, owned: OwnedTool, call: ToolCall) -> dict[str, An
 
 
 def answer_on(frame: Frame, call: ToolCall) -> Answer | None:
-    return frame.cursor.answers.get(_question_id(frame, call))
+    answers = frame.cursor.answers
+    return answers.get(_question_id(frame, call)) if answers else None
 
 
 def has_left(frame: Frame) -> bool:
-    return any(answer.leaves for answer in frame.cursor.answers.values())
+    answers = frame.cursor.answers
+    return bool(answers) and any(answer.leaves for answer in answers.values())
 
 
 def _needs_approval(frame: Frame, owned: OwnedTool, arguments: dict[str, Any]) -> Step[bool]:

@@ -21,8 +21,8 @@ from groupchat.state.records import Route
 
 def reply(frame: Frame, phase: Reply) -> Step[None]:
     """One step of one speaker."""
-    speaker = _next_speaker(frame.member, phase)
     cue = Cue(frame, phase.progress)
+    speaker = _next_speaker(cue.member, phase)
     match (yield from speaker.reply(cue)):
         case None:
             phase.passed.append(speaker.name)

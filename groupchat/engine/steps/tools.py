@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from hashlib import sha256
+from zlib import crc32
 
 from groupchat.engine.core import children
 from groupchat.engine.core.effects import CallTool, RunSteps, Step
@@ -37,13 +37,15 @@ def run_tools(frame: Frame, phase: Tools) -> Step[None]:
         _send_results(frame, phase, calls)
         return
     yield from approve(frame, list(waiting.values()))
-    may_overlap = frame.member.agent.parallel_tools and len(waiting) > 1
+    may_overlap = len(waiting) > 1 and frame.member.agent.parallel_tools
     if may_overlap and not any(must_run_in_turn(frame, call) for call in waiting.values()):
         frames = {position: frame.beside() for position in waiting}
         yield RunSteps([(own, _answer(own, phase, waiting[position], position)) for position, own in frames.items()])
     else:
         position, call = next(iter(waiting.items()))
         yield from _answer(frame, phase, call, position)
+        if len(waiting) == 1:
+            _send_results(frame, phase, calls)
 
 
 def _answer(frame: Frame, phase: Tools, call: ToolCall, position: int) -> Step[None]:
@@ -86,12 +88,14 @@ def _idempotency_key(frame: Frame, call: ToolCall, position: int) -> str:
     key = f"{state.key}:{frame.moment(position)}"
     if not state.nonce:  # a chat of format 1, whose call in flight must keep its key
         return key
-    return f"{key}:{sha256(f'{call.name}({call.arguments})'.encode()).hexdigest()[:8]}"
+    checksum = crc32(f"{call.name}({call.arguments})".encode())
+    return f"{key}:{checksum:08x}"
 
 
 def _hand_off(frame: Frame, call: ToolCall) -> ToolOutcome:
-    name = frame.member.name
-    target = frame.member.handoffs[frame.member.name_today(call.name)].target
+    member = frame.member
+    name = member.name
+    target = member.handoffs[member.name_today(call.name)].target
     checks = frame.cursor.checks
     reason = f"{name} called {call.name}"
     for position, check in enumerate(checks):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import TypeAlias
 
 from groupchat.errors import ContextLengthError, ModelError
@@ -12,11 +11,12 @@ from groupchat.models.calls import Model, ModelReply, ModelRequest, TextSink
 from groupchat.models.settings import ModelSettings
 from groupchat.providers.dialects.base import Quirk
 from groupchat.providers.dialects.failures import AttemptError, is_transient
+from groupchat.structs import struct
 
 RetryListener: TypeAlias = Callable[[str, float, str], Awaitable[None]]
 
 
-@dataclass(slots=True)
+@struct
 class Listeners:
     on_text: TextSink | None
     on_retry: RetryListener | None

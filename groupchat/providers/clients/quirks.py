@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from groupchat.models.prompt import ContentPart, Entry, File, Image, Prompt, Reasoning, Result, Text
@@ -13,6 +13,7 @@ from groupchat.providers.dialects.audience import plain_part
 from groupchat.providers.dialects.base import Options, Outgoing, Quirk
 from groupchat.providers.dialects.failures import AttemptError
 from groupchat.providers.dialects.fields import format_in_words, request_fields, schema_in, without_tool_fields
+from groupchat.structs import frozen_struct
 
 # This one is about the reasoning in one conversation, and says nothing of the next.
 PASSING: frozenset[Quirk] = frozenset({"no_reasoning"})
@@ -23,7 +24,7 @@ _FORMAT = r"(?!.*invalid schema)(?=.*(response.format|json.schema|json.object|ou
 _RESULTS_SEEN = Entry.saying("assistant", "I have the results.")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class _Sign:
     """A refusal that matches `words` shows `quirk`, if the request had the thing that is refused."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -17,13 +17,14 @@ from groupchat.providers.clients.quirks import PASSING, fitted, options_for, qui
 from groupchat.providers.clients.think_tags import ThinkSplitter, without_thinking
 from groupchat.providers.dialects.base import Dialect, Endpoint, Options, Outgoing, Quirk, StreamReader
 from groupchat.providers.dialects.failures import AttemptError, read_with
+from groupchat.structs import struct
 from groupchat.text import encodable
 
 DEFAULT_TIMEOUT = 600.0
 DEFAULT_RETRIES = 3
 
 
-@dataclass(slots=True)
+@struct
 class WholeBody:
     """What a server that cannot stream sends in place of events."""
 

@@ -129,7 +129,7 @@ class _EventStream:
 def _payload(body: bytes) -> Any:
     """aiohttp warns of a large body that is given as bytes."""
     if len(body) < 2**20:
-        return body
+        return aiohttp.BytesPayload(body)
     return BytesIO(body)
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import takewhile
 from mimetypes import guess_type
 from typing import Any
@@ -14,13 +13,14 @@ from groupchat.messages import to_json
 from groupchat.models.prompt import Call, ContentPart, Entry, File, Foreign, Image, Result, Text, ToolOffer
 from groupchat.providers.dialects.audience import PDF, Audience, base64_in, media_type, plain_part, unreadable
 from groupchat.providers.dialects.layout import Placed, as_it_came
+from groupchat.structs import struct
 
 Block = Mapping[str, Any]
 
 THINKING = ("thinking", "redacted_thinking")
 
 
-@dataclass(slots=True)
+@struct
 class ClaudeTurn:
     """An entry's blocks as JSON, with commas between them."""
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -19,6 +18,7 @@ from groupchat.providers.dialects.anthropic_replies import MessageStream, read_m
 from groupchat.providers.dialects.audience import Audience, encoder_for
 from groupchat.providers.dialects.base import Dialect, Options, Outgoing, open_object, with_extra_body
 from groupchat.providers.dialects.fields import format_in_words, keys_outside, schema_in
+from groupchat.structs import struct
 
 _MARKERS = {
     "5m": b',"cache_control":{"type":"ephemeral"}}',
@@ -30,7 +30,7 @@ _OPENINGS = {"user": b']},{"role":"user","content":[', "assistant": b']},{"role"
 _NO_TOOLS = b',"tools":[{"name":"unavailable","input_schema":{"type":"object"}}],"tool_choice":{"type":"none"}'
 
 
-@dataclass(slots=True)
+@struct
 class _Fixed:
     """What all requests with the same options share."""
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from base64 import b64decode
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from functools import lru_cache, partial
 from hashlib import sha256
 from json import detect_encoding
@@ -15,6 +14,7 @@ from urllib.parse import unquote_to_bytes
 from groupchat.models.catalog import facts_about
 from groupchat.models.prompt import MADE_BY, ContentPart, Entry, File, Foreign, Image, Reasoning, Text
 from groupchat.providers.dialects.base import Endpoint, Quirk
+from groupchat.structs import frozen_struct
 
 _T = TypeVar("_T")
 
@@ -22,14 +22,14 @@ PDF = "application/pdf"
 _TEXT_TYPE = re.compile(r"text/.*|application/(.*\+)?(json|xml|x-ndjson|jsonl|(x-)?yaml|toml|sql|javascript|x-sh)")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Audience:
     """All that the encoding of an entry depends on. Agents on one model have equal ones, and share their memos."""
 
     maker: str
     label: str
     quirks: frozenset[Quirk]
-    call_ids: str
+    call_ids: re.Pattern[str]
     wants_reasoning: bool
     through_litellm: bool
 
@@ -37,7 +37,8 @@ class Audience:
     def at(cls, endpoint: Endpoint, quirks: frozenset[Quirk]) -> Audience:
         provider = endpoint.provider
         through_litellm = endpoint.dialect is None
-        return cls(endpoint.maker, endpoint.label, quirks, provider.call_ids, provider.wants_reasoning, through_litellm)
+        call_ids = re.compile(provider.call_ids)
+        return cls(endpoint.maker, endpoint.label, quirks, call_ids, provider.wants_reasoning, through_litellm)
 
     def reasoning_in(self, entry: Entry) -> Mapping[str, Any] | None:
         """The entry's provider fields, or None if they, and those of its calls, are not for this model."""
@@ -50,7 +51,7 @@ class Audience:
 
     def call_id(self, given: str) -> str:
         """Nine letters and digits suit every provider."""
-        return given if re.fullmatch(self.call_ids, given) else sha256(given.encode()).hexdigest()[:9]
+        return given if self.call_ids.fullmatch(given) else sha256(given.encode()).hexdigest()[:9]
 
     def readable(self, parts: Iterable[object]) -> list[ContentPart]:
         """The content among `parts`. A text file becomes text, and a note stands for what the model cannot read."""

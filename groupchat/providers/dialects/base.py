@@ -13,6 +13,7 @@ from groupchat.errors import DefinitionError
 from groupchat.models.calls import ModelReply, Purpose
 from groupchat.models.prompt import Memoized, Prompt
 from groupchat.models.settings import ModelSettings
+from groupchat.structs import struct
 
 # Something that a server cannot take. Its provider's row says so, or one of its refusals does.
 Quirk: TypeAlias = Literal[
@@ -84,7 +85,7 @@ class Options(Memoized):
     quirks: frozenset[Quirk]
 
 
-@dataclass(slots=True)
+@struct
 class Outgoing:
     """One request, fitted to its server's quirks."""
 

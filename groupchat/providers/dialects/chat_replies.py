@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from groupchat.messages import ToolCall
@@ -12,6 +12,7 @@ from groupchat.providers.dialects.base import StreamReader
 from groupchat.providers.dialects.failures import AttemptError, cut_short, raise_reported_error
 from groupchat.providers.dialects.stop_reasons import finish_reason
 from groupchat.providers.dialects.usage import openai_use
+from groupchat.structs import struct
 from groupchat.text import encodable
 
 # What providers want back with a message, and with a tool call: reasoning, and signatures over it.
@@ -78,7 +79,7 @@ def _arguments(arguments: Any) -> str:
     return json.dumps(arguments)
 
 
-@dataclass(slots=True)
+@struct
 class _GrowingCall:
     id: Any = None
     name: str = ""

@@ -7,15 +7,15 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from groupchat.models.prompt import Call, Entry
+from groupchat.structs import frozen_struct
 
 Slot: TypeAlias = Mapping[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen_struct
 class Placed:
     """A block of a reply: one that is kept whole, a text or a call. `fields` is what the wire had with it."""
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from groupchat.engine.core.views import result_note
 from groupchat.models.prompt import Call, Entry, Result, Text
+from groupchat.structs import struct
 
 _OWN = "You: "
 
 
-@dataclass(slots=True)
+@struct
 class Focus:
     earlier: list[str]
     latest: str

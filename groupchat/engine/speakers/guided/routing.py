@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from groupchat.engine.core.asking import object_of
 from groupchat.engine.core.rooms import Member
 from groupchat.engine.speakers.guided.choice import read_json
 from groupchat.models.prompt import ToolOffer
+from groupchat.structs import struct
 
 _NOBODY = "small_talk"  # under a name such as "none", it draws real requests too
 _SORT = """\
@@ -20,7 +20,7 @@ Say which team the user's message is for. The teams are:
 Answer in JSON, on one line."""
 
 
-@dataclass(slots=True)
+@struct
 class Teams:
     own_name: str
     own_tools: Sequence[ToolOffer]
