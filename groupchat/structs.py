@@ -42,9 +42,9 @@ def _reader_of(cls: Any) -> Callable[[object], object]:
 
 
 def _equals(self: Any, other: object) -> Any:
+    read = _reader_of(self.__class__)
     if other.__class__ is not self.__class__:
         return NotImplemented
-    read = _reader_of(self.__class__)
     return read(self) == read(other)
 
 

@@ -141,3 +141,18 @@ print(result.usage.cost > 0, "litellm" in sys.modules)
     done = python("-c", program)
     assert done.stdout.split() == ["One", "Two", "Three", "True", str(path == "gemini")]
     assert "Unclosed" not in done.stderr
+
+
+@pytest.mark.slow
+def test_sync_and_async_calls_in_turn_report_no_lost_task_of_litellms(server):
+    program = f"""
+import asyncio, gc
+from groupchat import ConversableAgent, a_ask, ask
+agent = ConversableAgent("a", llm_config={server.config("gemini", max_retries=0)})
+for _ in range(2):
+    ask(agent, "Hi", silent=True)
+    asyncio.run(a_ask(agent, "Hi", silent=True))
+    gc.collect()
+"""
+    server.script("One", "Two", "Three", "Four")
+    assert "Task was destroyed" not in python("-c", program).stderr

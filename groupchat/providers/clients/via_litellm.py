@@ -86,7 +86,17 @@ _users: PerLoop[Any] = PerLoop(lambda: _importing().result(), _close_clients)
 async def _litellm() -> Any:
     if not _importing().done():
         await asyncio.shield(asyncio.wrap_future(_importing()))
-    return await _users.get()
+    litellm = await _users.get()
+    _let_logger_go_quietly()
+    return litellm
+
+
+def _let_logger_go_quietly() -> None:
+    """LiteLLM has one logging task, which it drops when another loop calls it. asyncio would report that as a fault."""
+    from litellm.litellm_core_utils.logging_worker import GLOBAL_LOGGING_WORKER
+
+    if task := GLOBAL_LOGGING_WORKER._worker_task:
+        task._log_destroy_pending = False
 
 
 class LiteLLMClient(RemoteClient):
