@@ -8,6 +8,7 @@ import sys
 from contextlib import closing
 
 import pytest
+from packaging.requirements import Requirement
 
 import groupchat
 from tests.support.chats import ROOT
@@ -54,6 +55,19 @@ def assert_works(run, server, folder):
 def test_from_a_git_url(run, server, tmp_path):
     run("pip", "install", f"git+{ROOT.as_uri()}")
     assert_works(run, server, tmp_path)
+
+
+def test_the_tests_need_onnxruntime_only_where_it_has_a_build(run):
+    run("pip", "install", "--no-deps", ROOT)
+    listed = run("python", "-c", "import importlib.metadata as m; print(*m.requires('groupchat'), sep='\\n')")
+    requirements = [one for one in map(Requirement, listed.splitlines()) if one.marker]
+
+    def needed(extra, python):
+        environment = {"extra": extra, "python_version": python}
+        return {(one.name, one.specifier) for one in requirements if one.marker.evaluate(environment)}
+
+    assert needed("semantic", "3.14") <= needed("test", "3.14")
+    assert [name for name, _ in needed("semantic", "3.15") - needed("test", "3.15")] == ["onnxruntime"]
 
 
 def test_from_a_wheel_and_then_each_extra_by_the_command_in_its_error(run, server, tmp_path):
