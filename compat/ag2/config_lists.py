@@ -88,10 +88,10 @@ def config_list_from_dotenv(
     entries = []
     for model, given in models.items():
         settings = {"api_key_env_var": given} if isinstance(given, str) else dict(given)
-        key = os.environ.get(settings.pop("api_key_env_var", "OPENAI_API_KEY"), "").strip()
+        key = _variable(settings.pop("api_key_env_var", "OPENAI_API_KEY"), "").strip()
         if key:
             # A setting may be the name of the variable that holds it.
-            filled = {name: os.environ.get(str(value), value) for name, value in settings.items() if value}
+            filled = {name: _variable(str(value), value) for name, value in settings.items() if value}
             entries.append({"api_key": key, **filled, "model": model})
     return [dict(entry) for entry in filter_config(entries, filter_dict)] if filter_dict else entries
 
@@ -103,9 +103,29 @@ def _load_dotenv(given: str | os.PathLike[str] | None) -> None:
 
     path = Path(given or find_dotenv(usecwd=True))
     if path.is_file():
-        load_dotenv(stream=StringIO(saved_text(path)))
+        load_dotenv(stream=StringIO(_fit_for_environment(saved_text(path))))
     elif given:
         warn_once(f"There is no file {path}, so only the environment's own variables are read.")
+
+
+def _fit_for_environment(text: str) -> str:
+    """What the locale cannot encode goes in as UTF-8, as it would from a shell."""
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        return text.encode().decode("ascii", "surrogateescape")
+    return text
+
+
+def _variable(name: str, default: Any) -> Any:
+    """Its value is read as UTF-8 wherever it is that, whatever the locale."""
+    value = os.environ.get(_fit_for_environment(name))
+    if value is None:
+        return default
+    try:
+        return os.fsencode(value).decode()
+    except UnicodeDecodeError:
+        return value
 
 
 def saved_text(path: Path) -> str:

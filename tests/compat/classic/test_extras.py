@@ -41,6 +41,15 @@ def test_keys_come_from_a_dotenv_file_and_from_key_files(saved, monkeypatch):
     assert config_list_openai_aoai() == [{"api_key": "one"}, {"api_key": "two"}]
 
 
+@pytest.mark.slow
+def test_a_dotenv_file_is_read_alike_under_an_ascii_locale():
+    Path(".env").write_text("SHOP_KEY=made-up\nSHOP_USER=Zoë 李\n", encoding="utf-8")
+    settings = {"api_key_env_var": "SHOP_KEY", "user": "SHOP_USER", "stop": "Adiós"}
+    program = f"import compat; print(ascii(compat.config_list_from_dotenv('.env', {{'small': {settings!a}}})[0]))"
+    done = python("-c", program, env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
+    assert done.stdout.strip() == ascii({"api_key": "made-up", "user": "Zoë 李", "stop": "Adiós", "model": "small"})
+
+
 def test_a_cache_answers_only_the_chats_that_ask_for_it(server):
     server.script("First", "Second")
     user, bot = speaker("user"), speaker("bot", llm_config=server.config())
