@@ -77,3 +77,29 @@ def test_check_names_the_line_of_what_is_missing_or_differs(line, told, status):
 def test_a_line_has_one_number_whatever_ends_the_lines(end):
     lines = ["from autogen import ConversableAgent", "", "ConversableAgent('a', code_execution_config={})", ""]
     assert "a.py:3: Agents stay on compat" in migrate(end.join(lines), "--check")[1]
+
+
+@pytest.mark.parametrize(
+    ("line", "told"),
+    [
+        ("agent.check_termination_and_human_reply(iostream=page)", "(iostream=) is missing"),
+        ("OpenAIWrapper().create(context={})", "create(context=) is missing"),
+        ("LLMConfig.model_validate_json(text)", "LLMConfig.model_validate_json is missing"),
+        ("agent.llm_config.model_dump_json(exclude_none=True)", "model_dump_json(exclude_none=) is missing"),
+        ("LLMConfig(http_client=client)", "http_client in llm_config is missing"),
+        ("print(look_up.function_schema)", "function_schema is missing"),
+        ("LLMConfig(model='open-mistral-7b')", "differs: This model gets the system message"),
+        ("config = {'model': 'mistral-large'}", "differs: This model gets the system message"),
+        ("ContextExpression('${items} == True')", "differs: ${name} == True holds only for True"),
+        ("print([key for key, value in context])", "differs: Iterating a ContextVariables"),
+        ("for key, value in agent.context_variables: pass", "differs: Iterating a ContextVariables"),
+        ("for key, value in context.items(): pass", None),
+        ("ContextExpression('${items}')", None),
+        ("order.model_dump_json(exclude_none=True), Order.model_validate({}), shop.create(context={})", None),
+    ],
+)
+def test_check_tells_our_objects_from_others_of_the_same_shape(line, told):
+    imports = "from autogen import ContextExpression, ContextVariables, LLMConfig, OpenAIWrapper"
+    output = migrate(f"{imports}\ncontext = ContextVariables()\n{line}\n", "--check")[1]
+    notes = [one for one in output.splitlines() if "is missing" in one or "differs" in one]
+    assert [one.startswith("a.py:3: ") and told in one for one in notes] == ([True] if told else []), output
