@@ -7,11 +7,12 @@ from importlib import import_module
 AG2_VERSION = "0.9.10"  # the one release that took both the swarm's names and the group chat's
 
 _SUBMODULES = {
-    "autogen": "agentchat cache code_utils coding events exception_utils io llm_config oai tools",
+    "autogen": "agentchat cache code_utils coding events exception_utils formatting_utils graph_utils io "
+    "llm_config oai token_count_utils tools",
     "autogen.agentchat": "agent assistant_agent chat contrib conversable_agent group groupchat user_proxy_agent utils",
     "autogen.agentchat.contrib": "capabilities multimodal_conversable_agent retrieve_assistant_agent "
     "retrieve_user_proxy_agent swarm_agent",
-    "autogen.agentchat.contrib.capabilities": "transform_messages transforms",
+    "autogen.agentchat.contrib.capabilities": "agent_capability transform_messages transforms",
     "autogen.cache": "abstract_cache_base cache",
     "autogen.coding": "base docker_commandline_code_executor factory local_commandline_code_executor "
     "markdown_code_extractor",
@@ -54,6 +55,9 @@ _DEFINED_IN = {
     "compat.ag2.swarm_chat": "a_initiate_swarm_chat a_run_swarm initiate_swarm_chat run_swarm",
     "compat.ag2.transforms": "MessageHistoryLimiter MessageTokenLimiter MessageTransform TextMessageContentName "
     "TransformMessages",
+    "compat.ag2.utilities.capabilities": "AgentCapability",
+    "compat.ag2.utilities.display": "colored visualize_speaker_transitions_dict",
+    "compat.ag2.utilities.tokens": "count_token get_max_token_limit token_left",
 }
 #: The names that `compat` defines itself, with their modules. Every other name of AG2's is `groupchat`'s.
 OWN_NAMES = {name: module for module, listed in _DEFINED_IN.items() for name in listed.split()}
@@ -75,12 +79,13 @@ RENAMED = {
     "AsyncRunResponseProtocol": "AsyncRunResponse",
     "AsyncRunIterResponse": "RunIterResponse",
 }
-# The names of `groupchat` that a star takes from a package, and from each module below it.
+# The names of `groupchat` and the utilities that a star takes from a package, and from each module below it.
 _STARRED = {
     "autogen": "Agent ChatResult ContextExpression ContextStr ContextVariables ReplyResult UpdateSystemMessage "
     "config_list_from_json filter_config register_function",
     "autogen.agentchat": "a_initiate_group_chat a_run_group_chat a_run_group_chat_iter initiate_group_chat "
     "run_group_chat run_group_chat_iter",
+    "autogen.agentchat.contrib.capabilities": "AgentCapability",
     "autogen.agentchat.group": "AgentNameTarget AgentTarget AskUserTarget AvailableCondition ContextCondition "
     "ContextStrLLMCondition ExpressionAvailableCondition ExpressionContextCondition FunctionTarget "
     "FunctionTargetMessage FunctionTargetResult GroupChatConfig GroupChatTarget GroupManagerSelectionMessage "
@@ -93,7 +98,10 @@ _STARRED = {
     "autogen.events": "BaseEvent ErrorEvent ExecuteFunctionEvent ExecutedFunctionEvent GroupChatRunChatEvent "
     "InputRequestEvent PrintEvent RunCompletionEvent StreamEvent TerminationEvent TextEvent ToolCallEvent "
     "ToolResponseEvent wrap_event",
+    "autogen.formatting_utils": "colored",
+    "autogen.graph_utils": "visualize_speaker_transitions_dict",
     "autogen.io": "AsyncRunResponse IOStream RunResponse",
+    "autogen.token_count_utils": "count_token get_max_token_limit token_left",
     "autogen.tools": "Tool tool",
 }
 _OF_BOTH_ERAS = ("OnCondition", "OnContextCondition")
@@ -117,8 +125,9 @@ def find_ag2(name: str, *, swarm_era: bool = True) -> object | None:
 
 def ag2_names(module: str = "autogen") -> list[str]:
     """What `from module import *` gives. It leaves out our additions, which could hide a program's own names."""
-    native = [listed for package, listed in _STARRED.items() if f"{module}.".startswith(f"{package}.")]
-    return sorted({*OWN_NAMES, *" ".join(native).split()})
+    everywhere = [name for name, home in OWN_NAMES.items() if not home.startswith("compat.ag2.utilities.")]
+    here = [listed for package, listed in _STARRED.items() if f"{module}.".startswith(f"{package}.")]
+    return sorted({*everywhere, *" ".join(here).split()})
 
 
 def lacking(name: str) -> str:
