@@ -34,6 +34,7 @@ _COLUMNS: dict[str, type | tuple[type, ...]] = {
 def facts_about(model: str) -> Mapping[str, Any]:
     """The row of a model such as "gpt-4o" or "anthropic/claude-haiku-4-5". It is empty for an unknown one."""
     table = _read_table()  # not kept: a program asks about few models, and the whole takes 15 MB
+    model = model.replace("/responses/", "/", 1)  # which names a protocol
     if model.startswith("ft:"):
         model = ":".join(model.split(":")[:2])  # the rest names the owner and the job
     row: dict[str, Any] = table.get(model, {})

@@ -74,5 +74,7 @@ def _is_name_at_router(name: str, base_url: str, settings: ModelSettings) -> boo
     """Routers that speak OpenAI's protocol name their models "maker/model", which looks like a provider prefix."""
     if name.startswith("openai/gpt-oss") or ("//openrouter.ai/" in base_url and not name.startswith("openrouter/")):
         return True
-    # Anthropic's own base URL has no /v1.
+    if "//api.anthropic.com/" in base_url:
+        return False
+    # A base URL for Anthropic's protocol is usually given without /v1.
     return name.startswith("anthropic/") and base_url.rstrip("/").endswith("/v1") and "transport" not in settings

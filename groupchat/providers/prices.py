@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -100,7 +101,15 @@ def _rates(use: TokenUse) -> _Rates | None:
     read = rate("cache_read_input_token_cost")
     write = rate(_CACHE_WRITE) or prompt
     long_write = rate(f"{_CACHE_WRITE}_above_1hr") or rate(f"{_CACHE_WRITE}_above_12hr") or write
-    return _Rates(prompt, completion, prompt if read is None else read, write, long_write)
+    rates = _Rates(prompt, completion, prompt if read is None else read, write, long_write)
+    return _with_surcharges(rates, row, use.service_tier) if use.service_tier else rates
+
+
+def _with_surcharges(rates: _Rates, row: Mapping[str, Any], tiers: str) -> _Rates:
+    """Anthropic's tiers, such as "fast+us", each multiply every rate."""
+    factors = row.get("provider_specific_entry") or {}
+    factor = math.prod(factors.get(tier, 1) for tier in tiers.split("+"))
+    return _Rates(*(rate * factor for rate in rates))
 
 
 def _size_suffix(row: Mapping[str, Any], prompt_tokens: int) -> str:

@@ -123,6 +123,21 @@ def test_cost_follows_the_tier_that_served_the_call_and_the_prompts_size(server,
     assert cost(server, Raw(200, body), "direct", model="gpt-5.6") == pytest.approx(tokens * rate)
 
 
+@pytest.mark.parametrize(
+    ("served", "factor"),
+    [({"inference_geo": "global"}, 1), ({"inference_geo": "us"}, 1.1), ({"inference_geo": "us", "speed": "fast"}, 2.2)],
+)
+def test_cost_follows_claudes_region_and_speed(server, served, factor):
+    reply = Raw(200, {"content": [{"type": "text", "text": "Hi"}], "usage": {"input_tokens": 1000, **served}})
+    plain = 1000 * facts_about("claude-opus-5-5")["input_cost_per_token"]
+    assert cost(server, reply, "anthropic", model="claude-opus-5-5") == pytest.approx(factor * plain)
+
+
+def test_a_model_that_is_named_with_its_protocol_has_its_price(server):
+    plain = cost(server, "Hi", "responses", model="gpt-4o")
+    assert cost(server, "Hi", "direct", model="openai/responses/gpt-4o") == plain > 0
+
+
 def test_a_price_table_of_another_layout_is_an_error(server, tmp_path):
     (tmp_path / "litellm").mkdir()
     (tmp_path / "litellm" / "__init__.py").touch()

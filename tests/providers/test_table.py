@@ -27,6 +27,7 @@ HOSTED = [name for name, row in PROVIDERS.items() if str(row.base_url).startswit
         ({"model": "gpt-5", "base_url": "http://127.0.0.1:1/v1"}, "chat"),
         ({"model": "gpt-5.6", "seed": 1}, "litellm"),
         ({"model": "claude-haiku-4-5"}, "anthropic"),
+        ({"model": "anthropic/claude-haiku-4-5", "base_url": "https://api.anthropic.com/v1"}, "anthropic"),
         ({"model": "claude-haiku-4-5", "web_search_options": {}}, "litellm"),
         ({"model": "claude-haiku-4-5", "transport": "litellm"}, "litellm"),
         ({"model": "groq/llama", "litellm_params": {"top_k": 1}}, "litellm"),

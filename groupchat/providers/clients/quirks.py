@@ -7,20 +7,26 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from groupchat.models.prompt import ContentPart, Entry, File, Image, Prompt, Reasoning, Result, Text
+from groupchat.models.catalog import facts_about
+from groupchat.models.prompt import ContentPart, Entry, File, Image, Prompt, Reasoning, Result, Text, ToolOffer
 from groupchat.models.settings import ModelSettings
 from groupchat.providers.dialects.audience import plain_part
-from groupchat.providers.dialects.base import Options, Outgoing, Quirk
+from groupchat.providers.dialects.base import GO_ON, Options, Outgoing, Quirk
 from groupchat.providers.dialects.failures import AttemptError
 from groupchat.providers.dialects.fields import format_in_words, request_fields, schema_in, without_tool_fields
 from groupchat.structs import frozen_struct
 
-# This one is about the reasoning in one conversation, and says nothing of the next.
-PASSING: frozenset[Quirk] = frozenset({"no_reasoning"})
-
 _REFUSALS = (400, 404, 415, 500)  # a chat template that raises is a 500 on some servers
 _CANNOT = r"(?=.*(unsupported|unavailable|(not|n't|only) (be )?support|not (permitted|allowed)|unknown|unrecognized))"
 _FORMAT = r"(?!.*invalid schema)(?=.*(response.format|json.schema|json.object|output_config|text\.format))" + _CANNOT
+# It has response formats, but not with tools, not for this schema, or not for a prompt that leaves JSON unsaid.
+_FORMAT_NOT_HERE = (
+    r"(?=.*(response.format|json.mode|response.type))(?=.*tool)(?=.*(compatible|combined|cannot|can't))"
+    r"|.*(response.mime.type|circular reference|grammar is too large|schemas? contains too many|schema is too complex"
+    r"|must contain the word .json)"
+)
+_ABILITIES = {"no_images": "supports_vision", "no_files": "supports_pdf_input"}  # columns of the catalog
+_BLAMES_THE_ATTACHMENT = re.compile(r"corrupt|is valid|valid (image|file|pdf)|mime|\burls?\b", re.IGNORECASE)
 _RESULTS_SEEN = Entry.saying("assistant", "I have the results.")
 
 
@@ -44,6 +50,13 @@ def quirk_shown_by(error: AttemptError, request: Outgoing) -> Quirk | None:
     return None
 
 
+def is_passing(quirk: Quirk, error: AttemptError, model: str) -> bool:
+    """Whether the refusal is of something in one conversation, and says nothing of the next."""
+    if quirk in _ABILITIES:
+        return bool(facts_about(model).get(_ABILITIES[quirk]) or _BLAMES_THE_ATTACHMENT.search(str(error)))
+    return quirk == "no_reasoning"
+
+
 def options_for(settings: ModelSettings, has_tools: bool, stream: bool, quirks: frozenset[Quirk]) -> Options:
     fields = request_fields(settings)
     extra_body = settings.get("extra_body", {})
@@ -61,6 +74,7 @@ def options_for(settings: ModelSettings, has_tools: bool, stream: bool, quirks: 
     return Options(
         fields=fields,
         extra_body=extra_body,
+        extra_tools=(),
         litellm_params=litellm_params,
         format_in_words=in_words,
         stream=stream,
@@ -68,7 +82,18 @@ def options_for(settings: ModelSettings, has_tools: bool, stream: bool, quirks: 
     )
 
 
+def with_tools_apart(options: Options) -> Options:
+    """A body can have only one list of tools, so that of `extra_body` must join the agent's."""
+    extra_body = dict(options.extra_body)
+    if not isinstance(extra_body.get("tools"), list):
+        return options
+    extra_tools = [ToolOffer(schema) for schema in extra_body.pop("tools")]
+    return replace(options, extra_body=extra_body, extra_tools=extra_tools)
+
+
 def fitted(prompt: Prompt, options: Options) -> Prompt:
+    if options.extra_tools:
+        prompt = replace(prompt, tools=[*prompt.tools, *options.extra_tools])
     if options.format_in_words:
         prompt = replace(prompt, instructions=f"{prompt.instructions}\n\n{options.format_in_words}".strip())
     if "strict_roles" in options.quirks or "no_system_role" in options.quirks:
@@ -92,6 +117,8 @@ def _taking_turns(prompt: Prompt, has_system_role: bool = True) -> Prompt:
         if (before, entry.role) == ("tool", "user"):
             runs.append([_RESULTS_SEEN])
         runs.append([entry])
+    if runs and runs[-1][0].role == "assistant":
+        runs.append([GO_ON])
     return Prompt(instructions, [_joined(run) for run in runs], prompt.tools)
 
 
@@ -152,7 +179,7 @@ _SIGNS = (
         r".*(signature|thinking.{0,3}block|encrypted.content|reasoning.{0,3}(content|details|item)|bound to a)",
         _has_part(Reasoning),
     ),
-    _Sign("no_response_format", r".*response.mime.type", _response_format),
+    _Sign("no_response_format", _FORMAT_NOT_HERE, _response_format),
     _Sign("no_json_schema", _FORMAT, lambda request: _response_format(request).get("json_schema")),
     _Sign("no_response_format", _FORMAT, _response_format),
     _Sign(

@@ -13,7 +13,7 @@ from groupchat.models.calls import ModelReply, ModelRequest, prompt_of
 from groupchat.models.prompt import MADE_BY
 from groupchat.models.settings import OPAQUE_KEYS, SECRET_KEYS, ModelSettings
 from groupchat.providers.clients.base import Client, Listeners, MendableError
-from groupchat.providers.clients.quirks import PASSING, fitted, options_for, quirk_shown_by
+from groupchat.providers.clients.quirks import fitted, is_passing, options_for, quirk_shown_by, with_tools_apart
 from groupchat.providers.clients.think_tags import ThinkSplitter, without_thinking
 from groupchat.providers.dialects.base import Dialect, Endpoint, Options, Outgoing, Quirk, StreamReader
 from groupchat.providers.dialects.failures import AttemptError, read_with
@@ -38,6 +38,7 @@ class RemoteClient(Client):
         self.dialect = dialect
         self.timeout: float = settings.get("timeout", DEFAULT_TIMEOUT)
         self._quirks = frozenset(endpoint.provider.quirks)
+        self._passing_quirks: set[Quirk] = set()
         self._thinks_without_opening_tag = False
         self._known_options: dict[object, Options] = {}
 
@@ -80,10 +81,12 @@ class RemoteClient(Client):
                 reply = read_with(self.dialect.read, await self.whole(outgoing), outgoing)
         except AttemptError as error:
             if quirk := quirk_shown_by(error, outgoing):
+                if is_passing(quirk, error, self.label):
+                    self._passing_quirks.add(quirk)
                 raise MendableError(error, quirk) from None
             raise
         if quirks:  # only an answer shows that the refusals were read rightly
-            self._quirks |= quirks - PASSING
+            self._quirks |= quirks - self._passing_quirks
         reply.content = without_thinking(reply.content)
         reply.provider = self.endpoint.provider_name
         if reply.provider_fields or any(call.provider_fields for call in reply.tool_calls):
@@ -96,11 +99,15 @@ class RemoteClient(Client):
     def _options(self, request: ModelRequest, has_tools: bool, stream: bool, quirks: frozenset[Quirk]) -> Options:
         overrides = request.overrides or {}
         if any(value is not None for value in overrides.values()):  # such as a schema, which may be new each time
-            return options_for(self.settings_for(request), has_tools, stream, quirks)
+            return self._new_options(request, has_tools, stream, quirks)
         key = (has_tools, stream, quirks, *overrides)
         if key not in self._known_options:
-            self._known_options[key] = options_for(self.settings_for(request), has_tools, stream, quirks)
+            self._known_options[key] = self._new_options(request, has_tools, stream, quirks)
         return self._known_options[key]
+
+    def _new_options(self, request: ModelRequest, has_tools: bool, stream: bool, quirks: frozenset[Quirk]) -> Options:
+        options = options_for(self.settings_for(request), has_tools, stream, quirks)
+        return with_tools_apart(options) if self.endpoint.dialect else options
 
     async def _streamed(self, request: Outgoing, listeners: Listeners) -> ModelReply:
         reader = self.dialect.stream_reader(request)

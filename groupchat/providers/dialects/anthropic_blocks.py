@@ -13,11 +13,14 @@ from groupchat.messages import to_json
 from groupchat.models.prompt import Call, ContentPart, Entry, File, Foreign, Image, Result, Text, ToolOffer
 from groupchat.providers.dialects.audience import PDF, Audience, base64_in, media_type, plain_part, unreadable
 from groupchat.providers.dialects.layout import Placed, as_it_came
+from groupchat.providers.dialects.schemas import plain_parameters
 from groupchat.structs import struct
 
 Block = Mapping[str, Any]
 
 THINKING = ("thinking", "redacted_thinking")
+# How each kind of image that it reads begins, in base64.
+_IMAGE_TYPES = {"iVBOR": "image/png", "/9j/": "image/jpeg", "R0lGOD": "image/gif", "UklGR": "image/webp"}
 
 
 @struct
@@ -41,9 +44,11 @@ def encode_turn(audience: Audience, entry: Entry) -> ClaudeTurn:
         blocks = [_result_block(audience, part) for part in entry.parts if isinstance(part, Result)]
     else:
         blocks = _content_blocks(audience.readable(entry.parts))
+    while blocks and blocks[-1].get("type") in THINKING:  # a reply may be cut off there, but no turn may end there
+        blocks.pop()
     plain = [block for block in blocks if block.get("type") not in THINKING]
     without_thinking = to_json(plain)[1:-1]
-    has_thinking = bool(plain) and len(plain) < len(blocks)
+    has_thinking = len(plain) < len(blocks)
     return ClaudeTurn(
         role="user" if entry.role == "tool" else entry.role,
         blocks=to_json(blocks)[1:-1] if has_thinking else without_thinking,
@@ -58,7 +63,7 @@ def encode_tool(tool: ToolOffer) -> bytes:
     if "function" not in tool.schema:  # one of Anthropic's own tools
         return to_json(tool.schema)
     function = tool.schema["function"]
-    encoded = {"name": tool.name, "input_schema": {"type": "object", **tool.parameters}}
+    encoded = {"name": tool.name, "input_schema": plain_parameters(tool.parameters)}
     if tool.description:
         encoded["description"] = tool.description
     if function.get("strict"):
@@ -130,7 +135,7 @@ def _content_block(part: ContentPart) -> Block:
         case Text(text):
             return {"type": "text", "text": text}
         case Image(url):
-            return {"type": "image", "source": _source(url)}
+            return _image_block(url)
         case File(url, name) if (media_type(url) or guess_type(name)[0] or PDF) == PDF:
             return {"type": "document", "source": _source(url), "title": name}
         case File():
@@ -143,6 +148,17 @@ def _content_block(part: ContentPart) -> Block:
         return part.data
     marker = {key: value for key, value in part.data.items() if key == "cache_control"}
     return {**_content_block(plain), **marker}
+
+
+def _image_block(url: str) -> Block:
+    """It refuses an image whose stated type is not its real one, which OpenAI lets pass."""
+    source = _source(url)
+    if source["type"] == "base64":
+        found = (kind for start, kind in _IMAGE_TYPES.items() if source["data"].startswith(start))
+        source = {**source, "media_type": next(found, source["media_type"])}
+        if source["media_type"] not in _IMAGE_TYPES.values():
+            return {"type": "text", "text": "[An image is attached here, but you cannot see images of its format.]"}
+    return {"type": "image", "source": source}
 
 
 def _source(url: str) -> Block:

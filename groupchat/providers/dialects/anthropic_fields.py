@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from groupchat.providers.dialects.failures import cannot_take
+from groupchat.providers.dialects.schemas import DEFINITIONS, is_of_type
 
 SENDABLE = frozenset(
     {"temperature", "top_p", "top_k", "stop", "max_tokens", "max_completion_tokens", "reasoning_effort", "thinking"}
@@ -15,6 +16,7 @@ SENDABLE = frozenset(
 
 _UNKNOWN_MODELS_MAX_TOKENS = 16_384
 _LEAST_BUDGET = 1024
+_LEAST_TOP_P_WHILE_THINKING = 0.95
 _BUDGETS = {"minimal": 1024, "low": 1024, "medium": 2048, "high": 4096, "xhigh": 8192, "max": 16_384}
 _TOOL_CHOICES = {"auto": "auto", "none": "none", "required": "any", "any": "any"}
 _SCHEMA_KEYS = ("type", "title", "description", "enum", "const", "required", "$ref")
@@ -34,12 +36,40 @@ def anthropic_fields(given: Mapping[str, Any], facts: Mapping[str, Any]) -> dict
             raise cannot_take(f"this model takes no {key}. Remove it from llm_config")
         fields[key] = given.get(key)
     if stop := given.get("stop"):
-        # It refuses a sequence that is all white space.
-        fields["stop_sequences"] = [one for one in ([stop] if isinstance(stop, str) else stop) if one.strip()] or None
+        fields["stop_sequences"] = [stop] if isinstance(stop, str) else stop
     if "user" in given:
         fields["metadata"] = {"user_id": given["user"]}
     fields["tool_choice"] = _tool_choice(given, facts)
-    return fields | _thinking(given, facts, fields["max_tokens"])
+    fields |= _thinking(given, facts, fields["max_tokens"])
+    if facts:  # other servers that speak this protocol have rules of their own
+        _refuse_what_claude_would(fields)
+    return fields
+
+
+def _refuse_what_claude_would(fields: Mapping[str, Any]) -> None:
+    thinking = fields["thinking"] or {}
+    if not all(str(one).strip() for one in fields.get("stop_sequences", ())):
+        raise cannot_take("this model takes no stop sequence that is all white space. Remove it from llm_config")
+    if fields["temperature"] is not None and fields["top_p"] is not None:
+        raise cannot_take("this model takes temperature or top_p, but not both. Remove one from llm_config")
+    if thinking.get("type") not in ("enabled", "adaptive"):
+        return
+    is_refused = {
+        "temperature but 1": fields["temperature"] not in (None, 1),
+        "top_k": fields["top_k"] is not None,
+        "top_p under 0.95": fields["top_p"] is not None and fields["top_p"] < _LEAST_TOP_P_WHILE_THINKING,
+        "forced tool_choice": thinking["type"] == "enabled" and _is_forced(fields["tool_choice"] or {}),
+    }
+    for setting, applies in is_refused.items():
+        if applies:
+            advice = "Remove that from llm_config, or reasoning_effort and thinking_budget"
+            raise cannot_take(f"while it thinks, this model takes no {setting}. {advice}")
+    if thinking.get("budget_tokens", _LEAST_BUDGET) < _LEAST_BUDGET:
+        raise cannot_take(f"the thinking budget must be 0, or at least {_LEAST_BUDGET}")
+
+
+def _is_forced(tool_choice: Mapping[str, Any]) -> bool:
+    return tool_choice.get("type") in ("any", "tool")
 
 
 def _tool_choice(given: Mapping[str, Any], facts: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -54,7 +84,7 @@ def _tool_choice(given: Mapping[str, Any], facts: Mapping[str, Any]) -> dict[str
             choice = {"type": "tool", "name": name}
         case in_its_own_shape:
             choice = dict(in_its_own_shape)
-    if choice.get("type") in ("any", "tool") and facts.get("supports_forced_tool_use") is False:
+    if _is_forced(choice) and facts.get("supports_forced_tool_use") is False:
         raise cannot_take("this model cannot be made to call a tool. Remove tool_choice from llm_config")
     if one_at_a_time and choice.get("type") != "none":
         choice["disable_parallel_tool_use"] = True
@@ -72,10 +102,10 @@ def _thinking(given: Mapping[str, Any], facts: Mapping[str, Any], max_tokens: in
         effort = effort or next((name for name in ("low", "medium") if budget <= _BUDGETS[name]), "high")
     elif budget and budget >= max_tokens:
         raise cannot_take(f"max_tokens includes thinking, so it must be over the thinking budget of {budget}")
+    if effort == "none" or (effort is None and thinking == {"type": "disabled"}):
+        return {"thinking": _least_thinking(facts)}
     if effort is None:
         return {"thinking": thinking}
-    if effort == "none":
-        return {"thinking": {"type": "between_tools" if facts.get("supports_between_tools_thinking") else "disabled"}}
     if effort not in _BUDGETS:
         raise cannot_take(f"reasoning_effort must be 'none' or one of {list(_BUDGETS)}, not {effort!r}")
     if is_adaptive:
@@ -87,6 +117,14 @@ def _thinking(given: Mapping[str, Any], facts: Mapping[str, Any], max_tokens: in
         raise cannot_take(f"max_tokens includes thinking, so with reasoning_effort it must be over {_LEAST_BUDGET}")
     leaving_room_to_answer = max(_LEAST_BUDGET, min(_BUDGETS[effort], max_tokens // 2))
     return {"thinking": thinking or {"type": "enabled", "budget_tokens": leaving_room_to_answer}}
+
+
+def _least_thinking(facts: Mapping[str, Any]) -> dict[str, Any]:
+    if facts.get("supports_between_tools_thinking"):
+        return {"type": "between_tools"}
+    if facts.get("thinking_always_on"):
+        raise cannot_take("this model always thinks. For the least of that, set reasoning_effort to 'low'")
+    return {"type": "disabled"}
 
 
 def output_format(schema: Any, facts: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -106,7 +144,7 @@ def _enforceable(schema: Any) -> dict[str, Any]:
     kept: dict[str, Any] = {}
     described = {}
     for key, value in schema.items():
-        if key in ("properties", "$defs"):
+        if key in ("properties", *DEFINITIONS):
             kept[key] = {name: _enforceable(inner) for name, inner in value.items()}
         elif key in ("anyOf", "oneOf", "allOf"):
             kept["allOf" if key == "allOf" else "anyOf"] = [_enforceable(inner) for inner in value]
@@ -116,7 +154,9 @@ def _enforceable(schema: Any) -> dict[str, Any]:
             kept[key] = value
         elif key != "additionalProperties":
             described[key] = value
-    if schema.get("type") == "object":
+    if "enum" in schema and isinstance(schema.get("type"), list):
+        del kept["type"]  # it checks each value against the list as a whole, and finds no match
+    if is_of_type(schema, "object"):
         if "properties" not in schema or schema.get("additionalProperties"):
             raise _CannotEnforceError
         kept["additionalProperties"] = False

@@ -16,7 +16,7 @@ from groupchat.providers.dialects.anthropic_blocks import ClaudeTurn, checksum, 
 from groupchat.providers.dialects.anthropic_fields import SENDABLE, anthropic_fields, output_format
 from groupchat.providers.dialects.anthropic_replies import MessageStream, read_message
 from groupchat.providers.dialects.audience import Audience, encoder_for
-from groupchat.providers.dialects.base import Dialect, Options, Outgoing, open_object, with_extra_body
+from groupchat.providers.dialects.base import GO_ON, Dialect, Options, Outgoing, open_object, with_extra_body
 from groupchat.providers.dialects.fields import format_in_words, keys_outside, schema_in
 from groupchat.structs import struct
 
@@ -101,6 +101,8 @@ class AnthropicMessages(Dialect):
         system = [b'{"type":"text","text":%b}' % to_json(text) for text in texts if text.strip()]
         if len(turns) < len(every_turn):
             system += [turn.blocks for turn in every_turn if turn.blocks and turn.role == "system"]
+        if not turns or turns[-1].role == "assistant":
+            turns.append(GO_ON.memoized(encode))
         tools = memoized_each(encode_tool, prompt.tools)
         return turns, b",".join(system), b",".join(tools)
 
@@ -155,8 +157,6 @@ def _messages(turns: Sequence[ClaudeTurn], blocks: Sequence[bytes]) -> bytes:
         pieces.append(b"," if turn.role == role else _OPENINGS[turn.role])
         pieces.append(encoded)
         role = turn.role
-    if not pieces:
-        return b""
     pieces[0] = pieces[0].removeprefix(b"]},")
     pieces.append(b"]}")
     return b"".join(pieces)

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from groupchat.errors import DefinitionError
 from groupchat.models.calls import ModelReply, Purpose
-from groupchat.models.prompt import Memoized, Prompt
+from groupchat.models.prompt import Entry, Memoized, Prompt, ToolOffer
 from groupchat.models.settings import ModelSettings
 from groupchat.structs import struct
 
@@ -30,6 +30,9 @@ Quirk: TypeAlias = Literal[
     "no_reasoning",
 ]
 """Something that a provider refuses, and is therefore sent in another form."""
+
+# For a prompt that ends with the model's own turn, once its system and blank turns are taken out.
+GO_ON = Entry.saying("user", "Continue.", "filler")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -79,6 +82,7 @@ class Options(Memoized):
 
     fields: dict[str, Any]  # under the names, and in the shapes, of OpenAI's chat protocol
     extra_body: dict[str, Any]  # in the provider's own shape
+    extra_tools: Sequence[ToolOffer]  # those of the config's extra_body, which join the agent's
     litellm_params: dict[str, Any]
     format_in_words: str  # what the instructions must say of a response format that the server cannot enforce
     stream: bool

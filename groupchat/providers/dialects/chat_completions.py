@@ -19,12 +19,14 @@ from groupchat.models.prompt import (
     Reasoning,
     Result,
     Text,
+    ToolOffer,
     memoized_each,
 )
 from groupchat.providers.dialects.audience import Audience, encoder_for, is_anonymous, unreadable
 from groupchat.providers.dialects.base import Dialect, Options, Outgoing, open_object
 from groupchat.providers.dialects.chat_replies import ChunkReader, read_reply
 from groupchat.providers.dialects.fields import REASONING_MODEL
+from groupchat.providers.dialects.schemas import plain_parameters
 
 # Fields that LiteLLM makes of other wires' reasoning, and the models that may have written them.
 _OF_OTHER_WIRES = {
@@ -48,8 +50,8 @@ class ChatCompletions(Dialect):
         options = request.options
         head = options.memoized(self._head)
         messages = messages_json(request.prompt, options.memoized(self.entry_encoder))
-        if tools := chat_format.tools_json(request.prompt.tools):
-            return b'%b,"messages":%b,"tools":%b}' % (head, messages, tools)
+        if tools := memoized_each(_tool_json, request.prompt.tools):
+            return b'%b,"messages":%b,"tools":[%b]}' % (head, messages, b",".join(tools))
         return b'%b,"messages":%b}' % (head, messages)
 
     def read(self, body: Any, request: Outgoing) -> ModelReply:
@@ -91,6 +93,13 @@ def messages_json(prompt: Prompt, encode: Callable[[Entry], bytes]) -> bytes:
     if prompt.instructions:
         encoded.insert(0, _TEXT % (b"system", to_json(prompt.instructions)))
     return b"[%b]" % b",".join(encoded)
+
+
+def _tool_json(tool: ToolOffer) -> bytes:
+    function = tool.schema.get("function", {})
+    if not function.get("parameters"):
+        return to_json(tool.schema)
+    return to_json({**tool.schema, "function": {**function, "parameters": plain_parameters(tool.parameters)}})
 
 
 def _entry_json(audience: Audience, entry: Entry) -> bytes:

@@ -9,12 +9,16 @@ from typing import Any
 
 from groupchat.models.keys import REQUEST_KEYS
 from groupchat.models.settings import ModelSettings, plain_copy
+from groupchat.providers.dialects.schemas import DEFINITIONS, is_of_type, resolved
 from groupchat.text import wire_name
 
 REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]|codex")  # OpenAI's
 
 _NEED_TOOLS = ("tool_choice", "parallel_tool_calls")
-_NOT_STRICT = frozenset({"oneOf", "allOf", "not", "prefixItems", "patternProperties", "uniqueItems"})
+_NOT_STRICT = frozenset(
+    {"oneOf", "allOf", "not", "if", "dependentRequired", "dependentSchemas", "prefixItems", "uniqueItems", "contains"}
+    | {"patternProperties", "propertyNames", "minProperties", "maxProperties"}
+)
 _STRICT_FORMATS = (None, "date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
 
 
@@ -65,6 +69,7 @@ def _class_format(model: Any) -> dict[str, Any]:
 
 
 def _schema_format(schema: dict[str, Any], name: str) -> dict[str, Any]:
+    schema = dict(resolved(schema, schema))
     closed = plain_copy(schema)
     strict = closed.get("type") == "object" and _make_strict(closed)
     described = {"name": wire_name(name), "schema": closed if strict else schema, "strict": strict}
@@ -80,11 +85,12 @@ def _make_strict(schema: Any) -> bool:
     schema.pop("default", None)
     if "$ref" in schema and len(schema) > 1:
         schema["anyOf"] = [{"$ref": schema.pop("$ref")}]
-    if schema.get("type") == "object":
+    if is_of_type(schema, "object"):
         if "properties" not in schema or schema.get("additionalProperties"):
             return False
         schema.update(additionalProperties=False, required=list(schema["properties"]))
-    inner = [*schema.get("properties", {}).values(), *schema.get("$defs", {}).values(), *schema.get("anyOf", ())]
-    if schema.get("type") == "array":
+    inner = [one for key in ("properties", *DEFINITIONS) for one in schema.get(key, {}).values()]
+    inner += schema.get("anyOf", ())
+    if is_of_type(schema, "array"):
         inner.append(schema.get("items"))
     return all(map(_make_strict, inner))

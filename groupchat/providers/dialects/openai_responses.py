@@ -23,9 +23,10 @@ from groupchat.models.prompt import (
 from groupchat.models.settings import ModelSettings
 from groupchat.providers.dialects.audience import Audience, encoder_for, plain_part
 from groupchat.providers.dialects.base import Dialect, Options, Outgoing, open_object, with_extra_body
-from groupchat.providers.dialects.fields import REASONING_MODEL, keys_outside
+from groupchat.providers.dialects.fields import REASONING_MODEL, format_in_words, keys_outside
 from groupchat.providers.dialects.layout import Placed, as_it_came
 from groupchat.providers.dialects.responses_replies import ResponseStream, read_response
+from groupchat.providers.dialects.schemas import plain_parameters
 
 Item = Mapping[str, Any]
 
@@ -58,7 +59,7 @@ class OpenAIResponses(Dialect):
         if prompt.tools:
             body.append(b',"tools":[%b]' % b",".join(memoized_each(_tool_json, prompt.tools)))
         encode = options.memoized(self._entry_encoder)
-        items = memoized_each(encode, prompt.entries)
+        items = [options.memoized(_request_for_json), *memoized_each(encode, prompt.entries)]
         body.append(b',"input":[%b]}' % b",".join(filter(None, items)))
         return b"".join(body)
 
@@ -93,6 +94,14 @@ class OpenAIResponses(Dialect):
         return open_object(with_extra_body(fields, options.extra_body))
 
 
+def _request_for_json(options: Options) -> bytes:
+    """JSON mode is refused unless the input speaks of JSON. The instructions do not count."""
+    wanted = options.fields.get("response_format", {})
+    if wanted.get("type") != "json_object":
+        return b""
+    return to_json({"type": "message", "role": "system", "content": format_in_words(wanted)})
+
+
 def _flattened(value: Any) -> Any:
     """The chat protocol nests an object's details under the name of its type, and this one does not."""
     if isinstance(value, Mapping) and isinstance(value.get(value.get("type")), Mapping):
@@ -104,7 +113,7 @@ def _tool_json(tool: ToolOffer) -> bytes:
     if "function" not in tool.schema:  # one of OpenAI's own tools
         return to_json(tool.schema)
     # Unless told otherwise it makes a tool strict, and so every optional parameter a required one.
-    return to_json({"strict": False, **_flattened(tool.schema), "parameters": tool.parameters})
+    return to_json({"strict": False, **_flattened(tool.schema), "parameters": plain_parameters(tool.parameters)})
 
 
 def _entry_json(audience: Audience, entry: Entry) -> bytes:

@@ -8,7 +8,7 @@ from typing import Any
 
 from groupchat.models.calls import TokenUse
 
-_STANDARD_TIERS = ("default", "standard", "auto", "on_demand")
+_STANDARD_TIERS = ("default", "standard", "auto", "on_demand", "global", "not_available")
 
 
 def openai_use(model: str, usage: Any, service_tier: Any = None) -> TokenUse:
@@ -46,7 +46,9 @@ def anthropic_use(model: str, usage: Any) -> TokenUse:
     if written:
         long = _object(usage.get("cache_creation")).get("ephemeral_1h_input_tokens")
         use.long_cache_write_tokens = min(_count(long), written)
-    use.service_tier = _tier(usage.get("service_tier"))
+    # Its fast mode and its choice of region have prices of their own.
+    tiers = [_tier(usage.get(key)) for key in ("service_tier", "speed", "inference_geo")]
+    use.service_tier = "+".join(filter(None, tiers)) or None
     return use
 
 
