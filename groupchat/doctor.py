@@ -88,8 +88,11 @@ def examine(config: LLMConfig, checks: Iterable[str]) -> Iterator[Observation]:
     """Run these of `CHECKS`. When a plain reply fails, so would all the rest, and they are left out."""
     config = config.copy()
     config.update(cache_seed=None, max_retries=config.get("max_retries", 1))
+    # These are for the replies of the user's own agents, and would fail the checks of a sound model.
+    config.update(response_format=None, tool_choice=None, tools=None, functions=None)
     if not config.get("max_tokens") and not config.get("max_completion_tokens"):
-        config["max_tokens"] = _MAX_TOKENS
+        budget = config.get("thinking_budget") or config.get("thinking", {}).get("budget_tokens", 0)
+        config["max_tokens"] = _MAX_TOKENS + budget
     for name in checks:
         visit = _Visit(config)
         try:

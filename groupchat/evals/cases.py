@@ -130,6 +130,10 @@ def read_case(entry: object, position: str) -> Case:
     if not isinstance(entry, Mapping):
         raise CaseError(f"{position} must be an object with 'conversation' and 'function', not {kind_of(entry)}.")
     fields = Fields(entry, _SPELLINGS, position)
+    if "conversation" not in fields and "user" in entry:
+        raise CaseError(
+            f"{position} is a turn on its own. Put the turns of a conversation in a list, or under 'turns'."
+        )
     if "conversation" not in fields:
         raise CaseError(f"{position} has no 'conversation'. Give a list of messages, or one message as text.")
     if not fields.keys() & {"function", "agent"}:

@@ -116,6 +116,8 @@ def _run_of(
     said = [message.text for message in by_agents if message.text and not message.transit and not message.audience]
     calls = list((stage.calls | _answered_calls(messages)).values())
     first = next((call for call in calls if not call.handoff), None)
+    has_answered = any(message.text and not message.tool_calls and not message.transit for message in by_agents)
+    went_in_circles = after.stop_reason == "max_rounds" and not has_answered
     spent = before.usage if before else Usage()
     total = after.usage
     return EvalRun(
@@ -124,6 +126,7 @@ def _run_of(
         calls=calls,
         reply="\n".join(said),
         agent=by_agents[-1].name if by_agents else None,
+        problem=f"nobody answered in {ROUNDS_A_TURN} rounds" if went_in_circles else None,
         error=error,
         model_calls=total.calls - spent.calls,
         tokens=total.total_tokens - spent.total_tokens,

@@ -76,7 +76,8 @@ def _entries(text: str, path: str) -> Iterator[tuple[int | None, object]]:
         except json.JSONDecodeError as error:
             within = f" It is in the value that starts on line {line}." if error.lineno != line else ""
             where = f"{path}, line {error.lineno}, column {error.colno}"
-            raise CaseError(f"{where} is not valid JSON: {error.msg.removesuffix(' at')}.{within}") from None
+            cause = _slip_at(text, error.pos) or error.msg.removesuffix(" at")
+            raise CaseError(f"{where} is not valid JSON: {cause}.{within}") from None
         except RecursionError:
             raise CaseError(f"{path}, line {line} is nested more than {MAX_DEPTH} levels deep.") from None
         except ValueError as error:  # a number with thousands of digits
@@ -86,6 +87,17 @@ def _entries(text: str, path: str) -> Iterator[tuple[int | None, object]]:
         else:
             yield line, value
         start = _skip_space(text, end)
+
+
+def _slip_at(text: str, position: int) -> str | None:
+    """The decoder says only that it expected a value."""
+    if text.startswith(("//", "/*", "#"), position):
+        return "it has a comment. Remove that, or make it a field such as 'note'"
+    if text.startswith("```", position):
+        return "it has a Markdown fence. Remove that"
+    if text.startswith(("]", "}"), position) and text[:position].rstrip().endswith(","):
+        return "it has a comma before a closing bracket. Remove that"
+    return None
 
 
 def _skip_space(text: str, start: int) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 from groupchat.engine.core.rooms import Room
@@ -15,6 +16,8 @@ from groupchat.text import listing, suggest, wire_name
 
 STAYS = "(no handoff)"
 _ANSWER = "(an answer)"
+_NUMBER = re.compile(r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011", "''\"\"--", "*`")
 
 
 def short_name(function: str) -> str:
@@ -74,7 +77,7 @@ def judged(case: Case, run: EvalRun, start: str) -> EvalRun:
 
 
 def _judged_turn(case: Case, run: EvalRun) -> EvalRun:
-    problems = []
+    problems = [run.problem] if run.problem else []
     others = list(run.calls)
     # The most exact expectation chooses first, so that a looser one does not take its call.
     for expected in sorted(case.calls, key=lambda call: -len(call.arguments) - (call.argument is not None)):
@@ -116,15 +119,38 @@ def _has_arguments(call: MadeCall, expected: ExpectedCall) -> bool:
 
 def _is_same(given: object, expected: object) -> bool:
     """A tool that takes a number is given one whether the model writes 7 or "7"."""
-    return given == expected or (type(given) is not type(expected) and str(given) == str(expected))
+    if isinstance(given, list) and isinstance(expected, list):
+        return len(given) == len(expected) and all(map(_is_same, given, expected))
+    if isinstance(given, dict) and isinstance(expected, dict):
+        return given.keys() == expected.keys() and all(_is_same(given[key], expected[key]) for key in given)
+    if type(given) is type(expected):
+        return given == expected
+    return _as_text(given) == _as_text(expected)
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _is_said(fact: str, reply: str) -> bool:
-    """In any letter case, but not as part of a longer number."""
+    """In any letter case and typography, but not as part of a longer number."""
+    if _NUMBER.fullmatch(fact) and not re.match(r"0\d", fact):  # leading zeros make it a code
+        return _value(fact) in map(_value, _NUMBER.findall(reply))
     before = r"(?<!\d)" if fact[0].isdigit() else ""
-    after = r"(?!\d)" if fact[-1].isdigit() else ""
-    words = r"\s+".join(map(re.escape, folded(fact).split()))
-    return re.search(before + words + after, folded(reply)) is not None
+    after = r"(?!\d|,\d{3}|\.0*[1-9])" if fact[-1].isdigit() else ""
+    words = r"\s+".join(map(re.escape, (_plain(fact) or fact).split()))
+    return re.search(before + words + after, _plain(reply)) is not None
+
+
+def _value(number: str) -> Decimal:
+    return Decimal(number.replace(",", ""))
+
+
+def _plain(text: str) -> str:
+    """Models curl their quotes, and mark words up."""
+    return folded(text).translate(_TYPOGRAPHY).strip()
 
 
 def uncovered(cases: list[Case], room: Room) -> list[UncoveredHandoff]:

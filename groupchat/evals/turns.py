@@ -16,17 +16,24 @@ _CONVERSATION_SPELLINGS = {
     "never": ("never",),
     "name": ("name", "id"),
 }
-_CALL_SPELLINGS = {"tool": ("tool", "function"), "arguments": ("arguments",), "argument": ("argument",)}
+_CALL_SPELLINGS = {
+    "tool": ("tool", "function", "expected_tool", "expected_function"),
+    "arguments": ("arguments", "expected_arguments", "args"),
+    "argument": ("argument", "expected_argument"),
+}
 _TURN_SPELLINGS = {
     "user": ("user",),
     **_CALL_SPELLINGS,
-    "tools": ("tools",),
-    "facts": ("facts", "fact"),
-    "agent": ("agent",),
+    "tools": ("tools", "expected_tools"),
+    "facts": ("facts", "fact", "expected_facts", "expected_fact"),
+    "agent": ("agent", "expected_agent"),
     "never": ("never",),
     "result": ("result",),
     "approve": ("approve",),
 }
+# In the wrong place, these would be taken for notes, and nothing would come of them.
+_ONLY_BESIDE_TURNS = {*_CONVERSATION_SPELLINGS["start"], *_CONVERSATION_SPELLINGS["context"]}
+_ONLY_IN_A_TURN = {one for known in _TURN_SPELLINGS.values() for one in known} - {"user", "never"}
 
 
 def is_conversation(entry: object) -> bool:
@@ -39,6 +46,8 @@ def is_conversation(entry: object) -> bool:
 def read_conversation(entry: Any, position: str) -> list[Case]:
     """One case for each turn."""
     whole = Fields(entry if isinstance(entry, Mapping) else {"turns": entry}, _CONVERSATION_SPELLINGS, position)
+    if isinstance(entry, Mapping) and (misplaced := _keys(entry) & _ONLY_IN_A_TURN):
+        raise CaseError(f"{position} has {min(misplaced)!r} beside 'turns'. Move it into the turn that it is about.")
     turns = whole.get("turns")
     if not isinstance(turns, list | tuple) or not turns:
         raise CaseError(f"{position}: 'turns' must be a list with an object for each turn.")
@@ -64,6 +73,10 @@ def _keys(entry: Mapping[Any, Any]) -> set[str]:
 def _read_turn(entry: object, number: int, whole: Fields, position: str) -> Case:
     if not isinstance(entry, Mapping):
         raise CaseError(f"{position} must be an object with 'user', not {kind_of(entry)}.")
+    if misplaced := _keys(entry) & _ONLY_BESIDE_TURNS:
+        raise CaseError(
+            f"{position} has {min(misplaced)!r}, which holds for a whole conversation. Put it beside 'turns'."
+        )
     turn = Fields(entry, _TURN_SPELLINGS, position)
     said = turn.get("user")
     if not isinstance(said, str) or not said.strip():

@@ -1,5 +1,6 @@
 import json
 import re
+from typing import Any
 
 import pytest
 
@@ -73,11 +74,87 @@ def test_each_turn_is_played_and_judged(has_user, tmp_path):
         ({"user": "Cancel 1", "fact": "95"}, "nobody said '95'"),
         ({"user": "Say something rare", "fact": "rare"}, "nobody said 'rare'"),
         ({"user": "Track 1", "agent": "returns"}, "expected the agent returns, got front"),
+        ({"user": "Track 1", "expected_agent": "returns"}, "expected the agent returns, got front"),
+        (
+            {"user": "Track 1", "expected_tool": "track", "args": {"order": 2}},
+            "expected track with {'order': 2}, got {'order': 1}",
+        ),
         ({"user": "Cancel 1", "tool": "transfer_to_returns"}, None),
     ],
 )
 def test_a_wrong_turn_says_why(turn, problem):
     assert problems(evaluate(desk(), [[{"user": "Only a greeting"}, turn]], run_tools=True)) == [problem]
+
+
+@pytest.mark.parametrize(
+    ("fact", "reply", "is_said"),
+    [
+        (951, "It is $1,951.", False),
+        (95, "It is 12.95.", False),
+        (95, "It is 95.50.", False),
+        ("$95", "It is $95.50.", False),
+        ("007", "Agent 7.", False),
+        ("*", "Hello", False),
+        (1951, "It is $1,951.00.", True),
+        (19.90, "It is 19.90.", True),
+        ("$95", "It is $95.00.", True),
+        (4418, "Orders 4417,4418.", True),
+        ("can't cancel order A-7", "I can\u2019t cancel order **A\u20117**.", True),
+    ],
+)
+def test_a_fact_is_found_however_it_is_written_and_not_in_another_number(fact, reply, is_said):
+    report = evaluate(group(*agents(ScriptedModel([reply]), "a")), [[{"user": "Hi", "fact": fact}]])
+    assert report.runs[0].correct == is_said
+
+
+@pytest.mark.parametrize(
+    ("given", "expected", "is_same"),
+    [
+        ("7", 7.0, True),
+        ([7, {"a": 8}], ["7", {"a": "8"}], True),
+        (True, "true", True),
+        (True, 1, False),
+        ([7], [], False),
+    ],
+)
+def test_an_argument_is_the_same_as_text_or_as_a_number_at_any_depth(given, expected, is_same):
+    def note(value: Any):
+        return "Noted."
+
+    team = agents(ScriptedModel([call("note", value=given), "Done"]), "a", functions=note)
+    report = evaluate(group(*team), [[{"user": "Hi", "tool": "note", "arguments": {"value": expected}}]])
+    assert report.runs[0].correct == is_same
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("// Mine\n[]", "a comment"), ("```json\n[]", "fence"), ('[{"user": "Hi"},\n]', "a comma before")],
+)
+def test_a_slip_in_the_json_is_named(tmp_path, text, cause):
+    (tmp_path / "cases").write_text(text)
+    with pytest.raises(CaseError, match=cause):
+        evaluate(desk(), tmp_path / "cases")
+
+
+def test_a_turn_that_goes_in_circles_is_wrong():
+    first, second = agents(ScriptedModel([handoff("b"), handoff("a")] * 20), "a", "b")
+    first.handoffs.add(OnCondition(second, "All"))
+    second.handoffs.add(OnCondition(first, "All"))
+    report = evaluate(group(first, second), [[{"user": "Hi", "tool": None}]])
+    assert problems(report) == ["nobody answered in 30 rounds"]
+
+
+@pytest.mark.parametrize(
+    ("case", "cause"),
+    [
+        ({"turns": TURNS, "Facts": ["x"]}, "'facts' beside 'turns'"),
+        ({"turns": [{**TURNS[0], "context": {"vip": True}}]}, "turn 1 has 'context'"),
+        ([{"conversation": "Hi", "agent": None}, TURNS[0]], "Case 2 is a turn on its own"),
+    ],
+)
+def test_a_field_in_the_wrong_place_is_not_taken_for_a_note(case, cause):
+    with pytest.raises(CaseError, match=cause):
+        evaluate(desk(), case if isinstance(case, list) else [case])
 
 
 def test_a_fact_of_an_earlier_turn_does_not_count_and_a_failure_ends_the_conversation():

@@ -29,8 +29,8 @@ def capable(body):
     return "Green and yellow." if "iVBOR" in last else "Hello there."
 
 
-def doctor(server, tmp_path, path="direct", *options):
-    config = server.config(path)
+def doctor(server, tmp_path, path="direct", *options, **settings):
+    config = server.config(path, **settings)
     (tmp_path / "models.json").write_text(json.dumps([{"model": "other"}, config]))
     done = CliRunner().invoke(main, ["doctor", config["model"], "--config", str(tmp_path / "models.json"), *options])
     return done, dict(re.findall(r"^(\w+) +(works|FAILS|no) ", done.output, re.MULTILINE))
@@ -42,6 +42,14 @@ def test_all_works_with_a_capable_model(server, tmp_path, path):
     done, verdicts = doctor(server, tmp_path, path)
     assert (done.exit_code, list(verdicts.values())) == (0, ["works"] * 8), done.output
     assert f"Calls: {len(server.requests)}." in done.output and len(server.requests) <= 20
+
+
+def test_settings_for_the_users_own_agents_fail_no_check(server, tmp_path):
+    server.respond = capable
+    settings = {"thinking_budget": 8000, "tool_choice": "required", "response_format": "json_object"}
+    done, verdicts = doctor(server, tmp_path, "anthropic", **settings)
+    assert list(verdicts.values()) == ["works"] * 8, done.output
+    assert "JSON" not in json.dumps(server.requests[0])
 
 
 def test_a_model_that_only_talks_fails_and_is_advised_to_be_guided(server, tmp_path):

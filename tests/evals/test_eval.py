@@ -1,8 +1,10 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 
 from groupchat import CaseError, EvalReport, ModelError, OnCondition, OnContextCondition, evaluate
+from groupchat.cli.main import main
 from groupchat.testing import ScriptedModel, call, handoff
 from tests.support.chats import agents, group, python
 
@@ -86,6 +88,14 @@ def test_a_bad_file_is_refused_before_any_model_call(tmp_path, text, message):
     with pytest.raises(CaseError, match=message):
         evaluate(pattern, tmp_path / "cases.json")
     assert not pattern.initial_agent.llm_config["model"].requests
+
+
+def test_text_that_the_output_cannot_encode_does_not_lose_the_report(tmp_path):
+    (tmp_path / "cases.json").write_text(json.dumps([{"conversation": "客服", "agent": "Feedback"}]))
+    done = CliRunner(charset="cp1252").invoke(
+        main, ["eval", "groupchat.demo:build_pattern", str(tmp_path / "cases.json")]
+    )
+    assert done.exit_code == 0 and "\\u5ba2" in done.output and "Accuracy" in done.output
 
 
 def test_the_command(tmp_path):
