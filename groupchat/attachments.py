@@ -25,6 +25,7 @@ PDF = "application/pdf"
 _SIGNATURE = re.compile(
     rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79])|(?P<webp>RIFF....WEBP)|(?P<pdf>%PDF-)", re.DOTALL
 )
+_TEXT_TYPE = re.compile(r"text/.*|application/(.*\+)?(json|xml|x-ndjson|jsonl|(x-)?yaml|toml|sql|javascript|x-sh)")
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
@@ -107,6 +108,23 @@ def bytes_in(url: str) -> bytes:
     """Of a data: URL. Raises `ValueError` for a damaged one."""
     head, _, payload = url.partition(",")
     return b64decode(payload) if head.lower().endswith(";base64") else unquote_to_bytes(payload)
+
+
+def media_type(url: str) -> str:
+    """Of a data: URL. An address has none."""
+    found = re.match(r"data:([^;,]*)", url[:200])
+    return (found[1].lower() or "text/plain") if found else ""
+
+
+def text_in(url: str) -> str | None:
+    """What a model reads of a data: URL that holds a text file."""
+    if not _TEXT_TYPE.fullmatch(media_type(url)):
+        return None
+    try:
+        data = bytes_in(url)
+    except ValueError:
+        return None
+    return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def _image_part(url: str) -> dict[str, Any]:

@@ -212,7 +212,40 @@ def read_opening(entries: Opening, opener: str) -> list[Message]:
     messages = read_messages(entries, "messages")
     if not messages:
         raise DefinitionError("A chat needs an opening message, such as messages='Hello'.")
+    _renumber_repeated_calls(messages)
     return [replace(one, name=opener) if one.role == "user" and one.name is None else one for one in messages]
+
+
+def _renumber_repeated_calls(messages: list[Message]) -> None:
+    """Some servers give every call the same id, and Claude refuses such a history."""
+    taken: set[str] = set()
+    for index, message in enumerate(messages):
+        calls = list(message.tool_calls)
+        renamed: dict[str, list[str]] = {}
+        for position, call in enumerate(calls):
+            if call.id in taken:
+                calls[position] = replace(call, id=call_id_at(index, position))
+            taken.add(calls[position].id)
+            renamed.setdefault(call.id, []).append(calls[position].id)
+        if calls == list(message.tool_calls):
+            continue
+        messages[index] = replace(message, tool_calls=calls)
+        if index + 1 < len(messages):
+            messages[index + 1] = _answering(messages[index + 1], renamed)
+
+
+def _answering(message: Message, renamed: dict[str, list[str]]) -> Message:
+    """Results that share an id answer its calls in order."""
+    results = []
+    for result in message.results:
+        new_ids = renamed.get(result.call_id)
+        results.append(replace(result, call_id=new_ids.pop(0)) if new_ids else result)
+    return replace(message, results=results)
+
+
+def call_id_at(index: int, position: int) -> str:
+    """For a call of the log's message `index`. Nine letters and digits suit every provider."""
+    return f"c{index:05d}{position:03d}"
 
 
 def read_messages(entries: Opening, source: str) -> list[Message]:

@@ -9,9 +9,9 @@ from typing import Any
 from a2a.helpers import get_data_parts
 from a2a.types import Part
 
-from groupchat.attachments import Attachment, bytes_in
+from groupchat.attachments import Attachment, bytes_in, media_type
 from groupchat.models.prompt import File, Image, content_parts
-from groupchat.providers.dialects.audience import media_type, plain_part
+from groupchat.providers.dialects.audience import plain_part
 
 
 def parts_of(text: str, attachments: Sequence[dict[str, Any]] = ()) -> list[Part]:

@@ -25,6 +25,7 @@ def desk(*replies, **config):
         f"<tool_call>\n{AS_JSON}\n</tool_call>",
         f"```json\n{AS_JSON}\n```",
         f"[TOOL_CALLS][{AS_JSON}]",
+        '[TOOL_CALLS]stock[ARGS]{"item": "pump"}',
         '<function=stock>{"item": "pump"}</function>',
         call("functions.stock", item="pump"),
     ],
@@ -35,13 +36,17 @@ def test_a_reply_that_is_only_a_call_is_that_call_and_is_not_streamed_as_text(re
     assert tool_results(stream.result) == ["3 of pump"]
 
 
-@pytest.mark.parametrize("reply", [f"You could send {AS_JSON}", f"{AS_JSON} is the form.", '{"name": "Zoë"}'])
+@pytest.mark.parametrize(
+    "reply", [f"You could send {AS_JSON}", f"{AS_JSON} is the form.", '{"name": "Zoë"}', "[see(1)]"]
+)
 def test_a_quoted_call_is_text(reply):
     result = ask(desk(reply), "How?")
     assert (result.summary, tool_results(result)) == (reply, [])
 
 
-@pytest.mark.parametrize("first", ["", " \n", '<tool_call>{"name": "stock", "argum'])
+@pytest.mark.parametrize(
+    "first", ["", " \n", '<tool_call>{"name": "stock", "argum', '[stock(item="pump")]', '{"name": "stock"}']
+)
 def test_an_empty_or_broken_reply_is_asked_for_again_and_then_is_an_error(first):
     assert ask(desk(first, "Three"), "Pumps?").summary == "Three"
     with pytest.raises(ModelError, match="3 tries"):

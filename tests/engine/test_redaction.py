@@ -141,6 +141,17 @@ def test_nothing_reaches_a_model_the_store_a_memory_or_an_event(tmp_path):
             assert secret not in text, place
 
 
+@pytest.mark.parametrize("kind", ["text/csv", "application/xml", "application/x-yaml", "TEXT/plain"])
+def test_every_kind_of_file_that_a_model_reads_as_text_is_redacted(kind):
+    def sent(text, kind):
+        file = {"file_data": f"data:{kind};base64,{b64encode(text.encode()).decode()}", "filename": "card"}
+        return [{"type": "file", "file": file}]
+
+    model = ScriptedModel(["Noted"])
+    chat(group(*agents(model, "a"), guardrails=ALL), {"content": sent(CARD, kind)})
+    assert model.requests[0].messages[1]["content"] == sent("[card number]", "text/plain")
+
+
 def test_a_chat_from_before_the_guardrail_is_shown_redacted():
     model = ScriptedModel(["One", "Two"])
     (agent,) = agents(model, "a")

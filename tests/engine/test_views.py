@@ -56,3 +56,17 @@ def test_a_call_with_a_made_up_result_is_neither_run_nor_shown():
     (orders,) = agents(ScriptedModel([fake, "I do not know."]), "orders", functions=track)
     result = chat(group(orders), "Where is 7?")
     assert [message["content"] for message in result.chat_history] == ["Where is 7?", "I do not know."]
+
+
+def test_calls_that_share_an_id_in_an_opening_history_are_told_apart():
+    def exchange(*orders):
+        calls = [{"id": "call_0", "function": {"name": "track", "arguments": {"order_id": one}}} for one in orders]
+        results = [{"role": "tool", "tool_call_id": "call_0", "content": f"Found {one}"} for one in orders]
+        return ["Where?", {"role": "assistant", "name": "orders", "tool_calls": calls}, *results]
+
+    model = ScriptedModel(["All found."])
+    chat(group(*agents(model, "orders", functions=track)), [*exchange(1), *exchange(2, 3), "Thanks."])
+    shown = model.requests[0].messages
+    asked = {one["id"]: one["function"]["arguments"] for message in shown for one in message.get("tool_calls", ())}
+    answered = {asked[message["tool_call_id"]]: message["content"] for message in shown if message["role"] == "tool"}
+    assert answered == {f'{{"order_id": {order}}}': f"Found {order}" for order in (1, 2, 3)}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from groupchat import ConversableAgent, DefinitionError, ask, tool
+from groupchat import ConversableAgent, DefinitionError, ask, tool, with_files
 from groupchat.testing import ScriptedModel, call
 from tests.support.chats import tool_results
 
@@ -30,6 +30,9 @@ def cancelled(task, *replies, instructions="Help.", **options):
         ("It is ab-12", "AB12"),
         ("Both 1 and 2", [1, 2]),
         ("订单4417", 4417),
+        ("Order No.4417", 4417),
+        ("Это Иванов.", "иванов"),
+        (with_files("See the file.", b"order,total\n4417,20"), 4417),
     ],
 )
 def test_a_value_that_the_user_gave_runs(task, order):
@@ -38,7 +41,16 @@ def test_a_value_that_the_user_gave_runs(task, order):
 
 @pytest.mark.parametrize(
     ("task", "order"),
-    [("Cancel an order", 12345), ("Order 44170", 4417), ("It cost 3.4417", 4417), ("Just 1", [1, 2]), ("Hm", "")],
+    [
+        ("Cancel an order", 12345),
+        ("Order 44170", 4417),
+        ("It cost 3.4417", 4417),
+        ("It cost 12.50", "12"),
+        ("It cost 12.50", "50"),
+        ("Это Иванов", "ван"),
+        ("Just 1", [1, 2]),
+        ("Hm", ""),
+    ],
 )
 def test_any_other_is_sent_back_to_be_asked_for(task, order):
     ran, result = cancelled(task, call("cancel", order=order))

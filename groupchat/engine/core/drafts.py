@@ -9,7 +9,7 @@ from operator import is_
 from groupchat.engine.core.cue import Cue
 from groupchat.engine.core.effects import Step
 from groupchat.engine.core.frame import Frame
-from groupchat.messages import ToolCall
+from groupchat.messages import ToolCall, call_id_at
 from groupchat.state.phases import Draft, Edit, Review, Send
 from groupchat.text import encodable
 from groupchat.tools.signature import ArgumentsError, read_object
@@ -47,7 +47,7 @@ def _sound(frame: Frame, call: ToolCall, position: int, is_handoff: bool) -> Too
     """Some servers repeat an id or give none, and a result, an approval and a provider all go by it."""
     call_id = call.id
     if not call_id or call_id in frame.call_ids:
-        call_id = f"c{len(frame.log):05d}{position:03d}"  # nine letters and digits suit every provider
+        call_id = call_id_at(len(frame.log), position)
     frame.call_ids.add(call_id)
     arguments = encodable(call.arguments).strip() or "{}"
     name = encodable(call.name) or "unnamed"

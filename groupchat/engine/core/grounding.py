@@ -8,14 +8,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
+from groupchat.attachments import text_in
 from groupchat.engine.core.frame import Frame
+from groupchat.models.prompt import File, content_parts
 from groupchat.tools.results import as_text
 
-_NUMBER = re.compile(r"(?<![\d.])(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
+_NUMBER = re.compile(r"(?<!\d)(?<!\d\.)(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
 _PIECE = re.compile(r"[^\W\d_]+|\d+")
-# Scripts that put no spaces between words have no edge to look for.
-_EDGE_BEFORE = r"(?<![0-9a-z])"
-_EDGE_AFTER = r"(?![0-9a-z])"
+# Latin, Greek and Cyrillic. Scripts that put no spaces between words have no edge to look for.
+_IN_A_WORD = r"[0-9a-z\u00c0-\u052f]"
+_EDGE_BEFORE = rf"(?<!{_IN_A_WORD})(?!(?<=\d\.)\d)"
+_EDGE_AFTER = rf"(?!{_IN_A_WORD})(?!(?<=\d)\.\d)"
 
 
 def invented(frame: Frame, arguments: Mapping[str, Any], names: Iterable[str]) -> list[str]:
@@ -35,14 +38,22 @@ def _sources(frame: Frame, value: object) -> Iterator[str]:
         message = log[index]
         if message.role in ("user", "system"):
             yield message.text
+            yield from _texts_of_files(message.attachments)
         asked = {call.id: call.arguments for call in log[index - 1].tool_calls} if message.results else {}
         for result in message.results:
             if not result.failed and not occurs(value, asked.get(result.call_id, "")):
                 yield result.content
+                yield from _texts_of_files(result.attachments)
     yield frame.instructions
     yield as_text(list(frame.context.values()))
     if frame.parent:
         yield from _sources(frame.parent, value)
+
+
+def _texts_of_files(attachments: list[dict[str, Any]]) -> Iterator[str]:
+    for part in content_parts(attachments):
+        if isinstance(part, File):
+            yield text_in(part.url) or ""
 
 
 def scalars(value: object) -> Iterator[object]:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from groupchat.agents.redaction import RedactionGuardrail
-from groupchat.attachments import bytes_in, data_url
+from groupchat.attachments import data_url, text_in
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.part import Part
 from groupchat.messages import ToolCall, Verbatim
@@ -20,7 +20,6 @@ from groupchat.models.prompt import Call, Entry, Prompt, Reasoning, memoized_eac
 T = TypeVar("T")
 # These are random, and each must match its other half.
 _IDS = frozenset({"call_id", "tool_call_id", "task_id", "context_id", "message_id"})
-_TEXT_FILES = ("data:text/", "data:application/json")
 _SHORTEST_SECRET_NUMBER = 10**8
 
 
@@ -90,18 +89,16 @@ class Redactor:
 
     def _string(self, text: str) -> str:
         if text.startswith("data:") and ";base64," in text[:100] and " " not in text:
-            return self._file(text) if text.startswith(_TEXT_FILES) else text
+            return self._file(text)
         redacted = self.text(text)
         if redacted == text:
             return text
         return Verbatim(redacted) if isinstance(text, Verbatim) else redacted
 
     def _file(self, url: str) -> str:
-        try:
-            data = bytes_in(url)
-        except ValueError:
+        text = text_in(url)
+        if text is None:
             return url
-        text = data.decode(json.detect_encoding(data), errors="replace")
         redacted = self.text(text)
         return url if redacted == text else data_url("text/plain", redacted.encode())
 

@@ -19,7 +19,8 @@ _UNFINISHED = ("length", "content_filter", "refusal", "incomplete")
 _FENCE = re.compile(r"```[\w-]*+\s*+(.*)```", re.DOTALL)
 _CALL_MARKS = ("<tool_call>", "<function_call>", "[TOOL_CALLS]", "<|python_tag|>", "<function=")
 _CALL_MARK = re.compile(r"</?(?:tool_call|function_call)>|\[TOOL_CALLS\]|<\|python_tag\|>|</function>")
-_NAME_IN_TAG = re.compile(r"<function=([\w.-]+)>\s*")
+_NAME_IN_TAG = re.compile(r"(?:<function=([\w.-]+)>|([\w.-]++)\[ARGS\])\s*")
+_AS_PYTHON = re.compile(r"\[([\w.-]++)\(.*\)\]", re.DOTALL)  # as Llama writes its calls
 _CALL_OPENINGS = (*_CALL_MARKS, '{"name"', '[{"name"', '```json{"name"', '```{"name"')
 _CALL_KEYS = {"name", "arguments", "parameters", "type", "id"}
 
@@ -123,6 +124,7 @@ class UnlessACall:
 
     def __init__(self, offered: Collection[str]) -> None:
         self._offered = offered
+        self._openings = [*_CALL_OPENINGS, *(f"[{name}(" for name in offered)]
         self._held: list[str] | None = []
         self._start = ""
 
@@ -131,7 +133,7 @@ class UnlessACall:
             return text
         self._held.append(text)
         self._start = (self._start + "".join(text.split()))[:20]
-        if any(self._start.startswith(one) or one.startswith(self._start) for one in _CALL_OPENINGS):
+        if any(self._start.startswith(one) or one.startswith(self._start) for one in self._openings):
             return ""
         shown = "".join(self._held)
         self._held = None
@@ -143,13 +145,15 @@ class UnlessACall:
 
 
 def _imitates_a_call(text: str, offered: Collection[str]) -> bool:
-    """A call with keys that no call has, such as a result that the model has copied or made up."""
+    """A call in Python's notation, with no arguments, or with keys that no call has, such as a made-up result."""
+    if as_python := _AS_PYTHON.fullmatch(text):
+        return as_python[1] in offered
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):
         return False
     match value:
-        case {"name": str(name), "arguments": _}:
+        case {"name": str(name), **others} if not others or "arguments" in others:
             return name in offered
     return False
 
@@ -169,7 +173,7 @@ def _written_calls(text: str) -> list[ToolCall]:
                 value, position = json.JSONDecoder().raw_decode(text, tag.end() if tag else position)
             except (ValueError, RecursionError):
                 return []
-            written = {"name": tag[1], "arguments": value} if tag else value
+            written = {"name": tag[1] or tag[2], "arguments": value} if tag else value
             for item in written if isinstance(written, list) else [written]:
                 if (call := _as_call(item)) is None:
                     return []

@@ -9,9 +9,10 @@ from itertools import takewhile
 from mimetypes import guess_type
 from typing import Any
 
+from groupchat.attachments import PDF, media_type
 from groupchat.messages import to_json
 from groupchat.models.prompt import Call, ContentPart, Entry, File, Foreign, Image, Result, Text, ToolOffer
-from groupchat.providers.dialects.audience import PDF, Audience, base64_in, media_type, plain_part, unreadable
+from groupchat.providers.dialects.audience import Audience, base64_in, plain_part, unreadable
 from groupchat.providers.dialects.layout import Placed, as_it_came
 from groupchat.providers.dialects.schemas import plain_parameters
 from groupchat.structs import struct

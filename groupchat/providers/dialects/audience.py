@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import re
-from base64 import b64decode
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
 from hashlib import sha256
-from json import detect_encoding
 from typing import Any, TypeVar
-from urllib.parse import unquote_to_bytes
 
+from groupchat.attachments import media_type, text_in
 from groupchat.models.catalog import facts_about
 from groupchat.models.prompt import MADE_BY, ContentPart, Entry, File, Foreign, Image, Reasoning, Text
 from groupchat.providers.dialects.base import Endpoint, Quirk
 from groupchat.structs import frozen_struct
 
 _T = TypeVar("_T")
-
-PDF = "application/pdf"
-_TEXT_TYPE = re.compile(r"text/.*|application/(.*\+)?(json|xml|x-ndjson|jsonl|(x-)?yaml|toml|sql|javascript|x-sh)")
 
 
 @frozen_struct
@@ -65,7 +60,7 @@ class Audience:
             return Text("[An image is attached here, but you cannot see images.]")
         if not isinstance(plain, File):
             return part
-        if (text := _text_in(plain.url)) is not None:
+        if (text := text_in(plain.url)) is not None:
             return Text(f"The file {plain.name}:\n{text}")
         return unreadable(plain) if "no_files" in self.quirks or self._is_blind() else part
 
@@ -104,22 +99,5 @@ def is_anonymous(fields: Mapping[str, Any]) -> bool:
     return MADE_BY not in fields
 
 
-def media_type(url: str) -> str:
-    """Of a data: URL. An address has none."""
-    found = re.match(r"data:([^;,]*)", url[:200])
-    return (found[1].lower() or "text/plain") if found else ""
-
-
 def base64_in(url: str) -> str:
     return url.partition(",")[2]
-
-
-def _text_in(url: str) -> str | None:
-    if not _TEXT_TYPE.fullmatch(media_type(url)):
-        return None
-    head, _, payload = url.partition(",")
-    try:
-        data = b64decode(payload) if head.endswith(";base64") else unquote_to_bytes(payload)
-    except ValueError:
-        return None
-    return data.decode(detect_encoding(data), errors="replace")
