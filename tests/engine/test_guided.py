@@ -70,6 +70,27 @@ def test_a_choice_becomes_a_call_and_only_the_words_are_streamed():
     assert stream.result.usage.calls == 2
 
 
+def book(room: int):
+    """Book a room."""
+    return f"Room {room} is booked. Reference 5120."
+
+
+def test_an_answer_that_overlooks_the_result_is_taken_back_and_written_again():
+    model, agent = desk(choose("book", room=12), "I cannot book room 12.", "Booked, as 5120.", functions=[book])
+    stream = stream_answer(agent, "Book room 12.")
+    assert sum(isinstance(event, events.ModelRetried) for event in stream) == 1
+    assert stream.result.summary == "Booked, as 5120."
+    assert "returned: Room 12 is booked. Reference 5120." in model.requests[-1].messages[-1]["content"]
+    assert "cannot" not in str(stream.result.chat_history)
+
+
+@pytest.mark.parametrize("answers", [["It is 5,120."], ["Booked.", "Booked, and the reference is private."]])
+def test_an_answer_with_the_number_stands_and_so_does_any_second_one(answers):
+    model, agent = desk(choose("book", room=12), *answers, functions=[book])
+    assert ask(agent, "Book room 12.").summary == answers[-1]
+    assert len(model.requests) == 1 + len(answers)
+
+
 def test_a_reply_in_words_is_offered_no_tool():
     model, agent = desk(IN_WORDS, "Hello!")
     assert ask(agent, "Hi").summary == "Hello!"

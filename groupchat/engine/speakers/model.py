@@ -117,11 +117,16 @@ def sent_back(cue: Cue, progress: Progress, reply: ModelReply, fault: Fault) -> 
         cue.progress.clear()
         raise ModelError(f"{cue.agent.name!r} {fault.problem}" + (f" It had {tries} tries." if tries > 1 else ""))
     progress.corrections += [encodable(reply.content), fault.correction]
-    reason = f"{cue.agent.name} {fault.problem.rstrip('.')}"
+    take_back(cue, fault.problem, reply.use.model if reply.use else "")
+    return progress.again()
+
+
+def take_back(cue: Cue, problem: str, model: str) -> None:
+    """Record that the last reply does not stand, and tell those who have seen it streamed."""
+    reason = f"{cue.agent.name} {problem.rstrip('.')}"
     cue.frame.note_retry(cue.agent.name, reason, call=len(cue.frame.conversation.model_calls) - 1)
     if cue.may_stream:
-        cue.frame.emit(events.ModelRetried, reason, 0.0, reply.use.model if reply.use else "")
-    return progress.again()
+        cue.frame.emit(events.ModelRetried, reason, 0.0, model)
 
 
 def corrections_of(progress: Progress) -> list[Entry]:

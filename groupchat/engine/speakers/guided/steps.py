@@ -16,6 +16,7 @@ from groupchat.engine.core.seams import Spoken
 from groupchat.engine.speakers.guided import choice
 from groupchat.engine.speakers.guided.focus import Focus, in_one_voice, without_calls
 from groupchat.engine.speakers.guided.identifiers import identifiers, words_of
+from groupchat.engine.speakers.guided.reminding import reminder
 from groupchat.engine.speakers.guided.routing import Teams
 from groupchat.engine.speakers.mending import Fault, with_written_calls
 from groupchat.engine.speakers.model import (
@@ -23,6 +24,7 @@ from groupchat.engine.speakers.model import (
     Progress,
     has_called_this_turn,
     sent_back,
+    take_back,
     tool_choices,
     write_freely,
 )
@@ -47,7 +49,7 @@ def next_step(cue: Cue, material: Material, progress: Progress) -> Step[Spoken]:
     """`progress.steering` says which step is next.
 
     It holds "is_routed" once the message is known to stay, "doubtful" for calls to confirm, "note" once the reply is to
-    be in words, or "is_free" where the schema was of no use.
+    be in words, "reminder" for results that it overlooked, or "is_free" where the schema was of no use.
     """
     steering = progress.steering
     if "note" in steering:
@@ -58,9 +60,23 @@ def next_step(cue: Cue, material: Material, progress: Progress) -> Step[Spoken]:
     if not (steering.get("is_free") or has_called_this_turn(cue.frame) or tool_choices(material.config)):
         step = _route if _needs_routing(cue.frame, material) and not steering.get("is_routed") else _choose
         return (yield from step(cue, material, progress))
-    spoken = yield from write_freely(cue, _showing(material, in_one_voice(material.shown.entries)), progress)
-    if isinstance(spoken, Draft) and spoken.message.tool_calls:
+    return (yield from _write(cue, material, progress))
+
+
+def _write(cue: Cue, material: Material, progress: Progress) -> Step[Spoken]:
+    entries = in_one_voice(material.shown.entries)
+    if reminded := progress.steering.get("reminder"):
+        entries.append(Entry.saying("user", reminded))
+    spoken = yield from write_freely(cue, _showing(material, entries), progress)
+    if not isinstance(spoken, Draft):
+        return spoken
+    if spoken.message.tool_calls:
         return _vetted(cue, material, progress, spoken)
+    if spoken.output is None and (note := reminder(entries, spoken.message.text)):
+        use = cue.frame.conversation.model_calls[-1].use
+        take_back(cue, "left out what its tool returned", use.model if use else "")
+        progress.steering = {"reminder": note}
+        return progress.again()
     return spoken
 
 
