@@ -3,7 +3,7 @@
     HOTEL_URL=http://127.0.0.1:8080/v1 HOTEL_STEERING=guided \
         groupchat eval tests/benchmarks/hotel.py:pattern tests/benchmarks/hotel.jsonl --run-tools
 
-The conversations are model-written and model-labelled. Only the first two have been used in tuning.
+The conversations are model-written and model-labelled. The first, second and fifth have been used in tuning.
 """
 
 import os
