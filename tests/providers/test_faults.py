@@ -62,7 +62,8 @@ class Provider:
 
 
 @pytest.mark.parametrize("path", ["direct", "litellm"])
-@pytest.mark.parametrize("chats", [100, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("chats", [100, 1000])
+@pytest.mark.slow
 def test_each_chat_ends_rightly_or_resumes_and_nothing_leaks(server, path, chats):
     paid, resumed, provider = Counter(), Counter(), Provider()
 

@@ -10,7 +10,7 @@ from tests.support.chats import chat, python
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("seeds", [range(5), pytest.param(range(5, 100), marks=pytest.mark.slow)], ids=["some", "rest"])
+@pytest.mark.parametrize("seeds", [range(2), pytest.param(range(2, 100), marks=pytest.mark.slow)], ids=["some", "rest"])
 def test_a_killed_process_loses_no_recorded_step_and_repeats_no_recorded_effect(place, tmp_path, seeds):
     unbroken = chat(victim.build(tmp_path / "unbroken.log"), "Pay").chat_history
     store = open_store(place)
