@@ -118,6 +118,7 @@ class ChatState(BaseModel):
         chat_id: The chat's id.
         nonce: Tells apart chats that have had the same id. Those of format 1 have none.
         owner: What it was started with as `owner=`.
+        forked_from: For a copy that `fork_chat` made, the id of the original.
         seed: The seed of its random choices.
         conversation: Its log and where it stands. Those fields are private: read them through `ChatResult(state)`.
         stop_reason: Why its latest run stopped, if it has.
@@ -131,6 +132,7 @@ class ChatState(BaseModel):
     chat_id: str
     nonce: str = ""
     owner: str | None = None
+    forked_from: str | None = None
     seed: int
     conversation: Conversation
     stop_reason: StopReason | Literal["error"] | None = None

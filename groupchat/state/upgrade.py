@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from groupchat.errors import StoreError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Data: TypeAlias = dict[str, Any]
 
 
@@ -130,4 +130,8 @@ def _tools_from_1(old: Data, calls: list[Data]) -> Data:
     return {"name": "tools", "outcomes": outcomes, "children": children}
 
 
-_CURSOR_STEPS: list[Callable[[Data, list[Data]], Data]] = [_cursor_from_1]
+def _cursor_from_2(old: Data, messages: list[Data]) -> Data:
+    return old
+
+
+_CURSOR_STEPS: list[Callable[[Data, list[Data]], Data]] = [_cursor_from_1, _cursor_from_2]

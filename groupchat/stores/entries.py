@@ -228,6 +228,7 @@ class Fold:
                 self._state["seed"] = data["run"]["seed"]
                 self._state["nonce"] = data["run"].get("nonce", "")
                 self._state["owner"] = data["run"].get("owner")
+                self._state["forked_from"] = data["run"].get("forked_from")
             reason, detail = data.get("stop", (None, ""))
             self._state.update(seconds=data["seconds"], stop_reason=reason, stop_detail=detail)
             for change in data["changes"]:

@@ -35,6 +35,7 @@ class ToolOptions(TypedDict, total=False):
     writes: Iterable[str] | None
     timeout: float | None
     retries: int
+    idempotent: bool
     grounded: Iterable[str]
     former_names: Iterable[str]
 
@@ -82,6 +83,7 @@ class Tool(Subscriptable[Parameters, Returned]):
         self.approval_timeout = options.get("approval_timeout")
         self.timeout = options.get("timeout")
         self.retries = options.get("retries", 0)
+        self.idempotent = options.get("idempotent", False)
         targets = options.get("targets")
         writes = options.get("writes")
         self.targets = None if targets is None else [as_target(one, f"A target of {self.name!r}") for one in targets]
@@ -93,6 +95,8 @@ class Tool(Subscriptable[Parameters, Returned]):
             raise DefinitionError(f"timeout= on the tool {self.name!r} must be seconds above 0, not {self.timeout!r}.")
         if not isinstance(self.requires_approval, bool) and not callable(self.requires_approval):
             raise DefinitionError(f"requires_approval= on the tool {self.name!r} must be True, False or a function.")
+        if not isinstance(self.idempotent, bool):
+            raise DefinitionError(f"idempotent= on the tool {self.name!r} must be True or False.")
         check_terms(bool(self.requires_approval), self.approver, self.approval_timeout, f"on the tool {self.name!r}")
 
     def __call__(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Returned:
@@ -207,6 +211,8 @@ def tool(
         approval_timeout: The seconds after which an approval that nobody has answered expires.
         timeout: The seconds after which the model is told that the call has failed.
         retries: How often a call that raises is tried again.
+        idempotent: Running it twice does no more than running it once. An approved call that a crash has interrupted
+            is then run again without a second approval, as is that of a tool that takes `idempotency_key`.
         grounded: Arguments whose values must stand in a person's message, a tool's result, the context or the
             instructions. Otherwise the tool does not run, and the model is told to ask.
         targets: Where its `ReplyResult` can send the chat, for `check` and `graph`.
