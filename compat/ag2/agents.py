@@ -10,7 +10,6 @@ from types import MappingProxyType
 from typing import Any, ClassVar, ParamSpec, TypeVar
 
 import groupchat
-from compat import insides
 from compat.ag2 import hand_offs, model_clients
 from compat.ag2.classic import bridge, chats, queues
 from compat.ag2.classic.mail import Mail
@@ -19,6 +18,9 @@ from compat.ag2.missing import explains_missing, warn_of_uncalled
 from compat.ag2.options import model_options
 from compat.ag2.wrapper import OpenAIWrapper
 from compat.notices import deprecated, ignored
+from groupchat.api.host import wait
+from groupchat.builtin import builtin
+from groupchat.scope import refuse_inside_chat
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
@@ -45,7 +47,7 @@ def _alias(name: str) -> Any:
     return property(lambda self: getattr(self, name), lambda self, value: setattr(self, name, value))
 
 
-@insides.builtin
+@builtin
 @explains_missing
 class ConversableAgent(Replier):
     DEFAULT_CONFIG: ClassVar[Any] = False
@@ -83,7 +85,7 @@ class ConversableAgent(Replier):
         options |= dict(zip(_CHAT_PARAMETERS, values, strict=False))
         if not chats.is_classic(self, recipient, options):
             return super().initiate_chat(recipient, clear_history, **bridge.outer_terms() | options)
-        return bridge.wait(chats.initiate_chat, self, recipient, clear_history, options, False)[0]
+        return wait(chats.initiate_chat, self, recipient, clear_history, options, False)[0]
 
     async def a_initiate_chat(self, recipient: Any, clear_history: bool = True, *values: Any, **options: Any) -> Any:
         options |= dict(zip(_CHAT_PARAMETERS, values, strict=False))
@@ -91,23 +93,17 @@ class ConversableAgent(Replier):
             return await super().a_initiate_chat(recipient, clear_history, **bridge.outer_terms() | options)
         return (await chats.initiate_chat(self, recipient, clear_history, options, True))[0]
 
-    def run(self, recipient: Any = None, **options: Any) -> Any:
-        return groupchat.RunResponse(self._begin(recipient, options, False))
-
-    async def a_run(self, recipient: Any = None, **options: Any) -> Any:
-        return groupchat.AsyncRunResponse(self._begin(recipient, options, True))
-
     def run_iter(self, recipient: Any = None, *, yield_on: Sequence[type] | None = None, **options: Any) -> Any:
         """`run`, for `for` or `async for`. The chat waits at each event."""
-        return groupchat.RunIterResponse(self._begin(recipient, options, False), yield_on)
+        return groupchat.RunIterResponse(self._prepare_run(recipient, options, False), yield_on)
 
     def a_run_iter(self, recipient: Any = None, *, yield_on: Sequence[type] | None = None, **options: Any) -> Any:
-        return groupchat.RunIterResponse(self._begin(recipient, options, True), yield_on)
+        return groupchat.RunIterResponse(self._prepare_run(recipient, options, True), yield_on)
 
-    def _begin(self, recipient: Any, options: dict[str, Any], is_async: bool) -> Any:
+    def _prepare_run(self, recipient: Any, options: dict[str, Any], is_async: bool) -> Any:
         if chats.is_classic(self, recipient, options) and not options.get("tools"):
             return chats.with_events(self, recipient, options, is_async)
-        return insides.dialogue(self, recipient, **options)
+        return super()._prepare_run(recipient, options, is_async)
 
     def initiate_chats(self, chat_queue: Iterable[Mapping[str, Any]]) -> list[groupchat.ChatResult]:
         self._finished_chats = queues.initiate_chats([{"sender": self, **chat} for chat in chat_queue])
@@ -123,7 +119,7 @@ class ConversableAgent(Replier):
 
     def generate_init_message(self, message: Any, **options: Any) -> Any:
         """The opening with its carryover. With no message, the person is asked for one."""
-        return bridge.wait(chats.init_message, self, message, options.get("carryover"))
+        return wait(chats.init_message, self, message, options.get("carryover"))
 
     async def a_generate_init_message(self, message: Any, **options: Any) -> Any:
         return await chats.init_message(self, message, options.get("carryover"))
@@ -184,7 +180,7 @@ class ConversableAgent(Replier):
         self, tool_sig: Any, is_remove: bool | None = False, silent_override: bool = False
     ) -> None:
         """Offer a schema to this agent's model, or withdraw one by its name."""
-        insides.refuse_inside_chat(self, "tools")
+        refuse_inside_chat(self, "tools")
         name = tool_sig if isinstance(tool_sig, str) else tool_sig["function"]["name"]
         listed = [schema["function"]["name"] for schema in self._own_config().tool_schemas]
         if is_remove and name not in (*listed, *self._tools):

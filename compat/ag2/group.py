@@ -7,14 +7,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from compat import insides
-from compat.ag2.classic import bridge, selecting
+from compat.ag2.classic import selecting
 from compat.ag2.classic.mail import views
 from compat.ag2.errors import AgentNameConflictError, UndefinedNextAgentError
 from compat.ag2.missing import warn_of_uncalled
 from compat.ag2.options import model_options
 from compat.notices import ignored
 from groupchat import DefinitionError
+from groupchat.api.host import is_in_native_chat, wait
+from groupchat.builtin import builtin
 
 _ROLES = "You run a group conversation. Its participants are:\n{roles}"
 _QUESTION = "Who should speak next? Pick one of {agentlist}, and give the name alone."
@@ -29,7 +30,7 @@ IDLE_OPTIONS = {
 }
 
 
-@insides.builtin
+@builtin
 @dataclass(eq=False, repr=False)
 class GroupChat:
     """A `GroupChatManager` runs it. Programs subclass it as a dataclass, so the fields are in AG2's order."""
@@ -110,13 +111,13 @@ class GroupChat:
         return next(one for one in self.agents[start:] + self.agents[:start] if one in allowed)
 
     def select_speaker(self, last_speaker: Any, selector: Any) -> Any:
-        return bridge.wait(selecting.select, self, last_speaker, selector, False)
+        return wait(selecting.select, self, last_speaker, selector, False)
 
     async def a_select_speaker(self, last_speaker: Any, selector: Any) -> Any:
         return await selecting.select(self, last_speaker, selector, True)
 
     def _auto_select_speaker(self, last_speaker: Any, selector: Any, messages: Any, agents: list[Any] | None) -> Any:
-        return bridge.wait(selecting.by_model, self, last_speaker, selector, messages, agents)
+        return wait(selecting.by_model, self, last_speaker, selector, messages, agents)
 
     async def a_auto_select_speaker(
         self, last_speaker: Any, selector: Any, messages: Any, agents: list[Any] | None
@@ -124,7 +125,7 @@ class GroupChat:
         return await selecting.by_model(self, last_speaker, selector, messages, agents)
 
     def manual_select_speaker(self, agents: list[Any] | None = None) -> Any:
-        return bridge.wait(selecting.by_person, self, agents or self.agents)
+        return wait(selecting.by_person, self, agents or self.agents)
 
     def random_select_speaker(self, agents: list[Any] | None = None) -> Any:
         return random.choice(agents or self.agents)
@@ -140,7 +141,7 @@ class GroupChat:
         return f"{self.DEFAULT_INTRO_MSG}\n\n{self._participant_roles(agents)}"
 
     def _prepare_and_select_agents(self, last_speaker: Any) -> selecting.Prepared:
-        return bridge.wait(selecting.prepare, self, last_speaker)
+        return wait(selecting.prepare, self, last_speaker)
 
     def _participant_roles(self, agents: list[Any] | None = None) -> str:
         return "\n".join(f"{agent.name}: {agent.description}".strip() for agent in agents or self.agents)
@@ -192,7 +193,7 @@ class GroupChat:
 def _get_messages(group: Any) -> list[dict[str, Any]]:
     """Those of the running chat, or else of the latest."""
     manager = getattr(group, "_manager", None)
-    if manager and bridge.is_in_native_chat(manager):
+    if manager and is_in_native_chat(manager):
         shown: list[dict[str, Any]] = manager.chat_messages_for_summary()
         return shown
     found: list[dict[str, Any]] = (views.get() or {}).get(id(group), group._messages)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from compat.ag2.classic.selecting import METHODS
+from compat.ag2.classic.selecting import METHODS, allowed_speakers
+from compat.ag2.errors import NoEligibleSpeakerError
 from compat.ag2.group import GroupChat
 from groupchat import (
     AskUserTarget,
@@ -39,7 +40,10 @@ class GroupChatPattern(Pattern):
             choice = choice(last or self._sender or self.manager, group)
         if not isinstance(choice, str):
             return choice
-        candidates = _may_follow(group, last)
+        try:
+            candidates = allowed_speakers(group, last)
+        except NoEligibleSpeakerError:
+            return None
         if len(candidates) < 2:
             return next(iter(candidates), None)
         match choice.lower():
@@ -55,11 +59,3 @@ class GroupChatPattern(Pattern):
 
     def _by_model(self, candidates: list[ConversableAgent]) -> TransitionTarget:
         return GroupManagerTarget(self._group._own_instruction(candidates), among=candidates)
-
-
-def _may_follow(group: GroupChat, last: ConversableAgent | None) -> list[ConversableAgent]:
-    graph = group.allowed_speaker_transitions_dict
-    is_limited = group.allowed_or_disallowed_speaker_transitions is not None
-    if last is None or last not in group.agents:
-        return group.agents
-    return [agent for agent in group.agents if agent in graph.get(last, () if is_limited else group.agents)]

@@ -9,7 +9,6 @@ from functools import wraps
 from typing import Any, TypeAlias
 
 import groupchat
-from compat.insides import builtin
 from compat.notices import deprecated, warn_once
 from groupchat import (
     ContextExpression,
@@ -23,6 +22,7 @@ from groupchat import (
     TerminateTarget,
     TransitionTarget,
 )
+from groupchat.builtin import builtin
 
 Speaker: TypeAlias = groupchat.ConversableAgent | str | TransitionTarget
 

@@ -8,18 +8,20 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any
 
-from compat import insides
 from compat.ag2.agents import ConversableAgent
-from compat.ag2.classic import bridge, meeting, native
+from compat.ag2.classic import meeting, native
 from compat.ag2.classic.mail import take_messages
 from compat.ag2.classic.replying import Messages, reply_methods
 from compat.ag2.group import GroupChat
 from compat.ag2.group_pattern import GroupChatPattern
 from compat.ag2.missing import explains_missing
-from groupchat import ChatResult, DefinitionError, GroupChatConfig, GroupChatTarget, Pattern
+from groupchat import Agent, ChatResult, DefinitionError, GroupChatConfig, GroupChatTarget, Pattern
+from groupchat.agents import hooks
+from groupchat.api.host import is_in_native_chat
+from groupchat.builtin import builtin
 
 
-@insides.builtin
+@builtin
 @explains_missing
 class GroupChatManager(ConversableAgent):
     run_chat, a_run_chat = reply_methods("run_chat", meeting.run_group)
@@ -44,11 +46,11 @@ class GroupChatManager(ConversableAgent):
         if clients := groupchat.select_speaker_auto_model_client_cls:
             for client in clients if isinstance(clients, list) else [clients]:
                 self.register_model_client(client)
-        self.register_reply(insides.Agent, GroupChatManager.run_chat)
-        self.register_reply(insides.Agent, GroupChatManager.a_run_chat, ignore_async_in_sync_chat=True)
+        self.register_reply(Agent, GroupChatManager.run_chat)
+        self.register_reply(Agent, GroupChatManager.a_run_chat, ignore_async_in_sync_chat=True)
 
     def chat_messages_for_summary(self, agent: Any = None) -> Messages:
-        return super().chat_messages_for_summary(agent) if bridge.is_in_native_chat(self) else self.groupchat.messages
+        return super().chat_messages_for_summary(agent) if is_in_native_chat(self) else self.groupchat.messages
 
     def reset(self) -> None:
         super().reset()
@@ -118,13 +120,13 @@ class GroupChatManager(ConversableAgent):
         if self._as_target is None or self._as_target[0] != group.agents:
             inner = GroupChatConfig(GroupChatPattern(group, self), max_rounds=group.max_round)
             self._as_target = (list(group.agents), GroupChatTarget(inner))
-        return [*super()._repliers, insides.Replier(insides.Agent, self._as_target[1])]
+        return [*super()._repliers, hooks.Replier(Agent, self._as_target[1])]
 
     @_repliers.setter
     def _repliers(self, repliers: list[Any]) -> None:
         ConversableAgent._repliers.fset(self, repliers)  # type: ignore[attr-defined]
 
-    def _host_chat(
+    def _open_group_chat(
         self, sender: Any, opening: dict[str, Any], clear_history: bool, summary: Mapping[str, Any]
     ) -> tuple[Pattern, Messages, int]:
         group = self.groupchat
@@ -134,6 +136,6 @@ class GroupChatManager(ConversableAgent):
             earlier = [{"role": "system", "content": group.introductions_msg()}]
         return GroupChatPattern(group, self, sender, **summary), [*earlier, opening], group.max_round
 
-    def _hosted_chat(self, result: ChatResult, last_speaker: Any) -> None:
+    def _close_group_chat(self, result: ChatResult, last_speaker: Any) -> None:
         self.groupchat.messages[:] = [message for message in result.chat_history if message["role"] != "system"]
         self.last_speaker = last_speaker

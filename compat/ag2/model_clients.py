@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Protocol
 
-from compat import insides
-from groupchat import DefinitionError, Model, ModelReply, ModelRequest
+from groupchat import DefinitionError, Model, ModelReply, ModelRequest, TokenUse
+from groupchat.messages import read_message
+from groupchat.runtime import threads
 
 
 class ModelClient(Protocol):
@@ -38,7 +39,7 @@ class ClientModel(Model):
         params = {**shared, **self.entry, "messages": request.messages}
         if request.tools:
             params["tools"] = request.tools
-        response = await insides.call(self.client.create, (params,))
+        response = await threads.call(self.client.create, (params,))
         reply = self._reply(self.client, response)
         if on_text and reply.content:
             await on_text(reply.content)
@@ -50,11 +51,11 @@ class ClientModel(Model):
             answer = answer.model_dump(exclude_none=True)
         elif not isinstance(answer, str | Mapping):
             answer = getattr(answer, "content", None) or ""
-        message = insides.read_message(answer, "The reply of a model client")
+        message = read_message(answer, "The reply of a model client")
         response.cost = client.cost(response)  # clients read it back in `get_usage`
         counts = client.get_usage(response) or {}
         tokens = [counts.get(kind) or 0 for kind in ("prompt_tokens", "completion_tokens")]
-        use = insides.TokenUse(self.name, tokens[0], tokens[1], cost=response.cost)
+        use = TokenUse(self.name, tokens[0], tokens[1], cost=response.cost)
         return ModelReply(message.text, list(message.tool_calls), use)
 
 

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from compat import insides
-from groupchat import DefinitionError, ModelReply, ModelRequest, events
+from groupchat import DefinitionError, ModelReply, ModelRequest, TokenUse, events
+from groupchat.providers.prices import cost_of
+from groupchat.runtime.listeners import everywhere
 
 _TABLES = {
     "chat_completions": "invocation_id, session_id, source_name, request, response, is_cached, cost, "
@@ -76,13 +77,13 @@ def start(logger: Any = None, logger_type: str = "sqlite", config: Mapping[str, 
         )
     stop()
     _logs.append(_Log(logger_type, config or {}))
-    insides.everywhere.append(_tell)
+    everywhere.append(_tell)
     return _logs[0].session_id
 
 
 def stop() -> None:
     if _logs:
-        insides.everywhere.remove(_tell)
+        everywhere.remove(_tell)
         if connection := _logs.pop().connection:
             connection.close()
 
@@ -113,7 +114,7 @@ def _completion(request: ModelRequest, reply: ModelReply | None) -> dict[str, An
         return {"request": asked, "response": "null", "is_cached": 0, "cost": 0}
     calls = [{"id": one.id, "function": {"name": one.name, "arguments": one.arguments}} for one in reply.tool_calls]
     message = {"role": "assistant", "content": reply.content, "tool_calls": calls or None}
-    use = reply.use or insides.TokenUse("")
+    use = reply.use or TokenUse("")
     tokens = {
         "prompt_tokens": use.prompt_tokens,
         "completion_tokens": use.completion_tokens,
@@ -124,7 +125,7 @@ def _completion(request: ModelRequest, reply: ModelReply | None) -> dict[str, An
         "request": asked,
         "response": json.dumps(response),
         "is_cached": use.from_cache,
-        "cost": insides.cost_of(use),
+        "cost": cost_of(use),
     }
 
 

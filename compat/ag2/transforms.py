@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import deepcopy
 from typing import Any, Literal, Protocol, TypeAlias
 
-from compat.insides import MessageDict, printable, text_of
 from groupchat import ConversableAgent, DefinitionError
+from groupchat.messages import MessageDict, text_of
+from groupchat.text import printable
 
 History: TypeAlias = list[MessageDict]
 
@@ -191,6 +192,6 @@ def _check_at_least(least: int, **values: int | None) -> None:
 
 
 def _litellm() -> Any:
-    from compat.insides import import_litellm
+    from groupchat.providers.clients.via_litellm import import_litellm
 
     return import_litellm()

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from compat import insides
 from groupchat import ConversableAgent
 
 _adding = threading.Lock()  # chats on several threads may share an agent
@@ -21,10 +20,10 @@ def gather_usage_summary(agents: Iterable[ConversableAgent]) -> dict[str, dict[s
     }
 
 
-def charge(agent: Any, calls: list[Any]) -> None:
-    if calls and hasattr(agent, "_spent"):
+def charge(agent: Any, cost: Mapping[str, Any]) -> None:
+    if hasattr(agent, "_spent"):
         with _adding:
-            add_usage(agent._spent, insides.cost_summary(calls))
+            add_usage(agent._spent, cost)
 
 
 def _total(usages: Iterable[Mapping[str, Any] | None]) -> dict[str, Any]:

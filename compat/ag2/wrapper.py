@@ -7,13 +7,14 @@ from types import SimpleNamespace
 from typing import Any
 
 import groupchat
-from compat import insides
 from compat.ag2 import model_clients
 from compat.ag2.cache import Cache
-from compat.ag2.classic import bridge, effects
+from compat.ag2.classic import effects
 from compat.ag2.missing import explains_missing
 from compat.ag2.options import LLMConfig
 from compat.ag2.usage import add_usage
+from groupchat.api.host import wait
+from groupchat.messages import Message
 
 _WITH_CACHED = "usage_including_cached_inference"
 _PAID = "usage_excluding_cached_inference"
@@ -55,7 +56,7 @@ class OpenAIWrapper:
         config = self.llm_config.copy()
         current = Cache.get_current_cache(cache)
         config.update({**(current.config if current else {}), **settings})
-        reply, result = bridge.wait(effects.complete, getattr(agent, "name", "client"), config, messages)
+        reply, result = wait(effects.complete, getattr(agent, "name", "client"), config, messages)
         for kind in (_WITH_CACHED, _PAID):
             self._usage[kind] = add_usage(self._usage.get(kind) or {}, result.cost[kind])
         return _response(reply, result.usage)
@@ -84,7 +85,7 @@ class OpenAIWrapper:
         self._usage = {}
 
 
-def _response(reply: insides.Message, usage: Any) -> _Data:
+def _response(reply: Message, usage: Any) -> _Data:
     calls = [
         _Data(id=call.id, type="function", function=_Data(name=call.name, arguments=call.arguments))
         for call in reply.tool_calls

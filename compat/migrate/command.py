@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from compat.insides import printable, progress_bar
 from compat.migrate import files
 from compat.migrate.report import Unreadable
+from groupchat.cli.progress import progress_bar
+from groupchat.text import printable
 
 if TYPE_CHECKING:
     from compat.migrate.project import File

@@ -8,10 +8,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from compat.insides import TextSink
 from groupchat import ConversableAgent, DefinitionError, Model, ModelError, ModelReply, ModelRequest, TokenUse, a_ask
+
+if TYPE_CHECKING:
+    from groupchat.types import TextSink
 
 
 class Role(StrEnum):

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from compat.insides import AttemptError, ChunkReader, TextSink, read_reply, read_with
 from groupchat import Model, ModelError, ModelReply, ModelRequest
+from groupchat.providers.dialects.chat_replies import ChunkReader, read_reply
+from groupchat.providers.dialects.failures import AttemptError, read_with
+
+if TYPE_CHECKING:
+    from groupchat.types import TextSink
 
 
 class ClientModel(Model):

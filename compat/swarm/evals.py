@@ -14,7 +14,7 @@ from compat.swarm.relay import Relay
 from compat.swarm.types import Agent
 
 if TYPE_CHECKING:
-    from compat.insides import CaseResult
+    from groupchat.types import CaseResult
 
 
 def run_function_evals(

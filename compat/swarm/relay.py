@@ -8,14 +8,42 @@ from __future__ import annotations
 import inspect
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
 
-from compat.insides import ChangingTools
 from compat.swarm.client import ClientModel
 from compat.swarm.types import Agent, AgentFunction, Result
 from compat.swarm.util import function_to_json
 from groupchat import ContextVariables, ConversableAgent, DefinitionError, DialoguePattern, Tool
+from groupchat.api.host import ToolSource, with_changing_tools
+
+
+class _UnlistedTools(ToolSource):
+    """Tells checks and evals that the agent has tools which are known only while it runs."""
+
+    def open(self) -> AbstractAsyncContextManager[Sequence[Tool]]:
+        return nullcontext(())
+
+
+class _SwarmSpeaker(ConversableAgent):
+    """The one native agent of a run. Its tools are those of the Swarm agent that is active."""
+
+    _mends_replies = False
+
+    def __init__(self, current_tools: Callable[[], list[Tool]], llm_config: Any, update: Callable[..., None]) -> None:
+        super().__init__(
+            "Agent",
+            llm_config=llm_config,
+            human_input_mode="NEVER",
+            is_termination_msg=lambda message: False,
+            functions=_UnlistedTools(),
+            update_agent_state_before_reply=update,
+        )
+        self._current_tools = current_tools
+
+    def _speakers(self, standard: list[Any]) -> list[Any]:
+        return with_changing_tools(standard, self._current_tools)
 
 
 class Relay:
@@ -30,17 +58,7 @@ class Relay:
         self._model_override = model_override
         self._results: list[Result] = []
         self._settings = self._settings_now()
-        seat = ConversableAgent(
-            "Agent",
-            llm_config=self._config(),
-            human_input_mode="NEVER",
-            is_termination_msg=lambda message: False,
-            functions=ChangingTools(
-                lambda: list({one.name: one for one in map(self._tool, self.active.functions)}.values())
-            ),
-            update_agent_state_before_reply=self._take_seat,
-        )
-        seat._mends_replies = False
+        seat = _SwarmSpeaker(self._current_tools, self._config(), self._take_seat)
         self.pattern = DialoguePattern(seat, summary_method=None)
 
     def settle(self) -> None:
@@ -72,8 +90,19 @@ class Relay:
     def _config(self) -> Any:
         return ClientModel(self._client, self._settings) if self._client else self._settings
 
-    def _tool(self, function: AgentFunction) -> Tool:
+    def _current_tools(self) -> list[Tool]:
+        return list({tool.name: tool for tool in map(self._tool, self.active.functions)}.values())
+
+    def _tool(self, given: AgentFunction) -> Tool:
+        function = given.func if isinstance(given, Tool) else given
         schema = function_to_json(function)["function"]
+        options: dict[str, Any] = {}
+        if isinstance(given, Tool):
+            schema |= {"name": given.name, "description": given.description}
+            options = dict(given._options)
+            # Swarm's variables are not the chat's context, so a rule that reads them cannot be trusted to say no.
+            if given._approval_rule and given._approval_rule.reads_state:
+                options["requires_approval"] = True
         signature = inspect.signature(function)
 
         def answer(value: object) -> str:
@@ -102,4 +131,5 @@ class Relay:
             name=schema["name"],
             description=schema["description"],
             parameters_json_schema=schema["parameters"],
+            **options,
         )

@@ -6,8 +6,8 @@ import inspect
 from datetime import datetime
 from typing import Any, get_origin
 
-from compat.insides import printable
 from compat.swarm.types import AgentFunction
+from groupchat.text import printable
 
 _JSON_TYPES = {"int": "integer", "float": "number", "bool": "boolean", "list": "array", "dict": "object"}
 

@@ -8,16 +8,22 @@ import os
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from compat.insides import Image, MessageDict, blocking, read_console, require_count
 from compat.notices import ignored
 from compat.swarms.native import native_agent, reply_class, workspace
 from compat.swarms.outputs import Entry, entry, shape_of
 from compat.swarms.run import Run
 from compat.swarms.settings import Settings
 from groupchat import DefinitionError, Memory, StoreError, with_images
+from groupchat.messages import MessageDict
+from groupchat.runtime.people import read_console
+from groupchat.runtime.threads import blocking
+from groupchat.text import require_count
+
+if TYPE_CHECKING:
+    from groupchat.types import Image
 
 FORMAT_VERSION = 1
 _MODES = ("standard", "fast", "interactive")

@@ -8,14 +8,18 @@ import os
 import random
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
 import groupchat
-from compat.insides import TextSink, context_window, text_of
 from compat.swarms.settings import DEFAULT_MODEL, Settings
 from groupchat import Autonomous, ConversableAgent, LLMConfig, Loops, Model, ModelReply, ModelRequest, TokenUse, Tool
+from groupchat.messages import text_of
+from groupchat.providers.prices import context_window
+
+if TYPE_CHECKING:
+    from groupchat.types import TextSink
 
 _UNKNOWN_WINDOW = 16_000
 _EFFORT_OPTIONAL = re.compile(r"gpt-5\.\d")

@@ -10,8 +10,8 @@ from uuid import uuid4
 
 from pydantic import BaseModel
 
-from compat.insides import listing, printable, suggest
 from groupchat import DefinitionError
+from groupchat.text import listing, printable, suggest
 
 Entry: TypeAlias = dict[str, Any]
 

@@ -6,11 +6,12 @@ import json
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
-from compat.insides import Message, MessageDict, writable
 from compat.swarms.native import native_agent
 from compat.swarms.outputs import Entry, entry
 from compat.swarms.settings import Settings
 from groupchat import DialoguePattern, UserProxyAgent, events, stream_group_chat
+from groupchat.messages import Message, MessageDict
+from groupchat.runtime.console import writable
 
 _ROUNDS = 2000
 

@@ -8,10 +8,10 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any
 
-from compat.insides import require_count
 from compat.notices import ignored
 from compat.swarms.outputs import Entry, entry, shape_of
 from groupchat import DefinitionError
+from groupchat.text import require_count
 
 
 class _Workflow:

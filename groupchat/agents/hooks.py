@@ -7,13 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
+from groupchat.builtin import builtin
 from groupchat.callbacks import TakesRun
 from groupchat.context.template import ContextStr
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.nested import GroupChatTarget, NestedChatTarget
 from groupchat.messages import MessageDict
 from groupchat.run_context import check_fits
-from groupchat.scope import Agent
+from groupchat.scope import Agent, AnyAgent
 
 HookName: TypeAlias = Literal[
     "update_agent_state",
@@ -25,6 +26,7 @@ HookName: TypeAlias = Literal[
 HOOKS: tuple[str, ...] = get_args(HookName)
 
 
+@builtin
 class UpdateSystemMessage:
     """Rewrites an agent's instructions before each turn. Pass it as `update_agent_state_before_reply=`.
 
@@ -41,12 +43,17 @@ class UpdateSystemMessage:
     ) -> None:
         self.content_updater = content_updater
         self._source = ContextStr(content_updater) if isinstance(content_updater, str) else content_updater
+        self._write: Callable[..., Any] = self._fill if isinstance(self._source, ContextStr) else self._source
         if isinstance(self._source, ContextStr):
             return
         try:
             check_fits(self._source, None, [])
         except TypeError:
             raise DefinitionError("UpdateSystemMessage takes a template, or a function of (agent, messages).") from None
+
+    def _fill(self, agent: AnyAgent, messages: list[MessageDict]) -> str | None:
+        assert isinstance(self._source, ContextStr)
+        return self._source.format(agent.context_variables)
 
 
 class Routine(ABC):

@@ -16,7 +16,7 @@ from groupchat.runtime.threads import blocking
 from groupchat.scope import Agent
 
 if TYPE_CHECKING:
-    from groupchat.api.ag2.responses import AsyncRunResponse, RunResponse
+    from groupchat.api.ag2.responses import AsyncRunResponse, Begin, RunResponse
     from groupchat.api.keywords import AgentOptions, AgentRunOptions, AssistantOptions, DialogueOptions
 
 
@@ -135,9 +135,9 @@ class ConversableAgent(AgentBase[NeededDeps]):
             msg_to: With no recipient, who gets the opening: the "agent" or the "user".
             executor_kwargs: With no recipient, keywords of `ConversableAgent` for that user.
         """
-        from groupchat.api.ag2 import responses, running  # its event classes are slow to define
+        from groupchat.api.ag2 import responses  # its event classes are slow to define
 
-        return responses.RunResponse(running.dialogue(self, recipient, **options))
+        return responses.RunResponse(self._prepare_run(recipient, options, is_async=False))
 
     @overload
     async def a_run(
@@ -154,9 +154,15 @@ class ConversableAgent(AgentBase[NeededDeps]):
             recipient: Who answers first. With None, this agent answers a user of its own.
             **options: The keywords of `run`.
         """
-        from groupchat.api.ag2 import responses, running
+        from groupchat.api.ag2 import responses
 
-        return responses.AsyncRunResponse(running.dialogue(self, recipient, **options))
+        return responses.AsyncRunResponse(self._prepare_run(recipient, options, is_async=True))
+
+    def _prepare_run(self, recipient: ConversableAgent | None, options: dict[str, Any], is_async: bool) -> Begin:
+        """Return the function that starts the chat of `run`, which the response calls when it is first read."""
+        from groupchat.api.ag2.running import dialogue
+
+        return dialogue(self, recipient, **options)
 
     def generate_reply(self, messages: Opening | None = None, sender: Agent | None = None) -> Reply:
         """This agent's next message. Tool calls come back in a dict, and are not run. A subclass can override it.

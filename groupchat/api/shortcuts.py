@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, Protocol, cast, runtime_checkable
 
 from groupchat.agents.agent import AgentBase, Reply
 from groupchat.agents.transcript import seen_by
@@ -19,8 +19,8 @@ from groupchat.engine.steps.reply import inherited_reply
 from groupchat.errors import DefinitionError
 from groupchat.messages import Message, MessageDict, Opening, read_message, read_messages, with_carryover
 from groupchat.patterns.dialogue import DialoguePattern
+from groupchat.patterns.pattern import Pattern
 from groupchat.runtime import people, threads
-from groupchat.runtime.driver import Driver
 from groupchat.runtime.settings import RunSettings
 from groupchat.scope import Agent, chat_of, latest_seats
 from groupchat.state import phases
@@ -30,6 +30,19 @@ from groupchat.text import refuse_unknown
 _DIALOGUE_OPTIONS = ("message", "max_turns", "summary_method", "summary_args", "carryover", "cache")
 
 
+@runtime_checkable
+class GroupRecipient(Protocol):
+    """A recipient that stands for a whole group, so that a message to it starts the group's chat."""
+
+    def _open_group_chat(
+        self, sender: AgentBase, opening: MessageDict, clear_history: bool, summary: Mapping[str, Any]
+    ) -> tuple[Pattern, list[MessageDict], int]:
+        """Return the pattern, the opening messages and the most rounds."""
+
+    def _close_group_chat(self, result: ChatResult, last_speaker: AgentBase) -> None:
+        """Take note of how the chat went."""
+
+
 async def initiate_chat(
     sender: AgentBase, recipient: AgentBase, clear_history: bool, options: dict[str, Any]
 ) -> ChatResult:
@@ -37,14 +50,13 @@ async def initiate_chat(
 
 
 async def converse(
-    sender: AgentBase, recipient: Any, clear_history: bool, options: dict[str, Any], settings: RunSettings
+    sender: AgentBase, recipient: AgentBase, clear_history: bool, options: dict[str, Any], settings: RunSettings
 ) -> Outcome:
     chat_options = run_options(options)
     opening = await _opening(sender, recipient, options, settings)
     summary = {"summary_method": options.get("summary_method", "last_msg"), "summary_args": options.get("summary_args")}
-    is_host = hasattr(recipient, "_host_chat")  # it stands for a whole group
-    if is_host:
-        pattern, messages, max_rounds = recipient._host_chat(sender, opening, clear_history, summary)
+    if isinstance(recipient, GroupRecipient):
+        pattern, messages, max_rounds = recipient._open_group_chat(sender, opening, clear_history, summary)
     else:
         pattern = DialoguePattern(recipient, sender, options.get("max_turns"), **summary)
         seat = None if clear_history else latest_seats.get(sender)
@@ -52,8 +64,8 @@ async def converse(
         messages = [*(one.to_dict() for one in earlier if one.audience is None), opening]
         max_rounds = pattern.max_rounds
     result, context, last_speaker = await launch.start(pattern, messages, max_rounds, chat_options, settings)
-    if is_host:
-        recipient._hosted_chat(result, last_speaker)
+    if isinstance(recipient, GroupRecipient):
+        recipient._close_group_chat(result, last_speaker)
     result.chat_history = seen_by(sender.name, result.state.conversation.messages)
     return result, context, last_speaker
 
@@ -114,7 +126,8 @@ def _as_value(reply: Message | None) -> Reply:
 
 async def _for_subclass(frame: Frame, messages: Opening | None) -> Message | None:
     """`super().generate_reply()` is part of the running chat, so that it is counted, traced and can pause."""
-    driver: Driver = frame.run.driver
+    driver = frame.run.driver
+    assert driver
     caller = threads.calling_thread.get()
     step = inherited_reply(frame, None if messages is None else read_messages(messages, "messages"))
     if driver.loop is threads.running_loop():

@@ -141,10 +141,12 @@ def _executor(room: Room, caller: AgentBase, tool_name: str) -> AgentBase | None
 
 
 def _as_executed(offered: Tool, caller: AgentBase, executor: AgentBase | None) -> Tool:
-    """The executor's function, under the gates that either side has put on it."""
     executed = executor._runs.get(offered.name) if executor and executor is not caller else None
-    if executed is None:
-        return offered
+    return offered if executed is None else with_gates_of(offered, executed)
+
+
+def with_gates_of(offered: Tool, executed: Tool) -> Tool:
+    """Return the executor's function, under the gates that either the caller or the executor has put on it."""
     base, other = (offered, executed) if executed.func == offered.func else (executed, offered)
     gates = _strictest_approval([tool for tool in (offered, executed) if tool.requires_approval])
     if other.grounded:

@@ -7,7 +7,7 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from groupchat import events
 from groupchat.engine.core.asking import record_of
@@ -66,7 +66,7 @@ class ModelCalls:
     def _payers(self) -> Iterator[tuple[Frame, ModelCalls]]:
         """Each chat around this one. A task that a tool has left running may outlive that tool's chat."""
         payer = self._driver.settings.payer
-        if payer and (outer := payer.run.driver):
+        if payer and (outer := cast("Driver | None", payer.run.driver)):
             yield payer, outer.models
             yield from outer.models._payers()
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
 
@@ -173,16 +173,6 @@ class ToolSource(ABC):
 
 ToolLike: TypeAlias = Callable[..., Any] | ToolSource
 """What an agent takes among its `functions`: a function, a `Tool`, `MCPTools` or a `Sandbox`."""
-
-
-class ChangingTools(ToolSource):
-    """All of an agent's tools, asked for before each model call. For Swarm, whose chats are never resumed."""
-
-    def __init__(self, current: Callable[[], Sequence[Tool]]) -> None:
-        self.current = current
-
-    def open(self) -> AbstractAsyncContextManager[Sequence[Tool]]:
-        return nullcontext(())
 
 
 @overload

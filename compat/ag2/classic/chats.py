@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from compat import insides
 from compat.ag2.cache import Cache
 from compat.ag2.classic import bridge, effects, native
 from compat.ag2.classic.dialogue import Dialogue
@@ -16,6 +15,10 @@ from compat.ag2.classic.session import Session, running
 from compat.ag2.errors import InvalidCarryOverTypeError
 from compat.notices import warn_once
 from groupchat import DefinitionError, ModelError
+from groupchat.api.host import Outcome, RunSettings, StartOptions
+from groupchat.messages import text_of
+from groupchat.runtime import threads
+from groupchat.text import require_count
 
 _SUMMARIES = ("last_msg", "reflection_with_llm", None)
 # Those that `initiate_chats` passes on with the rest of an entry.
@@ -23,8 +26,13 @@ _OF_A_QUEUE = ("sender", "prerequisites", "finished_chat_indexes_to_exclude_from
 
 
 async def initiate_chat(
-    sender: Any, recipient: Any, clear_history: bool, options: dict[str, Any], is_async: bool, settings: Any = None
-) -> insides.Outcome:
+    sender: Any,
+    recipient: Any,
+    clear_history: bool,
+    options: dict[str, Any],
+    is_async: bool,
+    settings: RunSettings | None = None,
+) -> Outcome:
     """`options` holds AG2's keywords, those of a native chat, and any that a `message=` function is to read."""
     message = options.pop("message", None)
     max_turns = options.pop("max_turns", None)
@@ -33,9 +41,9 @@ async def initiate_chat(
     if not callable(method) and method not in _SUMMARIES:
         raise DefinitionError(f"summary_method is a function or one of {_SUMMARIES}, not {method!r}.")
     if max_turns is not None:
-        insides.require_count(max_turns, "max_turns", least=0)
+        require_count(max_turns, "max_turns", least=0)
     session = Session(members_of(sender, recipient), is_async, _cache_settings(options.pop("cache", None)))
-    terms = {key: options.pop(key) for key in list(options) if key in insides.StartOptions.__annotations__}
+    terms = {key: options.pop(key) for key in list(options) if key in StartOptions.__annotations__}
     if not callable(message) and not override_of(sender, "generate_init_message", is_async):
         for key in options.keys() - _OF_A_QUEUE:
             warn_once(f"initiate_chat's {key}= has no effect, as in AG2: only a message= function would read it.")
@@ -46,7 +54,7 @@ async def initiate_chat(
         dialogue = Dialogue(session, sender, recipient, bool(terms.get("silent")), max_turns)
         dialogue.open_with(opening)
         session.orders.append(dialogue)
-        session.summarize = partial(summary_of, sender, recipient, method, dict(summary_args))
+        session.write_summary = partial(summary_of, sender, recipient, method, dict(summary_args))
         result, context, last_speaker = await bridge.run(session, terms, first, settings)
         result.chat_history = list(mail_of(sender).messages[recipient])
     return result, context, last_speaker
@@ -95,13 +103,13 @@ async def _opening(
     sender: Any, recipient: Any, message: Any, extras: dict[str, Any], is_async: bool, terms: Mapping[str, Any]
 ) -> Any:
     if callable(message):
-        return await insides.call(message, (sender, recipient, extras))
+        return await threads.call(message, (sender, recipient, extras))
     if own := override_of(sender, "generate_init_message", is_async):
-        return await insides.call(own, (message,), extras)
+        return await threads.call(own, (message,), extras)
     if message is None and terms.get("human") == "pause":
         raise DefinitionError("With human='pause', initiate_chat needs message=.")
     if message is None and callable(terms.get("human")):
-        message = await insides.call(terms["human"], (">",))
+        message = await threads.call(terms["human"], (">",))
     return await init_message(sender, message, extras.get("carryover"))
 
 
@@ -131,7 +139,7 @@ async def summary_of(sender: Any, recipient: Any, method: Any, arguments: dict[s
         return _last_said(sender, recipient)
     if method == "reflection_with_llm":
         return await reflect(sender, recipient, recipient.chat_messages_for_summary(sender), arguments)
-    summary = await insides.call(method, (sender, recipient, arguments))
+    summary = await threads.call(method, (sender, recipient, arguments))
     if isinstance(summary, Mapping) and "content" in summary:
         return text_in(summary)
     return "" if summary is None else str(summary)
@@ -154,4 +162,4 @@ def _last_said(sender: Any, recipient: Any) -> str:
     """A group's last word, if the sender is outside it. AG2 gave such a sender its own opening."""
     is_outsider = hasattr(recipient, "groupchat") and sender not in recipient.groupchat.agents
     messages = recipient.groupchat.messages if is_outsider else mail_of(recipient).messages[sender]
-    return insides.text_of(messages[-1].get("content") or "").replace("TERMINATE", "") if messages else ""
+    return text_of(messages[-1].get("content") or "").replace("TERMINATE", "") if messages else ""

@@ -5,17 +5,20 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 import groupchat
-from compat import insides
 from compat.ag2.classic import bridge, chats, messaging
 from compat.ag2.classic.mail import Mail, mail_of
 from compat.ag2.classic.replying import Messages
 from compat.notices import warn_once
 from groupchat import DefinitionError
+from groupchat.api.host import wait
+from groupchat.builtin import builtin
+from groupchat.scope import refuse_inside_chat
+from groupchat.text import require_count
 
 Message = dict[str, Any] | str
 
 
-@insides.builtin
+@builtin
 class Correspondent(groupchat.ConversableAgent):
     MAX_CONSECUTIVE_AUTO_REPLY: ClassVar[int] = 100
 
@@ -26,7 +29,7 @@ class Correspondent(groupchat.ConversableAgent):
         self, message: Message, recipient: Any, request_reply: bool | None = None, silent: bool | None = False
     ) -> None:
         """With `request_reply=None`, the recipient replies if the two are in a chat."""
-        bridge.wait(messaging.send, self, message, recipient, request_reply, silent, False)
+        wait(messaging.send, self, message, recipient, request_reply, silent, False)
 
     async def a_send(
         self, message: Message, recipient: Any, request_reply: bool | None = None, silent: bool | None = False
@@ -36,7 +39,7 @@ class Correspondent(groupchat.ConversableAgent):
     def receive(
         self, message: Message, sender: Any, request_reply: bool | None = None, silent: bool | None = False
     ) -> None:
-        bridge.wait(messaging.receive, self, message, sender, request_reply, silent, False)
+        wait(messaging.receive, self, message, sender, request_reply, silent, False)
 
     async def a_receive(
         self, message: Message, sender: Any, request_reply: bool | None = None, silent: bool | None = False
@@ -107,8 +110,8 @@ class Correspondent(groupchat.ConversableAgent):
             super().update_max_consecutive_auto_reply(value)
             self._reply_limits = {}
             return
-        insides.refuse_inside_chat(self, "reply limits")
-        insides.require_count(value, f"max_consecutive_auto_reply of {self.name!r}", least=0)
+        refuse_inside_chat(self, "reply limits")
+        require_count(value, f"max_consecutive_auto_reply of {self.name!r}", least=0)
         self._reply_limits[sender] = value
 
     # Subclasses call and override the rest, so they have AG2's names.
@@ -149,7 +152,7 @@ class Correspondent(groupchat.ConversableAgent):
         return entry is not None
 
     def _process_received_message(self, message: Message, sender: Any, silent: bool | None) -> None:
-        bridge.wait(messaging.take_in, self, message, sender, silent)
+        wait(messaging.take_in, self, message, sender, silent)
 
     def _print_received_message(self, message: Message, sender: Any, skip_head: bool = False) -> None:
         """The chat prints each message itself."""

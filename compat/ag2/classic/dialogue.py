@@ -7,7 +7,8 @@ from typing import Any
 
 from compat.ag2.classic import messaging, people, replying
 from compat.ag2.classic.mail import mail_of
-from compat.ag2.classic.session import Delivery, Ending, Session, Turn
+from compat.ag2.classic.session import Delivery, Session
+from groupchat.api.host import Ending, Turn
 
 
 async def deliver(
@@ -85,9 +86,9 @@ class Dialogue:
         session = self._session
         self._last = None
         is_ours = not messaging.override_of(agent, "generate_reply", session.is_async)
-        session.host = agent if is_ours else None
+        session.replying_agent = agent if is_ours else None
         reply = await replying.reply_of(agent, partner, session.is_async, with_messages=True)
-        session.host = None
+        session.replying_agent = None
         if reply is not None:
             await self._send(Delivery(agent, partner), reply)
         elif agent is self._sender or not hasattr(agent, "groupchat"):  # a manager's reply is its group's chat

@@ -4,26 +4,34 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
-from compat import insides
 from compat.ag2.classic import effects
+from compat.ag2.classic.history import as_messages
 from compat.ag2.classic.messaging import override_of, text_in
 from compat.ag2.classic.replying import PASS, Messages, Outcome
 from compat.ag2.classic.session import running
 from compat.ag2.coding.blocks import PYTHON_VARIANTS, fenced_blocks, infer_lang
-from groupchat import DefinitionError, Tool
+from groupchat import DefinitionError, Tool, ToolCall
+from groupchat.frozen import thawed
+from groupchat.messages import Message
+from groupchat.runtime import threads
 
 _SHELLS = ("bash", "shell", "sh")
 _FILE_NAME = "# filename: "
+# The sender and the messages whose tool call is being run. AG2's `execute_function` has no parameters for them.
+_answering: ContextVar[tuple[Any, Messages] | None] = ContextVar("answering", default=None)
 
 
 async def answer_tool_calls(agent: Any, messages: Messages, sender: Any, config: Any, is_async: bool) -> Outcome:
     """Run the calls of the last message."""
     responses = []
     for call in (messages[-1].get("tool_calls") or ()) if messages else ():
-        result = await _execute(agent, call["function"], call.get("id"), is_async)
+        result = await _execute(agent, call["function"], call.get("id"), sender, messages, is_async)
         content = "" if result.get("content") is None else str(result["content"])
         responses.append({"tool_call_id": call.get("id"), "role": "tool", "content": content})
         if files := result.get("attachments"):
@@ -40,29 +48,69 @@ async def answer_tool_calls(agent: Any, messages: Messages, sender: Any, config:
 async def answer_function_call(agent: Any, messages: Messages, sender: Any, config: Any, is_async: bool) -> Outcome:
     """Run a call in OpenAI's older form."""
     call = messages[-1].get("function_call") if messages else None
-    return (True, await _execute(agent, call, None, is_async)) if call else PASS
+    return (True, await _execute(agent, call, None, sender, messages, is_async)) if call else PASS
 
 
-async def _execute(agent: Any, call: Mapping[str, Any], call_id: str | None, is_async: bool) -> dict[str, Any]:
-    if own := override_of(agent, "execute_function", is_async):
-        return dict((await insides.call(own, (call,), {"call_id": call_id}))[1])
-    return (await execute_function(agent, call, call_id))[1]
+async def _execute(
+    agent: Any, call: Mapping[str, Any], call_id: str | None, sender: Any, messages: Messages, is_async: bool
+) -> dict[str, Any]:
+    token = _answering.set((sender, messages))
+    try:
+        if own := override_of(agent, "execute_function", is_async):
+            return dict((await threads.call(own, (call,), {"call_id": call_id}))[1])
+        return (await execute_function(agent, call, call_id))[1]
+    finally:
+        _answering.reset(token)
 
 
 async def execute_function(agent: Any, call: Mapping[str, Any], call_id: str | None) -> tuple[bool, dict[str, Any]]:
     name = call.get("name", "")
     session = running.get()
     refusal = session.refusals.get(call_id or "") if session else None
-    tool = _tool_for(agent, name, session.callers.get(call_id or "") if session else None)
+    caller = session.callers.get(call_id or "") if session else None
+    tool = _tool_for(agent, name, caller)
     if refusal or tool is None:
         return False, {"name": name, "role": "function", "content": refusal or f"Error: Function {name} not found."}
     arguments = call.get("arguments") or "{}"
     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-    result = await effects.run_tool(agent, tool, call_id or "", text)
+    sender, messages = _answering.get() or (None, [])
+    # The caller may have put a gate on its own registration of the tool, which the executor's lacks.
+    holders = [agent, *([caller] if caller else _partners(sender))]
+    offered_as = [other for one in holders if (other := getattr(one, "_tools", {}).get(name)) and other is not tool]
+    gated = [other for other in offered_as if other.requires_approval or other.grounded]
+    history = partial(_grounding_history, agent, sender, messages[:-1])
+    result = await effects.run_tool(agent, tool, ToolCall(call_id or "", tool.name, text), gated, history)
     message: dict[str, Any] = {"name": name, "role": "function", "content": result.content}
     if result.attachments:
-        message["attachments"] = insides.thawed(result.attachments)
+        message["attachments"] = thawed(result.attachments)
     return not result.failed, message
+
+
+def _partners(sender: Any) -> list[Any]:
+    """Return the agents whose messages come from this sender: itself, or the group that it manages."""
+    if sender is None:
+        return []
+    return list(sender.groupchat.agents) if hasattr(sender, "groupchat") else [sender]
+
+
+def _grounding_history(executor: Any, sender: Any, messages: Messages) -> list[Message]:
+    """Return the executor's history with the role "user" only on text that no model can have written.
+
+    A grounded argument must come from such text or from a tool's result. In the executor's history, its own words have
+    the role "assistant" and everybody else's have "user", whoever wrote them.
+    """
+    models = {agent.name for agent in _partners(sender) if agent.llm_config}
+
+    def with_true_role(message: Message) -> Message:
+        if message.results or message.tool_calls or message.role == "system":
+            return message
+        if message.role == "assistant":
+            is_models = bool(executor.llm_config) or sender is None
+        else:
+            is_models = message.name in models or (message.name is None and bool(models))
+        return replace(message, role="assistant" if is_models else "user")
+
+    return [with_true_role(message) for message in as_messages(messages)]
 
 
 def _tool_for(agent: Any, name: str, caller: Any) -> Tool | None:

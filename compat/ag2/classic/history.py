@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from compat import insides
-from compat.insides import Message
+from groupchat.messages import Message, read_messages
 
 
 def as_messages(entries: Iterable[Mapping[str, Any]]) -> list[Message]:
-    return insides.read_messages([part for entry in entries for part in _parts(entry)], "messages")
+    return read_messages([part for entry in entries for part in _parts(entry)], "messages")
 
 
 def as_seen_by(agent: Any, entries: list[dict[str, Any]], sender: Any) -> list[Message]:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from compat import insides
 from compat.ag2.classic import bridge, messaging, people, replying, selecting
 from compat.ag2.classic.dialogue import deliver
 from compat.ag2.classic.mail import mail_of
 from compat.ag2.classic.replying import Messages, Outcome
-from compat.ag2.classic.session import Delivery, Ending, Session, Turn, running
+from compat.ag2.classic.session import Delivery, Session, running
 from compat.ag2.errors import NoEligibleSpeakerError
+from groupchat.api.host import Ending, Turn
+from groupchat.builtin import overridden
+from groupchat.runtime import threads
 
 
 async def run_group(manager: Any, messages: Messages, sender: Any, config: Any, is_async: bool) -> Outcome:
@@ -19,7 +21,7 @@ async def run_group(manager: Any, messages: Messages, sender: Any, config: Any, 
     group = config or manager.groupchat
     session = running.get()
     is_planned = session is not None and all(agent in session.members for agent in group.agents)
-    if session and is_planned and session.host is manager and len(session.orders) == 1:
+    if session and is_planned and session.replying_agent is manager and len(session.orders) == 1:
         session.orders.append(Meeting(session, manager, group, messages[-1], sender))
         return True, None
     # The program's own code waits for the group, which so needs a chat of its own.
@@ -46,8 +48,8 @@ class Meeting:
             await self._tell(group.agents, group.introductions_msg())
         self._rounds += 1
         self._manager._note_speaker(self._speaker)
-        if own := insides.overridden(group, "append"):
-            await insides.call(own, (self._message, self._speaker))
+        if own := overridden(group, "append"):
+            await threads.call(own, (self._message, self._speaker))
         else:
             group.append(self._message, self._speaker)
         await self._tell([agent for agent in group.agents if agent is not self._speaker], self._message)

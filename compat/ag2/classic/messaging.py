@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from compat import insides
-from compat.ag2.classic import bridge, effects
+from compat.ag2.classic import effects
 from compat.ag2.classic.mail import mail_of
 from compat.ag2.classic.session import Delivery, running
 from compat.ag2.coding.blocks import content_str
 from groupchat import DefinitionError
+from groupchat.api.host import call_hook
+from groupchat.builtin import overridden
+from groupchat.runtime import threads
 
 _KEPT = (
     "content",
@@ -26,13 +28,13 @@ _KEPT = (
 
 def override_of(owner: Any, name: str, is_async: bool) -> Callable[..., Any] | None:
     """The program's own form of a method. An async chat looks only for the `a_` one."""
-    return insides.overridden(owner, f"a_{name}" if is_async else name)
+    return overridden(owner, f"a_{name}" if is_async else name)
 
 
 async def own_or(ours: Callable[..., Awaitable[Any]], owner: Any, name: str, *args: Any) -> Any:
     """For a method without an `a_` form: the program's own if it has one, and else `ours`."""
-    if own := insides.overridden(owner, name):
-        return await insides.call(own, args)
+    if own := overridden(owner, name):
+        return await threads.call(own, args)
     return await ours(owner, *args)
 
 
@@ -69,7 +71,7 @@ async def transmit(
     """Send, through the program's own `send` if it has one."""
     if own := override_of(sender, "send", is_async):
         keywords = {"silent": silent} if request_reply is None else {"request_reply": request_reply, "silent": silent}
-        await insides.call(own, (message, recipient), keywords)
+        await threads.call(own, (message, recipient), keywords)
     else:
         await send(sender, message, recipient, request_reply, silent, is_async)
 
@@ -82,7 +84,7 @@ async def send(
     is_quiet = sender.silent or bool(silent)
     for hook in sender.hook_lists["process_message_before_send"]:
         given = {"sender": sender, "message": message, "recipient": recipient, "silent": is_quiet}
-        message = await bridge.call_hook(hook, (), given)
+        message = await call_hook(hook, (), given)
     if not sender._append_oai_message(message, recipient, role="assistant", name=sender.name):
         raise DefinitionError(f"{sender.name!r} cannot send a message that has neither content nor a tool call.")
     delivery = _delivery_of(sender, recipient)
@@ -92,7 +94,7 @@ async def send(
     elif not (delivery or is_quiet or _is_asked(recipient, sender, request_reply)):  # else its chat shows it
         effects.show(sender, as_dict(message))
     if own := override_of(recipient, "receive", is_async):
-        await insides.call(own, (message, sender, request_reply, silent))
+        await threads.call(own, (message, sender, request_reply, silent))
     else:
         await receive(recipient, message, sender, request_reply, silent, is_async)
 
@@ -114,9 +116,9 @@ async def receive(
 async def take_in(agent: Any, message: Any, sender: Any, silent: bool | None) -> None:
     if not agent._append_oai_message(message, sender, role="user", name=sender.name):
         raise DefinitionError(f"{agent.name!r} got a message that has neither content nor a tool call.")
-    own_print = insides.overridden(agent, "_print_received_message")
+    own_print = overridden(agent, "_print_received_message")
     if own_print and not (silent or sender.silent):
-        await insides.call(own_print, (message, sender))
+        await threads.call(own_print, (message, sender))
 
 
 def _is_asked(agent: Any, sender: Any, request_reply: bool | None) -> bool:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from compat.ag2.classic import bridge, effects
+from compat.ag2.classic import effects
 from compat.ag2.classic.mail import mail_of
 from compat.ag2.classic.replying import PASS, Messages, Outcome
-from compat.insides import Content
+from groupchat.api.host import call_hook
+from groupchat.messages import Content
 
 _EXIT = "exit"
 _NOT_RUN = "USER INTERRUPTED"
@@ -48,7 +49,7 @@ async def _decide(agent: Any, message: dict[str, Any], sender: Any, is_at_limit:
 
 
 async def is_final(agent: Any, message: dict[str, Any]) -> bool:
-    return bool(await bridge.call_hook(agent._is_termination_msg, (message,), {}))
+    return bool(await call_hook(agent._is_termination_msg, (message,), {}))
 
 
 def _prompt(agent: Any, sender: Any, enter_does: str) -> str:

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from compat import insides
-from compat.ag2.classic import bridge, chats
+from compat.ag2.classic import chats
 from compat.ag2.classic.messaging import text_in
 from compat.ag2.classic.replying import Messages, Outcome
 from groupchat import ChatResult, DefinitionError
+from groupchat.api.host import wait
+from groupchat.runtime import threads
 
 Entry = Mapping[str, Any]
 _OF_THE_QUEUE = (
@@ -100,7 +101,7 @@ class NestedReply:
 
 def nested_reply(chat_queue: list[Entry], recipient: Any, messages: Messages, sender: Any, config: Any) -> Outcome:
     """The summary of the last chat."""
-    queue = bridge.wait(_filled, chat_queue, recipient, messages, sender, config)
+    queue = wait(_filled, chat_queue, recipient, messages, sender, config)
     return True, initiate_chats(queue)[-1].summary if queue else None
 
 
@@ -117,7 +118,7 @@ async def _filled(chat_queue: list[Entry], agent: Any, messages: Messages, sende
     for position, entry in enumerate(chat_queue):
         message = entry.get("message")
         if callable(message):
-            message = await insides.call(message, (agent, messages, sender, config))
+            message = await threads.call(message, (agent, messages, sender, config))
         if position == 0 and "carryover_config" in entry:
             carried = await _carried(entry, agent, messages[:-2], sender)
             message = "\n".join(filter(None, [message, "Context:", carried]))
@@ -132,7 +133,7 @@ async def _carried(entry: Entry, agent: Any, messages: Messages, sender: Any) ->
     method = entry["carryover_config"].get("summary_method")
     arguments = entry["carryover_config"].get("summary_args") or {}
     if callable(method):
-        return str(await insides.call(method, (agent, messages, arguments)))
+        return str(await threads.call(method, (agent, messages, arguments)))
     if method == "reflection_with_llm":
         return await chats.reflect(sender, entry["recipient"], messages, arguments)
     if method not in ("all", "last_msg"):

@@ -9,15 +9,19 @@ from functools import partial
 from typing import Any
 
 import groupchat
-from compat import insides
 from compat.ag2.classic import bridge, effects, executing, native, people, queues, replying
 from compat.ag2.classic.correspondent import Correspondent
 from compat.ag2.classic.replying import PASS, Messages, Outcome, reply_entry, reply_methods
 from compat.ag2.coding import plain
 from compat.ag2.coding.executors import CodeExecutorFactory
-from groupchat import DefinitionError, GroupChatTarget, NestedChatTarget
+from groupchat import Agent, DefinitionError, GroupChatTarget, NestedChatTarget
+from groupchat.agents import hooks
+from groupchat.api.host import is_in_native_chat, wait
+from groupchat.builtin import builtin
+from groupchat.scope import refuse_inside_chat
+from groupchat.text import refuse_unknown
 
-_ANYONE = [insides.Agent, None]
+_ANYONE = [Agent, None]
 _CODE_KEYS = ("work_dir", "use_docker", "timeout")
 _ALL_CODE_KEYS = (*_CODE_KEYS, "executor", "last_n_messages", "commandline-local")
 
@@ -28,7 +32,7 @@ async def _ask_model(agent: Any, messages: Messages, sender: Any, config: Any, i
     return (True, await effects.ask_model(agent, messages, sender, config and llm_config)) if llm_config else PASS
 
 
-@insides.builtin
+@builtin
 class Replier(Correspondent):
     _reply_func_list: list[dict[str, Any]]
     _code_execution_config: Any
@@ -65,7 +69,7 @@ class Replier(Correspondent):
             return
         self._expect(config, isinstance(config, Mapping | None), "code_execution_config", "a dict or False")
         config = self._code_execution_config = dict(config or {})
-        insides.refuse_unknown(config, _ALL_CODE_KEYS, f"The code_execution_config of {self.name!r}")
+        refuse_unknown(config, _ALL_CODE_KEYS, f"The code_execution_config of {self.name!r}")
         if config.get("executor") is not None:
             for key in config.keys() & _CODE_KEYS:
                 raise DefinitionError(f"With an executor, give {key} to the executor, not in code_execution_config.")
@@ -73,12 +77,12 @@ class Replier(Correspondent):
 
     def generate_reply(self, messages: Any = None, sender: Any = None, exclude: Collection[Any] = ()) -> Any:
         """The next message: text, a dict, or None to end the chat. A subclass can override it."""
-        if bridge.is_in_native_chat(self) or not native.is_classic(self):
+        if is_in_native_chat(self) or not native.is_classic(self):
             return super().generate_reply(messages, sender)
-        return bridge.wait(self._generate, messages, sender, exclude, False)
+        return wait(self._generate, messages, sender, exclude, False)
 
     async def a_generate_reply(self, messages: Any = None, sender: Any = None, exclude: Collection[Any] = ()) -> Any:
-        if bridge.is_in_native_chat(self) or not native.is_classic(self):
+        if is_in_native_chat(self) or not native.is_classic(self):
             return await super().a_generate_reply(messages, sender)
         return await self._generate(messages, sender, exclude, True)
 
@@ -104,7 +108,7 @@ class Replier(Correspondent):
         remove_other_reply_funcs: bool = False,
     ) -> None:
         """Try `reply_func(recipient, messages, sender, config)` at this position. It returns `(final, reply)`."""
-        insides.refuse_inside_chat(self, "reply functions")
+        refuse_inside_chat(self, "reply functions")
         self._expect(reply_func, callable(reply_func) or isinstance(reply_func, GroupChatTarget), "reply", "a function")
         if remove_other_reply_funcs:
             self._reply_func_list.clear()
@@ -112,7 +116,7 @@ class Replier(Correspondent):
         self._reply_func_list.insert(position, entry)
 
     def replace_reply_func(self, old_reply_func: Any, new_reply_func: Any) -> None:
-        insides.refuse_inside_chat(self, "reply functions")
+        refuse_inside_chat(self, "reply functions")
         for entry in self._reply_func_list:
             if entry["reply_func"] == old_reply_func:
                 entry["reply_func"] = new_reply_func
@@ -146,7 +150,7 @@ class Replier(Correspondent):
                 function = entry.setdefault("target", None) or NestedChatTarget({"chat_queue": nested.chat_queue})
                 entry["target"] = function
             if not replying.is_standard(function):
-                found.append(insides.Replier(entry["trigger"], function, entry["config"]))
+                found.append(hooks.Replier(entry["trigger"], function, entry["config"]))
         return found
 
     @_repliers.setter
@@ -162,20 +166,20 @@ class Replier(Correspondent):
                 entry["config"] = copy(entry["init_config"])
 
     def update_agent_state_before_reply(self, messages: Messages) -> None:
-        bridge.wait(replying.update_state, self, messages)
+        wait(replying.update_state, self, messages)
 
     def process_last_received_message(self, messages: Messages) -> Messages:
-        return bridge.wait(replying.edit_last, self, messages)
+        return wait(replying.edit_last, self, messages)
 
     def process_all_messages_before_reply(self, messages: Messages) -> Messages:
-        return bridge.wait(replying.edit_all, self, messages)
+        return wait(replying.edit_all, self, messages)
 
     def can_execute_function(self, name: str | Sequence[str]) -> bool:
         return all(one in self.function_map for one in ([name] if isinstance(name, str) else name))
 
     def execute_function(self, func_call: Mapping[str, Any], call_id: str | None = None, verbose: bool = False) -> Any:
         """Whether the call succeeded, and a message with its result."""
-        return bridge.wait(bridge.as_member, self, partial(executing.execute_function, self, func_call, call_id), False)
+        return wait(bridge.as_member, self, partial(executing.execute_function, self, func_call, call_id), False)
 
     async def a_execute_function(
         self, func_call: Mapping[str, Any], call_id: str | None = None, verbose: bool = False

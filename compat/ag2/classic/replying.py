@@ -7,12 +7,14 @@ from collections.abc import Awaitable, Callable, Collection, Mapping
 from copy import copy
 from typing import Any, TypeAlias
 
-from compat import insides
 from compat.ag2.classic import bridge
 from compat.ag2.classic.mail import mail_of
 from compat.ag2.classic.messaging import override_of
 from compat.ag2.errors import SenderRequiredError
-from groupchat import ContextStr, DefinitionError, UpdateSystemMessage
+from groupchat import DefinitionError, UpdateSystemMessage
+from groupchat.agents.hooks import is_triggered
+from groupchat.api.host import call_hook, wait
+from groupchat.runtime import threads
 
 Messages: TypeAlias = list[dict[str, Any]]
 Outcome: TypeAlias = tuple[bool, Any]
@@ -26,7 +28,7 @@ def reply_methods(name: str, core: Core) -> tuple[Any, Any]:
     """One of AG2's own reply functions, as a sync method and an async one."""
 
     def method(self: Any, messages: Messages | None = None, sender: Any = None, config: Any = None) -> Outcome:
-        return bridge.wait(_on_its_own, core, self, messages, sender, config, False)
+        return wait(_on_its_own, core, self, messages, sender, config, False)
 
     async def a_method(self: Any, messages: Messages | None = None, sender: Any = None, config: Any = None) -> Outcome:
         return await _on_its_own(core, self, messages, sender, config, True)
@@ -68,7 +70,7 @@ async def reply_of(agent: Any, sender: Any, is_async: bool, *, with_messages: bo
     """The agent's reply, through the program's own `generate_reply` if it has one."""
     messages = mail_of(agent).messages[sender]
     if own := override_of(agent, "generate_reply", is_async):
-        return await insides.call(
+        return await threads.call(
             own, (), {"messages": messages, "sender": sender} if with_messages else {"sender": sender}
         )
     return await generate_reply(agent, messages, sender, (), is_async)
@@ -88,7 +90,7 @@ async def generate_reply(agent: Any, messages: Messages, sender: Any, exclude: C
             outcome = await _cores[function](agent, messages, sender, entry["config"], is_async)
         else:
             given = {"messages": messages, "sender": sender, "config": entry["config"]}
-            outcome = await bridge.call_hook(function, (agent,), given)
+            outcome = await call_hook(function, (agent,), given)
         if not isinstance(outcome, tuple | list) or len(outcome) != 2:
             raise DefinitionError(
                 f"A reply function of {agent.name!r} must return (final, reply), not {outcome!r:.60}."
@@ -107,30 +109,21 @@ def _twin_of(function: Any) -> Any:
 
 
 async def matches(trigger: Any, sender: Any) -> bool:
-    if isinstance(trigger, list | tuple):
-        for one in trigger:
-            if await matches(one, sender):
-                return True
-        return False
-    if isinstance(trigger, str):
-        if sender is None:
-            raise SenderRequiredError(f"A reply function waits for {trigger!r}, so generate_reply needs sender=.")
-        return bool(trigger == sender.name)
-    if isinstance(trigger, type):
-        return isinstance(sender, trigger)
-    if trigger is None or isinstance(trigger, insides.Agent):
-        return trigger is sender
-    return bool(await insides.call(trigger, (sender,)))
+    for one in trigger if isinstance(trigger, list | tuple) else [trigger]:
+        if isinstance(one, str) and sender is None:
+            raise SenderRequiredError(f"A reply function waits for {one!r}, so generate_reply needs sender=.")
+        is_programs_code = callable(one) and not isinstance(one, type)
+        if await threads.call(one, (sender,)) if is_programs_code else is_triggered(one, sender):
+            return True
+    return False
 
 
 async def update_state(agent: Any, messages: Messages) -> None:
     for hook in agent.hook_lists["update_agent_state"]:
-        if not isinstance(hook, UpdateSystemMessage):
-            await bridge.call_hook(hook, (agent, messages), {})
-        elif isinstance(hook._source, ContextStr):
-            agent.update_system_message(hook._source.format(agent.context_variables))
+        if isinstance(hook, UpdateSystemMessage):
+            agent.update_system_message(await call_hook(hook._write, (agent, messages), {}))
         else:
-            agent.update_system_message(await bridge.call_hook(hook._source, (agent, messages), {}))
+            await call_hook(hook, (agent, messages), {})
 
 
 async def edit_last(agent: Any, messages: Messages) -> Messages:
@@ -140,11 +133,11 @@ async def edit_last(agent: Any, messages: Messages) -> Messages:
     if not isinstance(content, str | list) or content == "exit" or last.keys() & {"function_call", "context"}:
         return messages
     for hook in agent.hook_lists["process_last_received_message"]:
-        messages[-1]["content"] = await bridge.call_hook(hook, (messages[-1]["content"],), {})
+        messages[-1]["content"] = await call_hook(hook, (messages[-1]["content"],), {})
     return messages
 
 
 async def edit_all(agent: Any, messages: Messages) -> Messages:
     for hook in agent.hook_lists["process_all_messages_before_reply"]:
-        messages = await bridge.call_hook(hook, (messages,), {})
+        messages = await call_hook(hook, (messages,), {})
     return messages

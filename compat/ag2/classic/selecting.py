@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from compat import insides
 from compat.ag2.classic import effects
 from compat.ag2.classic.messaging import override_of, own_or
 from compat.ag2.errors import NoEligibleSpeakerError
 from groupchat import RoutingError
+from groupchat.builtin import overridden
+from groupchat.messages import text_of
+from groupchat.runtime import threads
 
 METHODS = ("auto", "manual", "random", "round_robin")
 _MANUAL_TRIES = 3
@@ -24,7 +27,7 @@ class Prepared(NamedTuple):
 
 async def speaker_after(group: Any, last: Any, manager: Any, is_async: bool) -> Any:
     if own := override_of(group, "select_speaker", is_async):
-        speaker = await insides.call(own, (last, manager))
+        speaker = await threads.call(own, (last, manager))
     else:
         speaker = await select(group, last, manager, is_async)
     if not hasattr(speaker, "_mail"):
@@ -36,8 +39,8 @@ async def select(group: Any, last: Any, manager: Any, is_async: bool) -> Any:
     speaker, candidates, messages = await own_or(prepare, group, "_prepare_and_select_agents", last)
     if speaker is not None:
         return speaker
-    if own := insides.overridden(group, "a_auto_select_speaker" if is_async else "_auto_select_speaker"):
-        return await insides.call(own, (last, manager, messages, candidates))
+    if own := overridden(group, "a_auto_select_speaker" if is_async else "_auto_select_speaker"):
+        return await threads.call(own, (last, manager, messages, candidates))
     return await by_model(group, last, manager, messages, candidates)
 
 
@@ -54,7 +57,7 @@ async def by_model(group: Any, last: Any, manager: Any, messages: Any, candidate
 async def prepare(group: Any, last: Any) -> Prepared:
     method = group.speaker_selection_method
     if callable(method):
-        method = await insides.call(method, (last, group))
+        method = await threads.call(method, (last, group))
         if method is None:
             raise NoEligibleSpeakerError("the speaker selection function returned None")
         if method in group.agents:
@@ -63,7 +66,7 @@ async def prepare(group: Any, last: Any) -> Prepared:
         raise RoutingError(
             f"speaker_selection_method gave {method!r}. Return an agent of the group, None or one of {METHODS}."
         )
-    candidates = _candidates(group, last)
+    candidates = allowed_speakers(group, last, _executors(group))
     if len(candidates) == 1:
         return Prepared(candidates[0], candidates, None)
     match method.lower():
@@ -77,8 +80,9 @@ async def prepare(group: Any, last: Any) -> Prepared:
     return Prepared(None, candidates, list(group.messages))
 
 
-def _candidates(group: Any, last: Any) -> list[Any]:
-    agents = _executors(group) or list(group.agents)
+def allowed_speakers(group: Any, last: Any, executors: Sequence[Any] = ()) -> list[Any]:
+    """Return the agents who may follow `last`. If a tool call waits, `executors` holds those who can run it."""
+    agents = list(executors) or list(group.agents)
     repeat = group.allow_repeat_speaker
     may_repeat = last in repeat if isinstance(repeat, list | tuple) else repeat is not False
     if not may_repeat:
@@ -89,7 +93,7 @@ def _candidates(group: Any, last: Any) -> list[Any]:
     if last not in graph and group.allowed_or_disallowed_speaker_transitions is not None:
         raise NoEligibleSpeakerError(f"the speaker transitions let nobody follow {last.name}")
     allowed = [agent for agent in agents if agent in graph.get(last, agents)]
-    if not allowed and _executors(group):
+    if not allowed and executors:
         raise NoEligibleSpeakerError(f"the speaker transitions let nobody who can run the call follow {last.name}")
     return allowed or agents
 
@@ -116,7 +120,7 @@ async def by_person(group: Any, candidates: list[Any]) -> Any:
     by_number = {str(number): agent for number, agent in enumerate(candidates, 1)}
     for _ in range(_MANUAL_TRIES):
         answer = await effects.ask_person(group._manager, f"{listed}Who speaks next? Give a number, or nothing: ")
-        said = insides.text_of(answer).strip()
+        said = text_of(answer).strip()
         if said in ("", "q", "exit") or said in by_number:
             return by_number.get(said)
     return None

@@ -7,20 +7,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from compat.ag2 import usage
+from groupchat.api.host import Ending, Host, Turn
+from groupchat.scope import chat_of
+
 running: ContextVar[Session | None] = ContextVar("classic_session", default=None)
-
-
-@dataclass(frozen=True)
-class Turn:
-    agent: Any
-    reason: str
-    take: Callable[[], Awaitable[None]]
-
-
-@dataclass(frozen=True)
-class Ending:
-    detail: str
-    is_limit: bool = False  # the rounds ran out
 
 
 class Order(Protocol):
@@ -48,20 +39,31 @@ class Session:
     cache: Mapping[str, Any] | None = None  # settings for each model call
     orders: list[Order] = field(default_factory=list)  # the last is in force: a group's, above its sender's dialogue
     delivery: Delivery | None = None
-    host: Any = None  # a manager whose group is to go on in this very chat
+    replying_agent: Any = None  # a manager whose group is to go on in this very chat
     callers: dict[str, Any] = field(default_factory=dict)  # whose model made each tool call
     refusals: dict[str, str] = field(default_factory=dict)  # why a call must not run
-    outputs: dict[Any, Any] = field(default_factory=dict)  # of each agent's unsent reply in a `response_format`
-    picked_for: str | None = None  # the reason, where a model has picked the next speaker
     options: Any = field(default_factory=dict)  # those of a native chat
-    summarize: Callable[[], Awaitable[str]] | None = None
+    write_summary: Callable[[], Awaitable[str]] | None = None
     ending: Ending | None = None
+    host: Host = field(init=False)
 
-    async def next_turn(self) -> Turn | None:
+    def start(self, host: Host) -> None:
+        self.host = host
+        for agent in self.members if self.cache else ():
+            if agent.llm_config and chat_of(agent):
+                agent.llm_config = {**agent.llm_config, **(self.cache or {})}
+
+    async def next_turn(self) -> Turn | Ending:
         while self.orders:
             found = await self.orders[-1].next_turn()
             if isinstance(found, Turn):
                 return found
             self.orders.pop()
             self.ending = self.ending or found
-        return None
+        return self.ending or Ending("")
+
+    def charge(self, agent: Any, cost: dict[str, Any]) -> None:
+        usage.charge(agent, cost)
+
+    async def summarize(self) -> str:
+        return await self.write_summary() if self.write_summary else ""

@@ -15,9 +15,10 @@ from pathlib import Path
 from typing import Protocol
 from uuid import uuid4
 
-from compat.insides import Confinement, Limits, ending
 from compat.notices import warn_once
 from groupchat import DefinitionError, SandboxError
+from groupchat.sandbox.confined import Confinement, Limits
+from groupchat.sandbox.report import ending
 
 DEFAULT_IMAGE = "python:3-slim"
 INSIDE = "/workspace"  # where a container has the working folder

@@ -9,10 +9,11 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from compat import insides
 from compat.ag2.config_lists import saved_text
 from compat.notices import warn_once
 from groupchat import DefinitionError, OnnxEmbedder
+from groupchat.extras import needs
+from groupchat.text import listing
 
 TEXT_TYPES = ("txt", "json", "csv", "tsv", "md", "html", "htm", "rtf", "rst", "jsonl", "log", "xml", "yaml", "yml")
 MAX_BYTES = 50_000_000
@@ -52,10 +53,10 @@ class Documents:
         return [hit for hit in hits if containing in hit[0]["content"]][:count]
 
     def _unit_vectors(self, texts: list[str]) -> Any:
-        with insides.needs("semantic"):
+        with needs("semantic"):
             import numpy as np
         if not texts:
-            raise DefinitionError(f"There is no text in {insides.listing(map(str, self._paths))}.")
+            raise DefinitionError(f"There is no text in {listing(map(str, self._paths))}.")
         batches = [np.asarray(self._embed(texts[at : at + _BATCH]), float) for at in range(0, len(texts), _BATCH)]
         vectors = np.concatenate(batches)
         return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)

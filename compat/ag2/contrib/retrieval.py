@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from compat import insides
 from compat.ag2.agents import AssistantAgent, UserProxyAgent
 from compat.ag2.classic.mail import views
 from compat.ag2.classic.messaging import text_in
 from compat.ag2.coding.blocks import fenced_blocks
 from compat.ag2.contrib.documents import CHARACTERS_PER_TOKEN, Documents, Hit
 from compat.notices import ignored
+from groupchat import Agent
+from groupchat.text import listing
 
 _ASKS_FOR_MORE = "UPDATE CONTEXT"
 _TASKS = {
@@ -57,13 +58,13 @@ class RetrieveUserProxyAgent(UserProxyAgent):
         for key in sorted(config.keys() - _USED_KEYS):
             ignored(f"{key} in retrieve_config, whose passages are kept in memory,")
         self._task = str(config.get("task", "default")).lower()
-        self._expect(self._task, self._task in _TASKS, "task", f"one of {insides.listing(_TASKS)}")
+        self._expect(self._task, self._task in _TASKS, "task", f"one of {listing(_TASKS)}")
         self.customized_prompt = config.get("customized_prompt")
         self.customized_answer_prefix = config.get("customized_answer_prefix", "").upper()
         self._may_update = config.get("update_context", True)
         self._documents = Documents(config)
         self._latest_search = _Search()
-        self.register_reply(insides.Agent, RetrieveUserProxyAgent._generate_retrieve_user_reply, position=2)
+        self.register_reply(Agent, RetrieveUserProxyAgent._generate_retrieve_user_reply, position=2)
 
     @staticmethod
     def message_generator(sender: RetrieveUserProxyAgent, recipient: Any, context: Mapping[str, Any]) -> str:

@@ -6,9 +6,9 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from compat import insides
 from compat.notices import warn_once
 from groupchat import DefinitionError, LLMConfig
+from groupchat.providers.prices import context_window
 
 Countable: TypeAlias = str | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
@@ -35,7 +35,7 @@ def get_max_token_limit(model: str = _DEFAULT_MODEL) -> int:
     """The most prompt tokens that a model takes."""
     if model == _DEFAULT_MODEL:
         return _DEFAULT_WINDOW
-    limit = insides.context_window(LLMConfig(model=model.replace("gpt-35", "gpt-3.5")))  # as Azure spells it
+    limit = context_window(LLMConfig(model=model.replace("gpt-35", "gpt-3.5")))  # as Azure spells it
     if limit is None:
         raise DefinitionError(f"The context window of {model!r} is not known. Write the number in your program.")
     return limit
@@ -58,7 +58,9 @@ def _in_message(message: Mapping[str, Any], count: Callable[[str], int]) -> int:
 
 
 def _counter(model: str) -> Callable[[str], int]:
-    litellm = insides.import_litellm()
+    from groupchat.providers.clients.via_litellm import import_litellm  # slow, and seldom needed
+
+    litellm = import_litellm()
     # For a name such as "llama-3", LiteLLM would download that model's tokenizer.
     known = model if model.startswith(("gpt-", "o1", "o3", "o4")) else _DEFAULT_MODEL
     return lambda text: int(litellm.token_counter(model=known, text=text))

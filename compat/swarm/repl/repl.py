@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from compat.insides import read_console, writable
 from compat.swarm.core import Swarm
 from compat.swarm.types import Agent, Response
+from groupchat.runtime.console import writable
+from groupchat.runtime.people import read_console
 
 
 def run_demo_loop(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from groupchat import events
 from groupchat.agents.agent import AgentBase
@@ -28,9 +28,22 @@ from groupchat.structs import struct
 from groupchat.text import encodable, shortened, suggest
 
 if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+    from groupchat.engine.core.effects import Step
     from groupchat.engine.core.seams import Rooms
 
 T = TypeVar("T")
+
+
+class StepTaker(Protocol):
+    """The driver, as seen by code that calls back into its running chat."""
+
+    @property
+    def loop(self) -> AbstractEventLoop: ...
+
+    async def take(self, frame: Frame, step: Step[T]) -> T:
+        """Run one step to its end. This must be awaited on `loop`."""
 
 
 @struct
@@ -45,7 +58,7 @@ class Run:
     outbox: list[events.Event] | None = None  # None when nobody listens
     changed: dict[Path, Conversation] = field(default_factory=dict)  # since the last commit
     configs: dict[int, Any] = field(default_factory=dict)  # set by hooks; never stored, since they hold keys
-    driver: Any = None  # the runtime's, for user code that calls back into the running chat
+    driver: StepTaker | None = None  # None once the run has stopped
     asked_directly: Agent | None = None  # an agent whose own `generate_reply` has started this chat
     mends_replies: bool = True  # False in the replay of a run that took every reply as it came
     picking_style: int = 0  # the first way of asking for a speaker that the provider has not refused

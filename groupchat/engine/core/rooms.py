@@ -16,7 +16,7 @@ from groupchat.models.prompt import ToolOffer
 from groupchat.patterns.pattern import Pattern
 from groupchat.structs import struct
 from groupchat.text import wire_name
-from groupchat.tools.tool import ChangingTools, Tool, ToolSource
+from groupchat.tools.tool import Tool, ToolSource
 
 if TYPE_CHECKING:
     from groupchat.engine.core.seams import Flow, Speaker
@@ -43,7 +43,6 @@ class Member:
         self.context_conditions = list(rules.context_conditions)
         self.after_works = list(rules.after_works)
         self.tools: dict[str, OwnedTool] = {}
-        self.changing_tools = next((one for one in agent._tool_sources if isinstance(one, ChangingTools)), None)
         self.unrun_offers: list[ToolOffer] = []  # schemas from the config that no function answers
         self.handoffs: dict[str, OnCondition] = {}
         self._former_calls: dict[str, str] = {}  # today's name for each that a stored call may have

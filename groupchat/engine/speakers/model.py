@@ -10,7 +10,7 @@ from typing import Any
 from groupchat import events
 from groupchat.engine.core.asking import ask_model
 from groupchat.engine.core.cue import Cue
-from groupchat.engine.core.effects import Basis, RunCode, Step, TextFilter
+from groupchat.engine.core.effects import Basis, Step, TextFilter
 from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.seams import Again, Speaker, Spoken
 from groupchat.engine.core.views import as_turns
@@ -195,8 +195,6 @@ def _gather(cue: Cue, config: LLMConfig, progress: Progress) -> Step[Material]:
     else:
         _prompt_routine(frame)
         shown = (yield from _shown_through_hooks(cue)) if cue.has_hooks else fitting.shown_of_log(frame)
-    if member.changing_tools:
-        member.replace_tools((yield RunCode(member.changing_tools.current, ())))
     handoffs = yield from cue.handoffs()
     return Material(config, frame.instructions, shown, member.tool_offers, handoffs)
 

@@ -9,7 +9,8 @@ from groupchat.engine.speakers.functions import DefaultReply, Override, ReplyFun
 from groupchat.engine.speakers.guided.speaker import SteerableSpeaker
 from groupchat.engine.speakers.person import Person
 
-_BUILT_IN = (Person(), SteerableSpeaker(), DefaultReply())
+MODEL = SteerableSpeaker()
+_BUILT_IN = (Person(), MODEL, DefaultReply())
 
 
 def speakers_of(agent: AgentBase) -> list[Speaker]:

@@ -12,7 +12,6 @@ from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.rooms import Member
 from groupchat.engine.core.seams import Again, Speaker
 from groupchat.engine.speakers.functions import Override
-from groupchat.engine.speakers.model import ModelSpeaker
 from groupchat.engine.speakers.standard import speakers_of
 from groupchat.messages import Message
 from groupchat.state.phases import Draft, Follow, Reply
@@ -42,20 +41,14 @@ def reply(frame: Frame, phase: Reply) -> Step[None]:
 def inherited_reply(frame: Frame, given: list[Message] | None) -> Step[Message | None]:
     """What `super().generate_reply()` gives to a subclass that overrides it, inside a chat."""
     _, *inherited = dropwhile(lambda speaker: not isinstance(speaker, Override), _speakers(frame.member))
-    draft = yield from _first_draft(frame, inherited, given, is_final=False)
+    draft = yield from first_draft(frame, inherited, given, is_final=False)
     return draft.message if draft else None
 
 
-def model_reply(frame: Frame, given: list[Message], *, is_final: bool) -> Step[Draft | None]:
-    """What the speaker's model says to these messages, for a flow whose agents keep their own histories."""
-    models = [speaker for speaker in speakers_of(frame.member.agent) if isinstance(speaker, ModelSpeaker)]
-    draft = yield from _first_draft(frame, models, given, is_final=is_final)
-    return (yield from accepted(Cue(frame), draft)) if draft else None
-
-
-def _first_draft(
+def first_draft(
     frame: Frame, speakers: Iterable[Speaker], given: list[Message] | None, *, is_final: bool
 ) -> Step[Draft | None]:
+    """Ask these speakers in order, within one step, and return the first reply."""
     for speaker in speakers:
         spoken = yield from speaker.reply(Cue(frame, {}, given, is_final))
         while isinstance(spoken, Again):

@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from groupchat.agents.hooks import UpdateSystemMessage
-from groupchat.context.template import ContextStr
-from groupchat.engine.core.asking import check_available, first_holding, why_it_holds
+from groupchat.engine.core.asking import check_available, first_holding, why_it_holds, with_messages
 from groupchat.engine.core.effects import RunCode, Step
 from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.routes import route_to
@@ -57,12 +56,10 @@ def try_conditions(frame: Frame, phase: Conditions) -> Step[None]:
 
 def _run_hook(frame: Frame, hook: Any) -> Step[None]:
     agent = frame.member.agent
-    if not isinstance(hook, UpdateSystemMessage):
-        yield RunCode(hook, (agent, frame.messages_for(agent)))
-    elif isinstance(hook._source, ContextStr):
-        agent.update_system_message(hook._source.format(frame.context))
+    if isinstance(hook, UpdateSystemMessage):
+        agent.update_system_message((yield from with_messages(frame, hook, "_write")))
     else:
-        agent.update_system_message((yield RunCode(hook._source, (agent, frame.messages_for(agent)))))
+        yield RunCode(hook, (agent, frame.messages_for(agent)))
 
 
 def _hand_off(frame: Frame, target: TransitionTarget, rule: Rule, reason: str) -> None:
