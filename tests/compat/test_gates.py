@@ -135,7 +135,7 @@ def test_swarm_keeps_the_gate_of_a_tool(answer, runs, console, server, monkeypat
         monkeypatch.setenv(name, value)
     paid = []
     console.answer = answer
-    server.script(calls(("refund", {"amount": 900})), "Done")
+    server.script(calls("refund", amount=900), "Done")
     agent = compat.Agent(functions=[refund_tool(paid, requires_approval=lambda amount: amount > 100)])
     compat.Swarm().run(agent, [{"role": "user", "content": "Refund me"}])
     assert (paid, len(console)) == (runs, 1)
