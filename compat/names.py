@@ -120,7 +120,12 @@ def find_ag2(name: str, *, swarm_era: bool = True) -> object | None:
     name = RENAMED.get(name, name)
     if name in OWN_NAMES and (swarm_era or name not in _OF_BOTH_ERAS):
         return _get(OWN_NAMES[name], name)
-    return _get("groupchat", name) if not name.startswith("_") and name in import_module("groupchat").__all__ else None
+    return _get("groupchat", name) if is_native(name) else None
+
+
+def is_native(name: str) -> bool:
+    """Tell whether `groupchat` has a public name."""
+    return name in import_module("groupchat").__all__
 
 
 def ag2_names(module: str = "autogen") -> list[str]:

@@ -58,6 +58,7 @@ class ConversableAgent(Replier):
     client_cache: Any = None
     previous_cache: Any = None
 
+    _manager_class = "compat.ag2.agents:ConversableAgent"
     _mends_replies = False
     _name = _alias("name")
     _description = _alias("description")
@@ -262,9 +263,6 @@ class ConversableAgent(Replier):
             if kind not in usages:
                 raise groupchat.DefinitionError(f"mode is 'actual', 'total' or a list of both, not {kind!r}.")
             print(f"{self.name}, {kind} usage: {usages[kind]() or 'none'}")
-
-
-ConversableAgent._manager_class = ConversableAgent
 
 
 class AssistantAgent(groupchat.AssistantAgent, ConversableAgent):

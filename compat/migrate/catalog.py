@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from importlib import import_module
 
-import groupchat
-from compat.names import AG2_MODULES, OWN_MODULES, OWN_NAMES
+from compat.names import AG2_MODULES, OWN_MODULES, OWN_NAMES, is_native
 from compat.names import RENAMED as ANSWERED_AS
 
 NATIVE = "groupchat"
@@ -47,9 +46,9 @@ ADVICE = {name: advice for names, advice in _ADVICE.items() for name in names.sp
 
 def home(name: str, *, old_form: bool = False) -> str | None:
     """The module to import a name from, if any has it. `old_form` asks for compat's more lenient twin."""
-    if name in OWN_NAMES and (old_form or name not in groupchat.__all__):
+    if name in OWN_NAMES and (old_form or not is_native(name)):
         return COMPAT
-    if name in groupchat.__all__:
+    if is_native(name):
         return NATIVE
     return COMPAT if name in OWN_MODULES or (name in ANSWERED_AS and name not in ALWAYS_RENAMED) else None
 

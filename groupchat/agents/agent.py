@@ -43,7 +43,8 @@ _MODES = ("ALWAYS", "NEVER", "TERMINATE")
 class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
     """What a pattern takes as an agent. To make one, use `ConversableAgent`, which has all of its methods."""
 
-    _manager_class: ClassVar[type[AgentBase]]  # of the manager of a pattern that this agent begins
+    # The class of the manager of a pattern that this agent begins. It is named, since it stands in a higher layer.
+    _manager_class: ClassVar[str] = "groupchat.api.agents:ConversableAgent"
     _mends_replies = True  # False where the library that is stood in for took an empty or odd reply as it came
 
     def __init__(

@@ -11,7 +11,8 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from pkgutil import resolve_name
+from typing import Any, Protocol
 from uuid import UUID
 
 from groupchat.errors import DefinitionError, StoreError
@@ -56,8 +57,6 @@ class Memory:
     _: KW_ONLY
     key: Callable[[RunContext[Any, Any]], Any] | None = None
     store: str | os.PathLike[str] | MemoryStore | None = field(default=None, repr=False)  # a URL may hold a password
-
-    _find_store: ClassVar[Callable[[Any], MemoryStore]]  # given by the package, since stores stand in a higher layer
 
     def __post_init__(self) -> None:
         if hasattr(self.workspace, "read_memory") or "://" in str(self.workspace):
@@ -106,7 +105,8 @@ class Memory:
 
     @cached_property
     def _store(self) -> MemoryStore:
-        return Memory._find_store(self.store)
+        store: MemoryStore = resolve_name("groupchat.stores.opening:find_store")(self.store)  # in a higher layer
+        return store
 
     def _read_only(self, agent_name: str) -> Memory:
         return replace(self, _reads_for=agent_name)

@@ -189,9 +189,6 @@ class ConversableAgent(AgentBase[NeededDeps]):
         return await shortcuts.generate_reply(self, messages, sender)
 
 
-AgentBase._manager_class = ConversableAgent
-
-
 class AssistantAgent(ConversableAgent[NeededDeps]):
     """An agent that by default asks no person, and is told to work through its task.
 

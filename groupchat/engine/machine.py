@@ -3,28 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from functools import cache
+from pkgutil import resolve_name
+from typing import Any, TypeAlias
 
 from groupchat.engine.core.effects import Step
 from groupchat.engine.core.frame import Frame
-from groupchat.engine.flows import panel
-from groupchat.engine.steps import ends, guard, inbox, onward, reply, send, tools, turn
+from groupchat.engine.steps import ends, inbox, onward, reply, send, tools, turn
 from groupchat.state import phases
 
-STEPS: dict[type[phases.Phase], Callable[[Frame, Any], Step[None]]] = {
+_StepFunction: TypeAlias = Callable[[Frame, Any], Step[None]]
+
+
+def _imported_on_first_use(name: str) -> _StepFunction:
+    find: Callable[[], _StepFunction] = cache(lambda: resolve_name(name))
+    return lambda frame, phase: find()(frame, phase)
+
+
+STEPS: dict[type[phases.Phase], _StepFunction] = {
     phases.Open: ends.open_chat,
     phases.Update: turn.update,
-    phases.Screen: guard.screen,
+    phases.Screen: _imported_on_first_use("groupchat.engine.steps.guard:screen"),
     phases.Conditions: turn.try_conditions,
     phases.Reply: reply.reply,
     phases.Edit: send.edit,
-    phases.Review: guard.review,
+    phases.Review: _imported_on_first_use("groupchat.engine.steps.guard:review"),
     phases.Send: send.send,
     phases.Tools: tools.run_tools,
     phases.Decide: onward.decide,
     phases.Follow: onward.follow,
     phases.Nested: onward.run_nested,
-    phases.Panel: panel.play_round,
+    phases.Panel: _imported_on_first_use("groupchat.engine.flows.panel:play_round"),
     phases.ReadInbox: inbox.read_inbox,
     phases.Held: inbox.wait_while_held,
     phases.Summary: ends.sum_up,

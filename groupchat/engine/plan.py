@@ -5,11 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import groupchat.engine.flows.panel
-import groupchat.engine.flows.turns
-import groupchat.engine.targets.nested
-import groupchat.engine.targets.parallel
-import groupchat.engine.targets.picking  # noqa: F401 (these register the standard flows and runners)
 from groupchat.agents.agent import AgentBase
 from groupchat.agents.guardrails import LLMGuardrail
 from groupchat.engine.core.redacting import redactor_of

@@ -7,9 +7,7 @@ from functools import partial
 from typing import Any, Self
 
 from groupchat.errors import DefinitionError
-from groupchat.expressions.evaluator import compile_test
 from groupchat.expressions.lookup import MISSING
-from groupchat.expressions.parser import parse
 from groupchat.expressions.tree import Node, Variable
 
 
@@ -30,6 +28,10 @@ class ContextExpression:
     """
 
     def __init__(self, expression: str, *, missing: Any = MISSING) -> None:
+        # Every chat imports this class, and many have no expression to parse.
+        from groupchat.expressions.evaluator import compile_test
+        from groupchat.expressions.parser import parse
+
         if not isinstance(expression, str):
             raise DefinitionError(
                 f"ContextExpression takes text such as '${{count}} > 3', not {type(expression).__name__}."

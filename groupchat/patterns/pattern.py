@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias, TypedDict, Unpack
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 
 from groupchat.agents.agent import AgentBase
 from groupchat.agents.redaction import RedactionGuardrail
@@ -63,8 +64,6 @@ class Pattern(Subscriptable[NeededDeps]):
     Raises:
         DefinitionError: An option is unknown or not valid.
     """
-
-    _draw: ClassVar[Callable[[Pattern], str]]  # given by the package, since drawing stands in a higher layer
 
     def __init__(
         self,
@@ -159,7 +158,8 @@ class Pattern(Subscriptable[NeededDeps]):
 
     def _repr_svg_(self) -> str:
         """A pattern draws itself in a notebook."""
-        return Pattern._draw(self)
+        graph: Callable[..., str] = resolve_name("groupchat.analysis.graphing:graph")  # it stands in a higher layer
+        return graph(self, format="svg")
 
     @classmethod
     def create_default(
@@ -240,5 +240,5 @@ def _manager(options: dict[str, Any], member: object) -> AgentBase:
     if not options.get("code_execution_config"):
         options.pop("code_execution_config", None)
     refuse_unknown(options, _MANAGER_OPTIONS, "group_manager_args")
-    kind: type[AgentBase] = getattr(member, "_manager_class", AgentBase._manager_class)
+    kind: type[AgentBase] = resolve_name(getattr(member, "_manager_class", AgentBase._manager_class))
     return kind(**{"name": "chat_manager", "system_message": "", "human_input_mode": "NEVER", **options})

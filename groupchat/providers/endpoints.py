@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from pkgutil import resolve_name
 from urllib.parse import quote, urlsplit
 
 from groupchat.errors import DefinitionError
@@ -11,11 +12,11 @@ from groupchat.models.settings import ModelSettings, public_url
 from groupchat.providers.dialects.base import Dialect, Endpoint, Provider
 from groupchat.providers.dialects.chat_completions import ChatCompletions
 from groupchat.providers.dialects.fields import REASONING_MODEL
-from groupchat.providers.dialects.openai_responses import OpenAIResponses
 from groupchat.providers.naming import Environment, label_of, provider_and_model
 from groupchat.providers.table import ANY_SERVER, PROVIDERS
 from groupchat.text import listing
 
+_RESPONSES = "groupchat.providers.dialects.openai_responses:OpenAIResponses"
 _LEAST_OUTPUT_TOKENS = 16  # the Responses API refuses a lower limit
 _AZURE_API_VERSION = "2025-02-01-preview"
 # Variables that hold a token, which goes in the header Authorization.
@@ -98,7 +99,7 @@ def _dialect(endpoint: Endpoint, settings: ModelSettings) -> type[Dialect] | Non
             raise DefinitionError("transport='direct' needs a base_url, and api_type 'openai' or 'anthropic'.")
         return None
     is_responses = endpoint.model.startswith("responses/")
-    dialect = OpenAIResponses if is_responses and endpoint.provider_name == "openai" else endpoint.provider.dialect
+    dialect = _load(_RESPONSES if is_responses and endpoint.provider_name == "openai" else endpoint.provider.dialect)
     if transport == "direct":
         if keys := dialect.unsendable(settings):
             raise DefinitionError(f"its protocol has no field for {listing(keys)}. Remove that, or use extra_body.")
@@ -108,6 +109,10 @@ def _dialect(endpoint: Endpoint, settings: ModelSettings) -> type[Dialect] | Non
     if endpoint.provider is PROVIDERS["openai"] and not is_responses:
         return _openai_dialect(endpoint.model, settings)
     return dialect
+
+
+def _load(dialect: type[Dialect] | str) -> type[Dialect]:
+    return resolve_name(dialect) if isinstance(dialect, str) else dialect
 
 
 def _needs_litellm(endpoint: Endpoint, settings: ModelSettings) -> bool:
@@ -125,13 +130,14 @@ def _needs_litellm(endpoint: Endpoint, settings: ModelSettings) -> bool:
 
 def _openai_dialect(model: str, settings: ModelSettings) -> type[Dialect] | None:
     """A reasoning model keeps its reasoning from call to call only on the Responses API."""
-    is_short = settings.get("max_tokens", _LEAST_OUTPUT_TOKENS) < _LEAST_OUTPUT_TOKENS
-    is_written_for_chat = OpenAIResponses.unsendable(settings) or "extra_body" in settings or is_short
-    if _ONLY_CHAT_MODEL.match(model):
+    needs_responses = _needs_responses(model, settings)
+    if _ONLY_CHAT_MODEL.match(model) or not (needs_responses or REASONING_MODEL.match(model)):
         return ChatCompletions
-    if _needs_responses(model, settings):
-        return None if is_written_for_chat else OpenAIResponses
-    return OpenAIResponses if REASONING_MODEL.match(model) and not is_written_for_chat else ChatCompletions
+    responses = _load(_RESPONSES)
+    is_short = settings.get("max_tokens", _LEAST_OUTPUT_TOKENS) < _LEAST_OUTPUT_TOKENS
+    if responses.unsendable(settings) or "extra_body" in settings or is_short:  # written for chat completions
+        return None if needs_responses else ChatCompletions
+    return responses
 
 
 def _needs_responses(model: str, settings: ModelSettings) -> bool:
@@ -148,7 +154,8 @@ def _direct(endpoint: Endpoint, dialect: type[Dialect], settings: ModelSettings,
         raise DefinitionError(f"it has no API key. Set {row.key_variables[0]}, or give api_key in llm_config.")
     if is_openai and "thinking_budget" in settings:
         raise DefinitionError("OpenAI takes no thinking_budget. Use reasoning_effort.")
-    model = endpoint.model.removeprefix("responses/") if dialect is OpenAIResponses else endpoint.model
+    has_prefix = endpoint.model.startswith("responses/") and dialect is _load(_RESPONSES)
+    model = endpoint.model.removeprefix("responses/") if has_prefix else endpoint.model
     if "/" not in model:
         model = row.model_prefix + model
     base_url = endpoint.base_url

@@ -7,7 +7,6 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Unpack, get_args
 
 from groupchat.errors import DefinitionError
-from groupchat.providers.dialects.anthropic_messages import AnthropicMessages
 from groupchat.providers.dialects.base import Provider, Quirk
 from groupchat.providers.dialects.chat_completions import ChatCompletions
 from groupchat.text import refuse_unknown
@@ -48,7 +47,7 @@ PROVIDERS: dict[str, Provider] = {
         call_ids=".{1,40}",
     ),
     "anthropic": Provider(
-        dialect=AnthropicMessages,
+        dialect="groupchat.providers.dialects.anthropic_messages:AnthropicMessages",
         base_url="https://api.anthropic.com",
         url_variables=["ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL"],
         key_variables=["ANTHROPIC_API_KEY"],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any, Unpack
 
 from groupchat.agents.agent import AgentBase
@@ -106,8 +107,8 @@ def dialogue(
         "llm_config": False,
         "is_termination_msg": lambda message: "TERMINATE" in str(message.get("content")),
     }
-    user = agent._manager_class("user", **user_options | dict(executor_kwargs or {}))
+    user = resolve_name(agent._manager_class)("user", **user_options | dict(executor_kwargs or {}))
     if user.human_input_mode == "NEVER" and not user.llm_config:
         options["max_turns"] = 1  # nobody is there to say more
-    pair = (user, agent) if msg_to == "agent" else (agent, user)
-    return partial(shortcuts.converse, *pair, clear_history, options)
+    sender, receiver = (user, agent) if msg_to == "agent" else (agent, user)
+    return partial(shortcuts.converse, sender, receiver, clear_history, options)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
 
 from groupchat.agents.agent import AgentBase
@@ -123,12 +124,18 @@ class TargetRunner(ABC, Generic[_Target]):
 
 
 class Registry(Generic[_Plugin]):
-    """The plug-in for each class, which serves its subclasses too."""
+    """Finds the plug-in for a pattern or a target. A plug-in also serves the subclasses of its class.
 
-    def __init__(self) -> None:
+    The standard plug-ins are listed by name, and each is imported when a chat first needs it.
+    """
+
+    def __init__(self, standard: Mapping[str, str]) -> None:
+        self._standard = standard
         self._by_class: dict[type, _Plugin] = {}
 
     def serves(self, *classes: type) -> Callable[[_Class], _Class]:
+        """Return a decorator that registers a plug-in's class for these classes."""
+
         def register(plugin: _Class) -> _Class:
             self._by_class.update(dict.fromkeys(classes, plugin()))
             return plugin
@@ -136,8 +143,31 @@ class Registry(Generic[_Plugin]):
         return register
 
     def of(self, value: object) -> _Plugin:
-        return next(self._by_class[cls] for cls in type(value).__mro__ if cls in self._by_class)
+        """Return the plug-in of the value's class, or else of its nearest base class."""
+        for cls in type(value).__mro__:
+            if cls in self._by_class:
+                return self._by_class[cls]
+            if name := self._standard.get(f"{cls.__module__}:{cls.__qualname__}"):
+                return self._by_class.setdefault(cls, resolve_name(name)())
+        raise LookupError(f"No plug-in serves {type(value).__name__}.")
 
 
-flows: Registry[Flow] = Registry()
-runners: Registry[TargetRunner[Any]] = Registry()
+flows: Registry[Flow] = Registry(
+    {
+        "groupchat.patterns.pattern:Pattern": "groupchat.engine.flows.turns:GroupFlow",
+        "groupchat.patterns.dialogue:DialoguePattern": "groupchat.engine.flows.turns:DialogueFlow",
+        "groupchat.patterns.consensus:ConsensusPattern": "groupchat.engine.flows.panel:PanelFlow",
+    }
+)
+runners: Registry[TargetRunner[Any]] = Registry(
+    {
+        "groupchat.handoffs.targets:TransitionTarget": "groupchat.engine.targets.computed:Resolving",
+        "groupchat.handoffs.targets:RevertToUserTarget": "groupchat.engine.targets.computed:Reverting",
+        "groupchat.handoffs.functions:SelectorTarget": "groupchat.engine.targets.computed:Selecting",
+        "groupchat.handoffs.functions:FunctionTarget": "groupchat.engine.targets.computed:Calling",
+        "groupchat.handoffs.targets:GroupManagerTarget": "groupchat.engine.targets.picking:Managing",
+        "groupchat.handoffs.parallel:ParallelTarget": "groupchat.engine.targets.parallel:Branches",
+        "groupchat.handoffs.nested:GroupChatTarget": "groupchat.engine.targets.nested:InnerGroup",
+        "groupchat.handoffs.nested:NestedChatTarget": "groupchat.engine.targets.nested:ChatQueue",
+    }
+)

@@ -13,7 +13,7 @@ from groupchat.engine.core.effects import RunCode, Step
 from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.onlookers import onlookers_log
 from groupchat.engine.core.rooms import Room
-from groupchat.engine.core.seams import Flow, Rooms, flows
+from groupchat.engine.core.seams import Flow, Rooms
 from groupchat.engine.history.recaps import Recap
 from groupchat.errors import DefinitionError, ModelError
 from groupchat.messages import Message
@@ -40,7 +40,6 @@ class _Task:
     views: dict[str, str]
 
 
-@flows.serves(ConsensusPattern)
 class PanelFlow(Flow):
     follows_handoffs = False
     names_speakers = False

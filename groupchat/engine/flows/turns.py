@@ -8,12 +8,10 @@ from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.outside import ReadOnlyChat
 from groupchat.engine.core.rooms import Room
 from groupchat.engine.core.routes import route_to
-from groupchat.engine.core.seams import Flow, Rooms, flows
+from groupchat.engine.core.seams import Flow, Rooms
 from groupchat.engine.history.reflection import NEEDS_MODEL, reflect
 from groupchat.errors import DefinitionError
 from groupchat.messages import Message
-from groupchat.patterns.dialogue import DialoguePattern
-from groupchat.patterns.pattern import Pattern
 from groupchat.scope import Agent
 from groupchat.state.endings import last_said
 from groupchat.state.phases import Decide, Follow, Resumable, Update
@@ -21,7 +19,6 @@ from groupchat.state.records import Route
 from groupchat.tools.results import as_text
 
 
-@flows.serves(Pattern)
 class GroupFlow(Flow):
     """Everyone talks to the manager."""
 
@@ -74,7 +71,6 @@ class GroupFlow(Flow):
         return Follow(Route("agent", "user_replied", "the user followed up", name))
 
 
-@flows.serves(DialoguePattern)
 class DialogueFlow(GroupFlow):
     """Two agents talk to each other, or one answers alone. What an agent's own tools return is only data to it."""
 

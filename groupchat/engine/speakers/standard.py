@@ -4,10 +4,25 @@ from __future__ import annotations
 
 from groupchat.agents.agent import AgentBase
 from groupchat.builtin import overridden
-from groupchat.engine.core.seams import Speaker
+from groupchat.engine.core.cue import Cue
+from groupchat.engine.core.effects import Step
+from groupchat.engine.core.seams import Speaker, Spoken
 from groupchat.engine.speakers.functions import DefaultReply, Override, ReplyFunction
-from groupchat.engine.speakers.guided.speaker import SteerableSpeaker
+from groupchat.engine.speakers.model import Material, ModelSpeaker, Progress, tool_choices, write_freely
 from groupchat.engine.speakers.person import Person
+
+
+class SteerableSpeaker(ModelSpeaker):
+    """The agent's model, which is guided if its config asks for that."""
+
+    def write(self, cue: Cue, material: Material, progress: Progress) -> Step[Spoken]:
+        config = material.config
+        if not (config._has("steering", "guided") and material.offers) or "none" in tool_choices(config):
+            return write_freely(cue, material, progress)
+        from groupchat.engine.speakers.guided.steps import next_step  # most programs never need it
+
+        return next_step(cue, material, progress)
+
 
 MODEL = SteerableSpeaker()
 _BUILT_IN = (Person(), MODEL, DefaultReply())

@@ -8,7 +8,6 @@ from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.outside import ReadOnlyChat
 from groupchat.engine.core.routes import route_to, target_of
 from groupchat.engine.core.seams import runners
-from groupchat.engine.targets import picking
 from groupchat.errors import RoutingError
 from groupchat.messages import Message
 from groupchat.state.phases import Decide, Follow, Nested
@@ -50,9 +49,13 @@ def follow(frame: Frame, phase: Follow) -> Step[None]:
         case "end":
             frame.end(route.rule, route.reason)
         case "manager":
-            yield from picking.by_manager(frame, phase, route.among)
+            from groupchat.engine.targets.picking import by_manager  # many chats never need a pick
+
+            yield from by_manager(frame, phase, route.among)
         case "ask":
-            yield from picking.by_person(frame, phase)
+            from groupchat.engine.targets.picking import by_person
+
+            yield from by_person(frame, phase)
         case "target" if route.hops < MAX_HOPS:
             target = target_of(frame, route)
             yield from runners.of(target).follow(frame, phase, target)

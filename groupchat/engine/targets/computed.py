@@ -9,7 +9,7 @@ from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.outside import ReadOnlyChat
 from groupchat.engine.core.rooms import Room
 from groupchat.engine.core.routes import route_from, route_to
-from groupchat.engine.core.seams import Rooms, TargetRunner, runners
+from groupchat.engine.core.seams import Rooms, TargetRunner
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.functions import FunctionTarget, FunctionTargetResult, SelectorTarget
 from groupchat.handoffs.targets import RevertToUserTarget, TransitionTarget
@@ -19,7 +19,6 @@ from groupchat.state.records import Route
 from groupchat.text import encodable
 
 
-@runners.serves(TransitionTarget)
 class Resolving(TargetRunner[TransitionTarget]):
     """Any target that has a `resolve` of its own."""
 
@@ -29,7 +28,6 @@ class Resolving(TargetRunner[TransitionTarget]):
         _hop(frame, phase.route, route_from(frame, target, selection, phase.route.rule, reason))
 
 
-@runners.serves(RevertToUserTarget)
 class Reverting(Resolving):
     def check(self, plan: Rooms, room: Room, target: TransitionTarget, owner: str) -> None:
         assert isinstance(target, RevertToUserTarget)
@@ -39,7 +37,6 @@ class Reverting(Resolving):
             )
 
 
-@runners.serves(SelectorTarget)
 class Selecting(TargetRunner[SelectorTarget]):
     def check(self, plan: Rooms, room: Room, target: SelectorTarget, owner: str) -> None:
         plan.declare(room, target.targets or (), owner)
@@ -51,7 +48,6 @@ class Selecting(TargetRunner[SelectorTarget]):
         _hop(frame, phase.route, route_to(frame, chosen, phase.route.rule, reason))
 
 
-@runners.serves(FunctionTarget)
 class Calling(TargetRunner[FunctionTarget]):
     def check(self, plan: Rooms, room: Room, target: FunctionTarget, owner: str) -> None:
         plan.declare(room, target.targets or (), owner)

@@ -12,7 +12,7 @@ from groupchat.engine.core.effects import RunCode, Step
 from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.onlookers import onlookers_log
 from groupchat.engine.core.rooms import Room
-from groupchat.engine.core.seams import Rooms, TargetRunner, runners
+from groupchat.engine.core.seams import Rooms, TargetRunner
 from groupchat.engine.history.reflection import reflect
 from groupchat.handoffs.nested import GroupChatTarget, NestedChatTarget, QueuedChat
 from groupchat.handoffs.targets import TransitionTarget
@@ -44,7 +44,6 @@ class Nesting(TargetRunner[_Target]):
         frame.go(Nested(phase.route))
 
 
-@runners.serves(GroupChatTarget)
 class InnerGroup(Nesting[GroupChatTarget]):
     def check(self, plan: Rooms, room: Room, target: GroupChatTarget, owner: str) -> None:
         require_count(target.group_chat_config.max_rounds, f"max_rounds of the group inside {owner}")
@@ -63,7 +62,6 @@ class InnerGroup(Nesting[GroupChatTarget]):
         hand_back(frame, phase, ended.summary, room.flow.author_of_summary(ended.frame))
 
 
-@runners.serves(NestedChatTarget)
 class ChatQueue(Nesting[NestedChatTarget]):
     def check(self, plan: Rooms, room: Room, target: NestedChatTarget, owner: str) -> None:
         for position in range(len(target.chats)):

@@ -11,7 +11,7 @@ from groupchat.engine.core.effects import Step
 from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.onlookers import onlookers_log
 from groupchat.engine.core.rooms import Room
-from groupchat.engine.core.seams import Rooms, runners
+from groupchat.engine.core.seams import Rooms
 from groupchat.engine.targets.merging import merge_contexts
 from groupchat.engine.targets.nested import Nesting, hand_back
 from groupchat.errors import DefinitionError
@@ -22,7 +22,6 @@ from groupchat.state.endings import without_terminate
 from groupchat.state.phases import Nested
 
 
-@runners.serves(ParallelTarget)
 class Branches(Nesting[ParallelTarget]):
     def check(self, plan: Rooms, room: Room, target: ParallelTarget, owner: str) -> None:
         for branch in target.branches:

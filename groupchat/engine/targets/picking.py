@@ -15,7 +15,7 @@ from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.onlookers import kept_from_onlookers
 from groupchat.engine.core.rooms import Room
 from groupchat.engine.core.routes import after
-from groupchat.engine.core.seams import Rooms, runners
+from groupchat.engine.core.seams import Rooms
 from groupchat.engine.core.views import Viewer, as_turns
 from groupchat.engine.history.fitting import SHORTEST_RESULT, limited_start
 from groupchat.engine.speakers.mending import unfenced
@@ -40,7 +40,6 @@ _INSTRUCTION = f"Who should speak next? Pick one of {AGENT_LIST}, and give the n
 _NEEDS_MODEL = "Pass group_manager_args={'llm_config': ...} to the pattern."
 
 
-@runners.serves(GroupManagerTarget)
 class Managing(Resolving):
     def check(self, plan: Rooms, room: Room, target: TransitionTarget, owner: str) -> None:
         if not room.config_for():

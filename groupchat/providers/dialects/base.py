@@ -39,7 +39,7 @@ GO_ON = Entry.saying("user", "Continue.", "filler")
 class Provider:
     """One row of the table of providers."""
 
-    dialect: type[Dialect]
+    dialect: type[Dialect] | str  # or its dotted name, so that it is imported only for a model that speaks it
     base_url: str | None = None
     url_variables: Sequence[str] = ()  # environment variables that give another base URL
     key_variables: Sequence[str] = ()
