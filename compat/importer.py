@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
-from compat import names, namesake
+from compat import names, shadowing
 
 _ALIASED = ("swarm", "swarms", "pyagent_patterns", "pyagent_providers")
 # A program may have a module of its own under these everyday words. A copy of the original holds this entry.
@@ -34,7 +34,7 @@ def install() -> None:
         )
     for name in loaded:
         del sys.modules[name]
-    namesake.give_program_its_own()
+    shadowing.give_program_its_own()
     sys.meta_path.insert(0, _Finder(roots))
 
 
@@ -60,7 +60,7 @@ class _Finder(MetaPathFinder):
         if root in _ALIASED and _exists(f"compat.{name}"):
             return ModuleSpec(name, _AliasLoader(f"compat.{name}"), is_package=True)
         # With `name=` set, `from autogen import X` would swallow this and raise Python's own bare message.
-        raise ModuleNotFoundError(names.lacking(name))
+        raise ModuleNotFoundError(names.unsupported_message(name))
 
 
 def _exists(module: str) -> bool:
@@ -90,7 +90,7 @@ class _AutogenLoader(Loader):
                 return names.ag2_names(path)
             found = names.find_ag2(name, swarm_era="group" not in path.split("."))
             if found is None:
-                raise AttributeError(names.lacking(f"{path}.{name}"))
+                raise AttributeError(names.unsupported_message(f"{path}.{name}"))
             return found
 
         vars(module).update(__getattr__=look_up, __dir__=lambda: names.ag2_names(path), __version__=names.AG2_VERSION)

@@ -33,11 +33,11 @@ AG2_MODULES = frozenset(
 _DEFINED_IN = {
     "compat.ag2.agents": "AssistantAgent ConversableAgent SwarmAgent UPDATE_SYSTEM_MESSAGE UserProxyAgent",
     "compat.ag2.cache": "Cache",
-    "compat.ag2.classic.queues": "a_initiate_chats initiate_chats",
+    "compat.ag2.classic.chat_queues": "a_initiate_chats initiate_chats",
     "compat.ag2.coding.blocks": "CodeBlock CodeExecutor CodeExtractor CodeResult CommandLineCodeResult "
     "MarkdownCodeExtractor content_str extract_code infer_lang",
     "compat.ag2.coding.executors": "CodeExecutorFactory DockerCommandLineCodeExecutor LocalCommandLineCodeExecutor",
-    "compat.ag2.coding.plain": "create_virtual_env execute_code",
+    "compat.ag2.coding.code_utils": "create_virtual_env execute_code",
     "compat.ag2.config_lists": "config_list_from_dotenv config_list_from_models config_list_gpt4_gpt35 "
     "config_list_openai_aoai get_config_list",
     "compat.ag2.contrib.multimodal": "MultimodalConversableAgent",
@@ -55,9 +55,8 @@ _DEFINED_IN = {
     "compat.ag2.swarm_chat": "a_initiate_swarm_chat a_run_swarm initiate_swarm_chat run_swarm",
     "compat.ag2.transforms": "MessageHistoryLimiter MessageTokenLimiter MessageTransform TextMessageContentName "
     "TransformMessages",
-    "compat.ag2.utilities.capabilities": "AgentCapability",
-    "compat.ag2.utilities.display": "colored visualize_speaker_transitions_dict",
-    "compat.ag2.utilities.tokens": "count_token get_max_token_limit token_left",
+    "compat.ag2.utilities": "AgentCapability colored count_token get_max_token_limit token_left "
+    "visualize_speaker_transitions_dict",
 }
 #: The names that `compat` defines itself, with their modules. Every other name of AG2's is `groupchat`'s.
 OWN_NAMES = {name: module for module, listed in _DEFINED_IN.items() for name in listed.split()}
@@ -130,12 +129,12 @@ def is_native(name: str) -> bool:
 
 def ag2_names(module: str = "autogen") -> list[str]:
     """What `from module import *` gives. It leaves out our additions, which could hide a program's own names."""
-    everywhere = [name for name, home in OWN_NAMES.items() if not home.startswith("compat.ag2.utilities.")]
+    everywhere = [name for name, home in OWN_NAMES.items() if home != "compat.ag2.utilities"]
     here = [listed for package, listed in _STARRED.items() if f"{module}.".startswith(f"{package}.")]
     return sorted({*everywhere, *" ".join(here).split()})
 
 
-def lacking(name: str) -> str:
+def unsupported_message(name: str) -> str:
     return f"{name} is not part of groupchat's compat package. See 'What is not supported' in MIGRATION.md."
 
 

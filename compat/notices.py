@@ -9,7 +9,7 @@ from types import FrameType
 _given: set[str] = set()
 
 
-def deprecated(old: str, new: str) -> None:
+def warn_deprecated(old: str, new: str) -> None:
     """Say what replaces an old name."""
     warn_once(f"{old} is deprecated: use {new}. See MIGRATION.md.", DeprecationWarning)
 
@@ -26,5 +26,5 @@ def warn_once(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def ignored(option: str) -> None:
+def warn_ignored(option: str) -> None:
     warn_once(f"{option} has no effect in groupchat, and is ignored. See MIGRATION.md.")

@@ -11,13 +11,14 @@ from typing import Any, ClassVar, ParamSpec, TypeVar
 
 import groupchat
 from compat.ag2 import hand_offs, model_clients
-from compat.ag2.classic import bridge, chats, queues
-from compat.ag2.classic.mail import Mail
-from compat.ag2.classic.replier import Replier
+from compat.ag2.classic import chat_queues, two_agent_chat
+from compat.ag2.classic.histories import Histories
+from compat.ag2.classic.reply_mixin import ReplyMixin
+from compat.ag2.classic.scheduler import inherited_options, shows_native_chat
 from compat.ag2.missing import explains_missing, warn_of_uncalled
 from compat.ag2.options import model_options
 from compat.ag2.wrapper import OpenAIWrapper
-from compat.notices import deprecated, ignored
+from compat.notices import warn_deprecated, warn_ignored
 from groupchat.api.host import wait
 from groupchat.builtin import builtin
 from groupchat.scope import refuse_inside_chat
@@ -49,7 +50,7 @@ def _alias(name: str) -> Any:
 
 @builtin
 @explains_missing
-class ConversableAgent(Replier):
+class ConversableAgent(ReplyMixin):
     DEFAULT_CONFIG: ClassVar[Any] = False
     DEFAULT_SUMMARY_METHOD = "last_msg"
     DEFAULT_SUMMARY_PROMPT = "State what this conversation concluded, briefly and with no preamble."
@@ -74,25 +75,25 @@ class ConversableAgent(Replier):
         given = dict(**dict(zip(_PARAMETERS, values, strict=False)), **options)
         code_execution_config = given.pop("code_execution_config", False)
         histories = given.pop("chat_messages", None)
-        self._mail = Mail()
+        self._histories = Histories()
         self._finished_chats: Any = None
         self._spent: dict[str, Any] = {}
         super().__init__(**given)
-        self._mail.messages.update(histories or {})
+        self._histories.messages.update(histories or {})
         self._set_up_replies(code_execution_config)
 
     def initiate_chat(self, recipient: Any, clear_history: bool = True, *values: Any, **options: Any) -> Any:
         """Talk with one other agent, or with a group through its manager."""
         options |= dict(zip(_CHAT_PARAMETERS, values, strict=False))
-        if not chats.is_classic(self, recipient, options):
-            return super().initiate_chat(recipient, clear_history, **bridge.outer_terms() | options)
-        return wait(chats.initiate_chat, self, recipient, clear_history, options, False)[0]
+        if not two_agent_chat.is_classic(self, recipient, options):
+            return super().initiate_chat(recipient, clear_history, **inherited_options() | options)
+        return wait(two_agent_chat.initiate_chat, self, recipient, clear_history, options, False)[0]
 
     async def a_initiate_chat(self, recipient: Any, clear_history: bool = True, *values: Any, **options: Any) -> Any:
         options |= dict(zip(_CHAT_PARAMETERS, values, strict=False))
-        if not chats.is_classic(self, recipient, options):
-            return await super().a_initiate_chat(recipient, clear_history, **bridge.outer_terms() | options)
-        return (await chats.initiate_chat(self, recipient, clear_history, options, True))[0]
+        if not two_agent_chat.is_classic(self, recipient, options):
+            return await super().a_initiate_chat(recipient, clear_history, **inherited_options() | options)
+        return (await two_agent_chat.initiate_chat(self, recipient, clear_history, options, True))[0]
 
     def run_iter(self, recipient: Any = None, *, yield_on: Sequence[type] | None = None, **options: Any) -> Any:
         """`run`, for `for` or `async for`. The chat waits at each event."""
@@ -102,16 +103,16 @@ class ConversableAgent(Replier):
         return groupchat.RunIterResponse(self._prepare_run(recipient, options, True), yield_on)
 
     def _prepare_run(self, recipient: Any, options: dict[str, Any], is_async: bool) -> Any:
-        if chats.is_classic(self, recipient, options) and not options.get("tools"):
-            return chats.with_events(self, recipient, options, is_async)
+        if two_agent_chat.is_classic(self, recipient, options) and not options.get("tools"):
+            return two_agent_chat.prepare_run(self, recipient, options, is_async)
         return super()._prepare_run(recipient, options, is_async)
 
     def initiate_chats(self, chat_queue: Iterable[Mapping[str, Any]]) -> list[groupchat.ChatResult]:
-        self._finished_chats = queues.initiate_chats([{"sender": self, **chat} for chat in chat_queue])
+        self._finished_chats = chat_queues.initiate_chats([{"sender": self, **chat} for chat in chat_queue])
         return list(self._finished_chats)
 
     async def a_initiate_chats(self, chat_queue: Iterable[Mapping[str, Any]]) -> dict[Any, groupchat.ChatResult]:
-        self._finished_chats = await queues.a_initiate_chats([{"sender": self, **chat} for chat in chat_queue])
+        self._finished_chats = await chat_queues.a_initiate_chats([{"sender": self, **chat} for chat in chat_queue])
         return dict(self._finished_chats)
 
     def get_chat_results(self, chat_index: Any = None) -> Any:
@@ -120,10 +121,10 @@ class ConversableAgent(Replier):
 
     def generate_init_message(self, message: Any, **options: Any) -> Any:
         """The opening with its carryover. With no message, the person is asked for one."""
-        return wait(chats.init_message, self, message, options.get("carryover"))
+        return wait(two_agent_chat.build_init_message, self, message, options.get("carryover"))
 
     async def a_generate_init_message(self, message: Any, **options: Any) -> Any:
-        return await chats.init_message(self, message, options.get("carryover"))
+        return await two_agent_chat.build_init_message(self, message, options.get("carryover"))
 
     @property
     def llm_config(self) -> Any:
@@ -169,7 +170,7 @@ class ConversableAgent(Replier):
         self, name: str | None = None, description: str | None = None, *, serialize: bool = True, **options: Any
     ) -> Callable[[Callable[Parameters, Returned]], groupchat.Tool[Parameters, Returned]]:
         if not serialize:
-            ignored("serialize=False")
+            warn_ignored("serialize=False")
         return super().register_for_execution(name, description, **options)
 
     def remove_tool_for_llm(self, tool: groupchat.Tool | str) -> None:
@@ -223,30 +224,30 @@ class ConversableAgent(Replier):
         self.context_variables = values
 
     def get_context(self, key: str, default: Any = None) -> Any:
-        deprecated("get_context", "agent.context_variables.get")
+        warn_deprecated("get_context", "agent.context_variables.get")
         return self.context_variables.get(key, default)
 
     def set_context(self, key: str, value: Any) -> None:
-        deprecated("set_context", "agent.context_variables.set")
+        warn_deprecated("set_context", "agent.context_variables.set")
         self.context_variables.set(key, value)
 
     def update_context(self, context_variables: Mapping[str, Any]) -> None:
-        deprecated("update_context", "agent.context_variables.update")
+        warn_deprecated("update_context", "agent.context_variables.update")
         self.context_variables.update(context_variables)
 
     def pop_context(self, key: str, default: Any = None) -> Any:
-        deprecated("pop_context", "agent.context_variables.pop")
+        warn_deprecated("pop_context", "agent.context_variables.pop")
         return self.context_variables.pop(key, default)
 
     def register_hand_off(self, hand_to: hand_offs.HandOff | Iterable[hand_offs.HandOff]) -> None:
         hand_offs.register_hand_off(self, hand_to)
 
     def add_functions(self, func_list: Iterable[Callable[..., Any]]) -> None:
-        deprecated("add_functions", "agent.add_tools(*functions)")
+        warn_deprecated("add_functions", "agent.add_tools(*functions)")
         self.add_tools(*func_list)
 
     def add_single_function(self, func: Callable[..., Any], name: str | None = None, description: str = "") -> None:
-        deprecated("add_single_function", "agent.add_tools(function)")
+        warn_deprecated("add_single_function", "agent.add_tools(function)")
         self.add_tools(groupchat.Tool(func_or_tool=func, name=name, description=description))
 
     def reset(self) -> None:
@@ -255,7 +256,7 @@ class ConversableAgent(Replier):
 
     def _usage(self, kind: str) -> dict[str, Any] | None:
         """In the classic style it adds up from chat to chat, until `reset`."""
-        return super()._usage(kind) if bridge.shows_native_chat(self) else deepcopy(self._spent.get(kind))
+        return super()._usage(kind) if shows_native_chat(self) else deepcopy(self._spent.get(kind))
 
     def print_usage_summary(self, mode: str | Iterable[str] = ("actual", "total")) -> None:
         usages = {"actual": self.get_actual_usage, "total": self.get_total_usage}
@@ -343,7 +344,7 @@ class SwarmAgent(ConversableAgent):
         description: str | None = None,
         **options: Any,
     ) -> None:
-        deprecated("SwarmAgent", 'groupchat.ConversableAgent(..., human_input_mode="NEVER")')
+        warn_deprecated("SwarmAgent", 'groupchat.ConversableAgent(..., human_input_mode="NEVER")')
         options.update(llm_config=llm_config, functions=functions, description=description)
         super().__init__(
             name, system_message, is_termination_msg, max_consecutive_auto_reply, human_input_mode, **options
@@ -354,5 +355,5 @@ class UPDATE_SYSTEM_MESSAGE(groupchat.UpdateSystemMessage):
     """The name of `UpdateSystemMessage` before 0.7.4, when its argument was called `update_function`."""
 
     def __init__(self, content_updater: Any = None, *, update_function: Any = None) -> None:
-        deprecated("UPDATE_SYSTEM_MESSAGE", "groupchat.UpdateSystemMessage")
+        warn_deprecated("UPDATE_SYSTEM_MESSAGE", "groupchat.UpdateSystemMessage")
         super().__init__(content_updater or update_function)

@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from compat.ag2.classic import selecting
-from compat.ag2.classic.mail import views
+from compat.ag2.classic import speaker_selection
+from compat.ag2.classic.histories import chat_local
 from compat.ag2.errors import AgentNameConflictError, UndefinedNextAgentError
 from compat.ag2.missing import warn_of_uncalled
 from compat.ag2.options import model_options
-from compat.notices import ignored
+from compat.notices import warn_ignored
 from groupchat import DefinitionError
 from groupchat.api.host import is_in_native_chat, wait
 from groupchat.builtin import builtin
@@ -71,9 +71,9 @@ class GroupChat:
         self.select_speaker_auto_llm_config = model_options(self.select_speaker_auto_llm_config)
         for name, harmless in IDLE_OPTIONS.items():
             if getattr(self, name) not in (harmless, None):
-                ignored(f"GroupChat's {name}")
+                warn_ignored(f"GroupChat's {name}")
         if self.admin_name in self.agent_names:
-            ignored("GroupChat's admin_name, which hands Ctrl-C to that agent,")
+            warn_ignored("GroupChat's admin_name, which hands Ctrl-C to that agent,")
         self._check()
         self.allowed_speaker_transitions_dict = self._transitions()
 
@@ -111,21 +111,21 @@ class GroupChat:
         return next(one for one in self.agents[start:] + self.agents[:start] if one in allowed)
 
     def select_speaker(self, last_speaker: Any, selector: Any) -> Any:
-        return wait(selecting.select, self, last_speaker, selector, False)
+        return wait(speaker_selection.select, self, last_speaker, selector, False)
 
     async def a_select_speaker(self, last_speaker: Any, selector: Any) -> Any:
-        return await selecting.select(self, last_speaker, selector, True)
+        return await speaker_selection.select(self, last_speaker, selector, True)
 
     def _auto_select_speaker(self, last_speaker: Any, selector: Any, messages: Any, agents: list[Any] | None) -> Any:
-        return wait(selecting.by_model, self, last_speaker, selector, messages, agents)
+        return wait(speaker_selection.select_by_model, self, last_speaker, selector, messages, agents)
 
     async def a_auto_select_speaker(
         self, last_speaker: Any, selector: Any, messages: Any, agents: list[Any] | None
     ) -> Any:
-        return await selecting.by_model(self, last_speaker, selector, messages, agents)
+        return await speaker_selection.select_by_model(self, last_speaker, selector, messages, agents)
 
     def manual_select_speaker(self, agents: list[Any] | None = None) -> Any:
-        return wait(selecting.by_person, self, agents or self.agents)
+        return wait(speaker_selection.select_by_person, self, agents or self.agents)
 
     def random_select_speaker(self, agents: list[Any] | None = None) -> Any:
         return random.choice(agents or self.agents)
@@ -140,8 +140,8 @@ class GroupChat:
     def introductions_msg(self, agents: list[Any] | None = None) -> str:
         return f"{self.DEFAULT_INTRO_MSG}\n\n{self._participant_roles(agents)}"
 
-    def _prepare_and_select_agents(self, last_speaker: Any) -> selecting.Prepared:
-        return wait(selecting.prepare, self, last_speaker)
+    def _prepare_and_select_agents(self, last_speaker: Any) -> speaker_selection.Selection:
+        return wait(speaker_selection.prepare_selection, self, last_speaker)
 
     def _participant_roles(self, agents: list[Any] | None = None) -> str:
         return "\n".join(f"{agent.name}: {agent.description}".strip() for agent in agents or self.agents)
@@ -173,9 +173,9 @@ class GroupChat:
         graph = self.allowed_or_disallowed_speaker_transitions
         if len(set(self.agent_names)) < len(self.agents):
             raise AgentNameConflictError(f"Each agent of a GroupChat needs a name of its own: {self.agent_names}.")
-        if not callable(method) and str(method).lower() not in selecting.METHODS:
+        if not callable(method) and str(method).lower() not in speaker_selection.METHODS:
             raise DefinitionError(
-                f"speaker_selection_method is a function or one of {selecting.METHODS}, not {method!r}."
+                f"speaker_selection_method is a function or one of {speaker_selection.METHODS}, not {method!r}."
             )
         if self.eligibility_policies:
             raise DefinitionError("eligibility_policies is not supported. Use a speaker_selection_method function.")
@@ -196,13 +196,13 @@ def _get_messages(group: Any) -> list[dict[str, Any]]:
     if manager and is_in_native_chat(manager):
         shown: list[dict[str, Any]] = manager.chat_messages_for_summary()
         return shown
-    found: list[dict[str, Any]] = (views.get() or {}).get(id(group), group._messages)
+    found: list[dict[str, Any]] = (chat_local.get() or {}).get(id(group), group._messages)
     return found
 
 
 def _set_messages(group: Any, messages: list[dict[str, Any]] | None) -> None:
     group._messages = [] if messages is None else messages
-    if (own := views.get()) is not None:
+    if (own := chat_local.get()) is not None:
         own[id(group)] = group._messages
 
 

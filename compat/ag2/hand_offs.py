@@ -9,7 +9,7 @@ from functools import wraps
 from typing import Any, TypeAlias
 
 import groupchat
-from compat.notices import deprecated, warn_once
+from compat.notices import warn_deprecated, warn_once
 from groupchat import (
     ContextExpression,
     DefinitionError,
@@ -42,7 +42,9 @@ class AfterWork:
     def __init__(
         self, agent: AfterWorkOption | Speaker | Callable[..., Any], next_agent_selection_msg: Any = None
     ) -> None:
-        deprecated(_old_name(self), "agent.handoffs.set_after_work(target), or a pattern's group_after_work=target")
+        warn_deprecated(
+            _old_name(self), "agent.handoffs.set_after_work(target), or a pattern's group_after_work=target"
+        )
         self.agent = AfterWorkOption.__members__.get(agent.upper(), agent) if isinstance(agent, str) else agent
         self.next_agent_selection_msg = next_agent_selection_msg
         if next_agent_selection_msg and not callable(agent) and self.agent is not AfterWorkOption.SWARM_MANAGER:
@@ -64,7 +66,9 @@ class OnCondition(groupchat.OnCondition):
         self, target: Any, condition: Any, available: Any = None, llm_function_name: str | None = None
     ) -> None:
         if not isinstance(target, TransitionTarget) or isinstance(self, ON_CONDITION):
-            deprecated(_old_name(self), "groupchat.OnCondition(target, text) with agent.handoffs.add_llm_condition")
+            warn_deprecated(
+                _old_name(self), "groupchat.OnCondition(target, text) with agent.handoffs.add_llm_condition"
+            )
         super().__init__(to_target(target), condition, _lenient(available), llm_function_name)
 
 
@@ -80,7 +84,7 @@ class OnContextCondition(groupchat.OnContextCondition):
 
     def __init__(self, target: Any, condition: Any = None, available: Any = None) -> None:
         if not isinstance(target, TransitionTarget):
-            deprecated(_old_name(self), "groupchat.OnContextCondition with agent.handoffs.add_context_condition")
+            warn_deprecated(_old_name(self), "groupchat.OnContextCondition with agent.handoffs.add_context_condition")
         super().__init__(to_target(target), _lenient(condition), _lenient(available))
 
 
@@ -95,7 +99,7 @@ class SwarmResult(ReplyResult):
         context_variables: Mapping[str, Any] | None = None,
         **unknown: Any,
     ) -> None:
-        deprecated("SwarmResult", "groupchat.ReplyResult(message, target, context_variables)")
+        warn_deprecated("SwarmResult", "groupchat.ReplyResult(message, target, context_variables)")
         values = unknown.pop("value", values)  # OpenAI Swarm's spelling, which AG2's own docs slip into
         for keyword in unknown:
             warn_once(f"SwarmResult has no field {keyword!r}, and ignores it. It has values, agent, context_variables.")
@@ -125,7 +129,7 @@ HandOff: TypeAlias = groupchat.OnCondition | groupchat.OnContextCondition | Afte
 
 def register_hand_off(agent: groupchat.ConversableAgent, hand_to: HandOff | Iterable[HandOff]) -> None:
     """Add one rule, or a list of them, to `agent.handoffs`."""
-    deprecated("register_hand_off", "agent.handoffs.add_many([...]) and agent.handoffs.set_after_work(target)")
+    warn_deprecated("register_hand_off", "agent.handoffs.add_many([...]) and agent.handoffs.set_after_work(target)")
     if not isinstance(agent, groupchat.ConversableAgent):
         raise DefinitionError(f"register_hand_off takes an agent first, not {type(agent).__name__}.")
     rules = list(hand_to) if isinstance(hand_to, Iterable) and not isinstance(hand_to, str) else [hand_to]

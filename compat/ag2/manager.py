@@ -9,13 +9,27 @@ from copy import deepcopy
 from typing import Any
 
 from compat.ag2.agents import ConversableAgent
-from compat.ag2.classic import meeting, native
-from compat.ag2.classic.mail import take_messages
-from compat.ag2.classic.replying import Messages, reply_methods
+from compat.ag2.classic import group_chat, native_chats
+from compat.ag2.classic.histories import claim_messages
+from compat.ag2.classic.replies import Messages, make_reply_methods
+from compat.ag2.classic.speaker_selection import METHODS, allowed_speakers
+from compat.ag2.errors import NoEligibleSpeakerError
 from compat.ag2.group import GroupChat
-from compat.ag2.group_pattern import GroupChatPattern
 from compat.ag2.missing import explains_missing
-from groupchat import Agent, ChatResult, DefinitionError, GroupChatConfig, GroupChatTarget, Pattern
+from groupchat import (
+    Agent,
+    AskUserTarget,
+    ChatResult,
+    ChatView,
+    DefinitionError,
+    GroupChatConfig,
+    GroupChatTarget,
+    GroupManagerTarget,
+    Pattern,
+    RandomAgentTarget,
+    RoutingError,
+    TransitionTarget,
+)
 from groupchat.agents import hooks
 from groupchat.api.host import is_in_native_chat
 from groupchat.builtin import builtin
@@ -24,7 +38,7 @@ from groupchat.builtin import builtin
 @builtin
 @explains_missing
 class GroupChatManager(ConversableAgent):
-    run_chat, a_run_chat = reply_methods("run_chat", meeting.run_group)
+    run_chat, a_run_chat = make_reply_methods("run_chat", group_chat.run_group)
 
     def __init__(
         self,
@@ -70,7 +84,7 @@ class GroupChatManager(ConversableAgent):
         *earlier, last = given
         if remove := remove_termination_string:
             last["content"] = remove(last["content"]) if callable(remove) else last["content"].replace(remove, "")
-        members = [agent for agent in self.groupchat.agents if hasattr(agent, "_mail")]
+        members = [agent for agent in self.groupchat.agents if hasattr(agent, "_histories")]
         for agent in (self, *members):
             agent.clear_history()
         self.groupchat.reset()
@@ -102,7 +116,7 @@ class GroupChatManager(ConversableAgent):
         self, recipient: Any, clear_history: bool, prepare_recipient: bool = True, reply_at_receive: bool = True
     ) -> None:
         super()._prepare_chat(recipient, clear_history, prepare_recipient, reply_at_receive)
-        take_messages(self.groupchat, clear_history)
+        claim_messages(self.groupchat, clear_history)
         for agent in self.groupchat.agents:
             agent._prepare_chat(self, clear_history, False, reply_at_receive)
             if clear_history:
@@ -130,7 +144,7 @@ class GroupChatManager(ConversableAgent):
         self, sender: Any, opening: dict[str, Any], clear_history: bool, summary: Mapping[str, Any]
     ) -> tuple[Pattern, Messages, int]:
         group = self.groupchat
-        native.warn_of_overrides(group, "select_speaker", "a_select_speaker", "append")
+        native_chats.warn_of_overrides(group, "select_speaker", "a_select_speaker", "append")
         earlier = [] if clear_history else list(group.messages)
         if group.send_introductions and not earlier:
             earlier = [{"role": "system", "content": group.introductions_msg()}]
@@ -139,3 +153,45 @@ class GroupChatManager(ConversableAgent):
     def _close_group_chat(self, result: ChatResult, last_speaker: Any) -> None:
         self.groupchat.messages[:] = [message for message in result.chat_history if message["role"] != "system"]
         self.last_speaker = last_speaker
+
+
+class GroupChatPattern(Pattern):
+    def __init__(self, group: GroupChat, manager: ConversableAgent, sender: Any = None, **options: Any) -> None:
+        super().__init__(group.agents[0], group.agents, **options)
+        self.manager = manager
+        self._group = group
+        self._sender = sender
+        method = group.speaker_selection_method
+        if not callable(method) and method.lower() == "auto" and len(group.agents) > 1:
+            self.group_after_work = GroupManagerTarget()  # so that a missing model is found at the start
+
+    def first_speaker(self, chat: ChatView) -> Any:
+        return self.next_speaker(chat)
+
+    def next_speaker(self, chat: ChatView) -> Any:
+        group = self._group
+        last = chat.last_speaker
+        choice = group.speaker_selection_method
+        if callable(choice):
+            choice = choice(last or self._sender or self.manager, group)
+        if not isinstance(choice, str):
+            return choice
+        try:
+            candidates = allowed_speakers(group, last)
+        except NoEligibleSpeakerError:
+            return None
+        if len(candidates) < 2:
+            return next(iter(candidates), None)
+        match choice.lower():
+            case "round_robin":
+                return group.next_agent(last, candidates)
+            case "random":
+                return RandomAgentTarget([chat.random.choice(candidates)])
+            case "manual":
+                return AskUserTarget(among=candidates)
+            case "auto":
+                return self._by_model(candidates)
+        raise RoutingError(f"speaker_selection_method returned {choice!r}. Return an agent, None or one of {METHODS}.")
+
+    def _by_model(self, candidates: list[Any]) -> TransitionTarget:
+        return GroupManagerTarget(self._group._own_instruction(candidates), among=candidates)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NoReturn, TypeVar
 
-from compat.names import lacking
+from compat.names import unsupported_message
 from compat.notices import warn_once
 
 _Class = TypeVar("_Class", bound=type)
@@ -48,7 +48,7 @@ class _Missing:
 
 def explains_missing(cls: _Class) -> _Class:
     for name, advice in MEMBERS[cls.__name__].items():
-        setattr(cls, name, _Missing(f"{lacking(f'{cls.__name__}.{name}')} {advice}"))
+        setattr(cls, name, _Missing(f"{unsupported_message(f'{cls.__name__}.{name}')} {advice}"))
     return cls
 
 

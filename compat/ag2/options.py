@@ -7,7 +7,7 @@ from typing import Any
 
 import groupchat
 from compat.ag2.model_clients import ClientModel
-from compat.notices import ignored
+from compat.notices import warn_ignored
 
 # None of these decides where a request goes. Those that do, such as `http_client`, are still refused.
 IDLE_MODEL_KEYS = frozenset(
@@ -37,7 +37,7 @@ def model_options(config: Any) -> Any:
     if config.get("model_client_cls") and "config_list" not in config:
         return {"model": ClientModel(config)}
     for key in config.keys() & IDLE_MODEL_KEYS:
-        ignored(f"{key!r} in llm_config")
+        warn_ignored(f"{key!r} in llm_config")
     kept = {key: value for key, value in config.items() if key not in IDLE_MODEL_KEYS}
     return {**kept, "config_list": model_options(kept["config_list"])} if "config_list" in kept else kept
 
@@ -47,7 +47,7 @@ def manager_options(given: Mapping[str, Any]) -> dict[str, Any]:
     options = {key: value for key, value in given.items() if key not in _IDLE_MANAGER_KEYS}
     for key in given.keys() & _IDLE_MANAGER_KEYS:
         if given[key] not in ("NEVER", False):
-            ignored(f"The manager's {key}")
+            warn_ignored(f"The manager's {key}")
     if "llm_config" in options:
         options["llm_config"] = model_options(options["llm_config"])
     return options

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import groupchat
 from compat.ag2.hand_offs import AfterWorkOption, after_work_target
 from compat.ag2.options import manager_options
-from compat.notices import deprecated
+from compat.notices import warn_deprecated
 from groupchat import AsyncRunResponse, ChatResult, ConversableAgent, DefaultPattern, RunResponse
 
 Context: TypeAlias = MutableMapping[str, Any]
@@ -28,7 +28,7 @@ def initiate_swarm_chat(
     **options: Any,
 ) -> tuple[ChatResult, Context, ConversableAgent]:
     """Run a swarm. The context is changed in place and returned. `options` are those of `initiate_group_chat`."""
-    deprecated("initiate_swarm_chat", "groupchat.initiate_group_chat(pattern=DefaultPattern(...), messages=...)")
+    warn_deprecated("initiate_swarm_chat", "groupchat.initiate_group_chat(pattern=DefaultPattern(...), messages=...)")
     context = {} if context_variables is None else context_variables
     pattern = _pattern(initial_agent, agents, user_agent, swarm_manager_args, context, after_work)
     pattern.exclude_transit_message = exclude_transit_message
@@ -49,7 +49,9 @@ async def a_initiate_swarm_chat(
     **options: Any,
 ) -> tuple[ChatResult, Context, ConversableAgent]:
     """`initiate_swarm_chat`, async."""
-    deprecated("a_initiate_swarm_chat", "groupchat.a_initiate_group_chat(pattern=DefaultPattern(...), messages=...)")
+    warn_deprecated(
+        "a_initiate_swarm_chat", "groupchat.a_initiate_group_chat(pattern=DefaultPattern(...), messages=...)"
+    )
     context = {} if context_variables is None else context_variables
     pattern = _pattern(initial_agent, agents, user_agent, swarm_manager_args, context, after_work)
     pattern.exclude_transit_message = exclude_transit_message
@@ -70,7 +72,7 @@ def run_swarm(
     **options: Any,
 ) -> RunResponse:
     """A swarm whose events the caller reads."""
-    deprecated("run_swarm", "groupchat.stream_group_chat or run_group_chat, with a DefaultPattern")
+    warn_deprecated("run_swarm", "groupchat.stream_group_chat or run_group_chat, with a DefaultPattern")
     pattern = _pattern(initial_agent, agents, user_agent, swarm_manager_args, context_variables, after_work)
     pattern.exclude_transit_message = exclude_transit_message
     return groupchat.run_group_chat(pattern, messages, max_rounds, **options)
@@ -89,7 +91,7 @@ async def a_run_swarm(
     **options: Any,
 ) -> AsyncRunResponse:
     """`run_swarm`, async."""
-    deprecated("a_run_swarm", "groupchat.stream_group_chat or a_run_group_chat, with a DefaultPattern")
+    warn_deprecated("a_run_swarm", "groupchat.stream_group_chat or a_run_group_chat, with a DefaultPattern")
     pattern = _pattern(initial_agent, agents, user_agent, swarm_manager_args, context_variables, after_work)
     pattern.exclude_transit_message = exclude_transit_message
     return await groupchat.a_run_group_chat(pattern, messages, max_rounds, **options)

@@ -9,7 +9,7 @@ from typing import Any
 import groupchat
 from compat.ag2 import model_clients
 from compat.ag2.cache import Cache
-from compat.ag2.classic import effects
+from compat.ag2.classic import host_calls
 from compat.ag2.missing import explains_missing
 from compat.ag2.options import LLMConfig
 from compat.ag2.usage import add_usage
@@ -56,7 +56,7 @@ class OpenAIWrapper:
         config = self.llm_config.copy()
         current = Cache.get_current_cache(cache)
         config.update({**(current.config if current else {}), **settings})
-        reply, result = wait(effects.complete, getattr(agent, "name", "client"), config, messages)
+        reply, result = wait(host_calls.complete, getattr(agent, "name", "client"), config, messages)
         for kind in (_WITH_CACHED, _PAID):
             self._usage[kind] = add_usage(self._usage.get(kind) or {}, result.cost[kind])
         return _response(reply, result.usage)

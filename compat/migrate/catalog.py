@@ -66,5 +66,5 @@ def is_module(path: str) -> bool:
     return path in AG2_MODULES or path == COMPAT
 
 
-def lacking(name: str) -> str:
+def unsupported_message(name: str) -> str:
     return f"{name} has no counterpart, so its import is left. Replace it: see {MISSING_LIST}."

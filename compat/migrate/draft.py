@@ -35,7 +35,7 @@ class Unsafe(Exception):
 
 
 @dataclass
-class Surroundings:
+class FileContext:
     """What a file's rewrite depends on besides its own code."""
 
     survey: Survey
@@ -48,7 +48,7 @@ class Surroundings:
 
 
 class Draft:
-    def __init__(self, tree: Tree, around: Surroundings) -> None:
+    def __init__(self, tree: Tree, around: FileContext) -> None:
         self.tree = tree
         self.around = around
         self.survey = around.survey

@@ -26,9 +26,9 @@ def move_imports(draft: Draft) -> None:
     libraries = set(catalog.INSIDE_COMPAT) - set(draft.around.own_modules)
     for statement in draft.refs.statements:
         roots = libraries.intersection(root_of(statement, alias) for alias in [None, *aliases_of(statement)])
-        lacking = list(_lacking(statement, roots))
-        draft.notes += [(statement, catalog.lacking(name)) for name in lacking]
-        if roots and not lacking:
+        unsupported_message = list(_lacking(statement, roots))
+        draft.notes += [(statement, catalog.unsupported_message(name)) for name in unsupported_message]
+        if roots and not unsupported_message:
             draft.edit(statement, partial(_point_at_compat, roots=roots))
 
 
@@ -100,7 +100,7 @@ class _Imports:
         name = binding.name
         if not binding.is_supported:
             shown = dotted(binding.alias.name) if binding.alias and isinstance(statement, cst.Import) else binding.path
-            self.draft.notes.append((statement, catalog.lacking(shown)))
+            self.draft.notes.append((statement, catalog.unsupported_message(shown)))
             return
         if binding.is_module and not self._module_can_go(binding):
             return
@@ -116,8 +116,8 @@ class _Imports:
             self.draft.notes.append((statement, f"{reason} {catalog.ADVICE[name]}"))
 
     def _module_can_go(self, binding: Binding) -> bool:
-        if lacking := self.refs.unsupported.get(binding.local):
-            self.draft.notes += [(node, catalog.lacking(name)) for node, name in lacking]
+        if unsupported_message := self.refs.unsupported.get(binding.local):
+            self.draft.notes += [(node, catalog.unsupported_message(name)) for node, name in unsupported_message]
             return False
         if not is_shared_name(self.draft, binding) and binding.local not in self.still_used:
             return True

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from compat.migrate.catalog import INSIDE_COMPAT, MISSING_LIST
-from compat.migrate.cores import CHARACTERS_PER_PROCESS, Job, rewriter, usable_cores
-from compat.migrate.draft import Kept, Surroundings
+from compat.migrate.draft import FileContext, Kept
 from compat.migrate.files import MAX_CODE, TOO_LONG, Script, mentions, read
 from compat.migrate.notebooks import Notebook
+from compat.migrate.process_pool import CHARACTERS_PER_PROCESS, Job, rewriter, usable_cores
 from compat.migrate.report import Note, Section, Unreadable
 from compat.migrate.rewrite import Rewritten
 from compat.migrate.rules.agents import needs_in_text
@@ -123,7 +123,7 @@ def _needs_in_text(readable: list[tuple[File, Script | Notebook]], survey: Surve
 
 
 def _job(file: File, source: Script | Notebook, survey: Survey, kept: set[Kept], checks: bool) -> Job:
-    around = Surroundings(
+    around = FileContext(
         Survey(),
         set(kept),
         own_modules={name for name in (*_OLD_ROOTS, "groupchat") if _is_beside(file.path, name)},

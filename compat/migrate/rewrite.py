@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import libcst as cst
 
 from compat.migrate import catalog, editor
-from compat.migrate.draft import Draft, Kept, Surroundings
+from compat.migrate.draft import Draft, FileContext, Kept
 from compat.migrate.imports import is_shared_name, move_imports
 from compat.migrate.report import Note, Unreadable
 from compat.migrate.rules import agents, chats, classic, differences, handoffs, leftovers, results
@@ -27,7 +27,7 @@ class Rewritten:
     relied_on: set[Kept]
 
 
-def rewrite(code: str, around: Surroundings) -> Rewritten:
+def rewrite(code: str, around: FileContext) -> Rewritten:
     error = _syntax_error(code)
     try:
         draft = Draft(Tree(_parse(code, error)), around)

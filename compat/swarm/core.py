@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from compat.swarm.relay import Relay
+from compat.swarm.adapter import SwarmAdapter
 from compat.swarm.types import Agent, Response, Result
 from compat.swarm.util import debug_print
 from groupchat import ToolCall, events, stream_group_chat
@@ -34,8 +34,8 @@ class Swarm:
         execute_tools: bool = True,
     ) -> Any:
         """A `Response`, or with `stream` an iterator of chunks, the last of which holds it."""
-        relay = Relay(agent, context_variables or {}, self.client, model_override)
-        chunks = _chunks(relay, [_history_entry(one) for one in messages], stream, debug, max_turns, execute_tools)
+        adapter = SwarmAdapter(agent, context_variables or {}, self.client, model_override)
+        chunks = _chunks(adapter, [_history_entry(one) for one in messages], stream, debug, max_turns, execute_tools)
         return chunks if stream else list(chunks)[-1]["response"]
 
     def run_and_stream(
@@ -58,12 +58,12 @@ def _history_entry(message: Any) -> Any:
 
 
 def _chunks(
-    relay: Relay, history: list[Any], stream: bool, debug: bool, max_turns: float, execute_tools: bool
+    adapter: SwarmAdapter, history: list[Any], stream: bool, debug: bool, max_turns: float, execute_tools: bool
 ) -> Iterator[dict[str, Any]]:
     new: list[dict[str, Any]] = []
     has_asked = False
-    starter = relay.active
-    with stream_group_chat(relay.pattern, history or "", sys.maxsize, stream=stream, on_tool_error=_raise) as chat:
+    starter = adapter.active
+    with stream_group_chat(adapter.pattern, history or "", sys.maxsize, stream=stream, on_tool_error=_raise) as chat:
         for event in chat if max_turns > 0 else ():
             match event:
                 case events.ModelCallStarted() | events.ModelRetried():
@@ -73,7 +73,7 @@ def _chunks(
                     elif debug:
                         debug_print(debug, "Getting chat completion for...:", event.request.messages)
                     yield {"delim": "start"}
-                    yield {**_EMPTY, "role": "assistant", "content": "", "sender": relay.active.name}
+                    yield {**_EMPTY, "role": "assistant", "content": "", "sender": adapter.active.name}
                 case events.TextDelta():
                     yield {**_EMPTY, "content": event.text}
                 case events.MessageAdded() if has_asked and event.message.results:
@@ -85,7 +85,7 @@ def _chunks(
                 case events.MessageAdded() if has_asked:
                     fields = {**event.message.to_dict(), "content": event.message.content or None}
                     # A streamed run of the original signs every stored message with the agent that it began with.
-                    new.append({**_EMPTY, **fields, "sender": (starter if stream else relay.active).name})
+                    new.append({**_EMPTY, **fields, "sender": (starter if stream else adapter.active).name})
                     del new[-1]["name"]
                     debug_print(debug, "Received completion:", new[-1])
                     for index, call in enumerate(new[-1]["tool_calls"] or ()):
@@ -95,8 +95,8 @@ def _chunks(
                         break
                 case events.ToolStarted():
                     debug_print(debug, f"Processing tool call: {event.call.name} with arguments {event.call.arguments}")
-    relay.settle()
-    yield {"response": Response(messages=new, agent=relay.active, context_variables=relay.context)}
+    adapter.apply_results()
+    yield {"response": Response(messages=new, agent=adapter.active, context_variables=adapter.context)}
 
 
 def _raise(error: Exception, call: ToolCall) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 import groupchat
-from compat.swarm.relay import Relay
+from compat.swarm.adapter import SwarmAdapter
 from compat.swarm.types import Agent
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def run_function_evals(
 ) -> float:
     """The percentage of runs whose first function is the expected one. The functions really run."""
     earlier = _records(Path(eval_path)) if eval_path else []
-    report = groupchat.evaluate(lambda: Relay(agent, {}).pattern, test_cases, n=n, run_tools=True)
+    report = groupchat.evaluate(lambda: SwarmAdapter(agent, {}).pattern, test_cases, n=n, run_tools=True)
     print(report)
     if eval_path:
         record = {

@@ -1,6 +1,6 @@
 """The `Agent` of the swarms package."""
 
-from compat.names import lacking
+from compat.names import unsupported_message
 from compat.swarms.agent import Agent
 from compat.swarms.workflows import ConcurrentWorkflow, SequentialWorkflow
 
@@ -9,4 +9,4 @@ __all__ = ["Agent", "ConcurrentWorkflow", "SequentialWorkflow"]
 
 def __getattr__(name: str) -> None:
     # `from swarms import X` would put Python's own bare message in place of an AttributeError's.
-    raise (ImportError if name[0].isupper() else AttributeError)(lacking(f"swarms.{name}"))
+    raise (ImportError if name[0].isupper() else AttributeError)(unsupported_message(f"swarms.{name}"))

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from compat.notices import ignored
+from compat.notices import warn_ignored
 from compat.swarms.native import native_agent, reply_class, workspace
 from compat.swarms.outputs import Entry, entry, shape_of
 from compat.swarms.run import Run
@@ -34,14 +34,14 @@ class Agent(Settings):
         known = {field.name for field in fields(Settings)}
         for name in options.keys() - known:
             if options[name]:
-                ignored(f"{name}= of a swarms Agent")
+                warn_ignored(f"{name}= of a swarms Agent")
         self._given = {name: value for name, value in options.items() if name in known and value is not None}
         super().__init__(**self._given)
         self.temperature = options.get("temperature", self.temperature)  # None leaves it to the model
         if self.max_loops != "auto":
             require_count(self.max_loops, "max_loops, unless it is 'auto',")
         if self.mode not in _MODES:
-            ignored(f"mode={self.mode!r}")
+            warn_ignored(f"mode={self.mode!r}")
         shape_of(self.output_type, None)
         self.id = f"agent-{uuid4().hex}"
         self.name = self.agent_name
@@ -70,7 +70,7 @@ class Agent(Settings):
         """The history in the shape of `output_type`. With `n` above 1, a list of that many, which join no history."""
         require_count(n, "n")
         if correct_answer is not None:
-            ignored("correct_answer=")
+            warn_ignored("correct_answer=")
         shape = shape_of(self.output_type, reply_class(self))
         asked, opening = self._opening(task, img, imgs)
         runs = [Run(self, opening, streaming_callback, yields_tokens=False) for _ in range(n)]
@@ -132,7 +132,7 @@ class Agent(Settings):
         return entry(self.user_name, str(task)), [*self._messages, with_images(str(task), *images)]
 
     def _keep(self, run: Run, asked: Entry, opening: list[MessageDict]) -> list[Entry]:
-        replaces, messages = run.carried(len(opening) - 1)
+        replaces, messages = run.history_for_next_run(len(opening) - 1)
         self._messages = messages if replaces else self._messages + messages
         self.history += [asked, *run.entries]
         if self.autosave:

@@ -50,7 +50,7 @@ class Run:
                 elif isinstance(event, events.MessageAdded) and self._is_last(event):
                     break
 
-    def carried(self, earlier: int) -> tuple[bool, list[MessageDict]]:
+    def history_for_next_run(self, earlier: int) -> tuple[bool, list[MessageDict]]:
         """The messages for later runs to begin with, and whether they replace the `earlier` ones or follow them."""
         conversation = self._stream.result.state.conversation
         cut = conversation.cursor.of(self._old.agent_name).cut

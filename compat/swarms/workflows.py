@@ -8,7 +8,7 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any
 
-from compat.notices import ignored
+from compat.notices import warn_ignored
 from compat.swarms.outputs import Entry, entry, shape_of
 from groupchat import DefinitionError
 from groupchat.text import require_count
@@ -26,7 +26,7 @@ class _Workflow:
         shape_of(output_type, None)
         for option, value in others.items():
             if value:
-                ignored(f"{option}= of a {type(self).__name__}")
+                warn_ignored(f"{option}= of a {type(self).__name__}")
 
     def _shaped(self, history: list[Entry]) -> Any:
         if self.output_type.lower().endswith("all-except-first"):  # an agent's history has one more entry to skip

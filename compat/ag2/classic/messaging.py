@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from compat.ag2.classic import effects
-from compat.ag2.classic.mail import mail_of
-from compat.ag2.classic.session import Delivery, running
+from compat.ag2.classic import host_calls
+from compat.ag2.classic.histories import histories_of
+from compat.ag2.classic.scheduler import ClassicScheduler, Delivery, running_scheduler
 from compat.ag2.coding.blocks import content_str
 from groupchat import DefinitionError
 from groupchat.api.host import call_hook
 from groupchat.builtin import overridden
 from groupchat.runtime import threads
 
-_KEPT = (
+_ENTRY_KEYS = (
     "content",
     "function_call",
     "tool_calls",
@@ -31,7 +31,7 @@ def override_of(owner: Any, name: str, is_async: bool) -> Callable[..., Any] | N
     return overridden(owner, f"a_{name}" if is_async else name)
 
 
-async def own_or(ours: Callable[..., Awaitable[Any]], owner: Any, name: str, *args: Any) -> Any:
+async def call_override_or(ours: Callable[..., Awaitable[Any]], owner: Any, name: str, *args: Any) -> Any:
     """For a method without an `a_` form: the program's own if it has one, and else `ours`."""
     if own := overridden(owner, name):
         return await threads.call(own, args)
@@ -45,7 +45,7 @@ def as_dict(message: Any) -> dict[str, Any]:
 def as_entry(message: Any, role: str, name: str) -> dict[str, Any] | None:
     """A message as it stands in a history, or None if it has neither content nor a call."""
     given = as_dict(message) if isinstance(message, str | Mapping) else {}
-    entry = {key: given[key] for key in _KEPT if given.get(key) is not None}
+    entry = {key: given[key] for key in _ENTRY_KEYS if given.get(key) is not None}
     is_call = bool(entry.get("tool_calls") or entry.get("function_call"))
     if not entry.get("tool_calls"):
         entry.pop("tool_calls", None)
@@ -65,7 +65,17 @@ def text_in(message: Mapping[str, Any]) -> str:
     return content_str(content) if isinstance(content, str | list | None) else str(content)
 
 
-async def transmit(
+async def deliver(
+    scheduler: ClassicScheduler, delivery: Delivery, message: Any, request_reply: bool | None, silent: bool | None
+) -> None:
+    scheduler.delivery = delivery
+    try:
+        await dispatch_send(delivery.sender, message, delivery.recipient, request_reply, silent, scheduler.is_async)
+    finally:
+        scheduler.delivery = None
+
+
+async def dispatch_send(
     sender: Any, message: Any, recipient: Any, request_reply: bool | None, silent: bool | None, is_async: bool
 ) -> None:
     """Send, through the program's own `send` if it has one."""
@@ -79,7 +89,7 @@ async def transmit(
 async def send(
     sender: Any, message: Any, recipient: Any, request_reply: bool | None, silent: bool | None, is_async: bool
 ) -> None:
-    if not hasattr(recipient, "_mail"):
+    if not hasattr(recipient, "_histories"):
         raise DefinitionError(f"{sender.name!r} can send only to compat's agents. With others, use initiate_chat.")
     is_quiet = sender.silent or bool(silent)
     for hook in sender.hook_lists["process_message_before_send"]:
@@ -90,9 +100,9 @@ async def send(
     delivery = _delivery_of(sender, recipient)
     if delivery and not delivery.is_logged:
         delivery.is_logged = True
-        effects.log(sender, as_dict(message), is_quiet)
+        host_calls.append_to_log(sender, as_dict(message), is_quiet)
     elif not (delivery or is_quiet or _is_asked(recipient, sender, request_reply)):  # else its chat shows it
-        effects.show(sender, as_dict(message))
+        host_calls.print_message(sender, as_dict(message))
     if own := override_of(recipient, "receive", is_async):
         await threads.call(own, (message, sender, request_reply, silent))
     else:
@@ -102,7 +112,7 @@ async def send(
 async def receive(
     agent: Any, message: Any, sender: Any, request_reply: bool | None, silent: bool | None, is_async: bool
 ) -> None:
-    await own_or(take_in, agent, "_process_received_message", message, sender, silent)
+    await call_override_or(store_received, agent, "_process_received_message", message, sender, silent)
     is_asked = _is_asked(agent, sender, request_reply)
     if delivery := _delivery_of(sender, agent):
         delivery.is_received = True
@@ -113,7 +123,7 @@ async def receive(
         await agent._answer_now(sender, bool(silent), is_async)
 
 
-async def take_in(agent: Any, message: Any, sender: Any, silent: bool | None) -> None:
+async def store_received(agent: Any, message: Any, sender: Any, silent: bool | None) -> None:
     if not agent._append_oai_message(message, sender, role="user", name=sender.name):
         raise DefinitionError(f"{agent.name!r} got a message that has neither content nor a tool call.")
     own_print = overridden(agent, "_print_received_message")
@@ -122,13 +132,13 @@ async def take_in(agent: Any, message: Any, sender: Any, silent: bool | None) ->
 
 
 def _is_asked(agent: Any, sender: Any, request_reply: bool | None) -> bool:
-    return mail_of(agent).replies_at_receive[sender] if request_reply is None else request_reply
+    return histories_of(agent).replies_at_receive[sender] if request_reply is None else request_reply
 
 
 def _delivery_of(sender: Any, recipient: Any) -> Delivery | None:
     """None for a message that the program sends by itself, and not as an agent's turn."""
-    session = running.get()
-    delivery = session.delivery if session else None
+    scheduler = running_scheduler.get()
+    delivery = scheduler.delivery if scheduler else None
     if delivery and delivery.sender is sender and delivery.recipient is recipient and not delivery.is_received:
         return delivery
     return None

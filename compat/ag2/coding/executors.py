@@ -11,10 +11,10 @@ from pathlib import Path
 from string import Template
 from typing import Any, ClassVar, Self
 
-from compat.ag2.coding import places, scripts
+from compat.ag2.coding import environments, scripts
 from compat.ag2.coding.blocks import PYTHON_VARIANTS, CodeBlock, CommandLineCodeResult, MarkdownCodeExtractor
 from compat.ag2.missing import explains_missing
-from compat.notices import ignored
+from compat.notices import warn_ignored
 from groupchat import DefinitionError
 
 _PIP_INSTALL = re.compile(r"^pip install(?!.*-qqq)", re.MULTILINE)
@@ -29,14 +29,14 @@ class _CommandLineExecutor:
 
     def __init__(
         self,
-        place: places.Place,
+        environment: environments.Environment,
         timeout: float,
         work_dir: str | os.PathLike[str] | None,
         execution_policies: Mapping[str, bool] | None,
     ) -> None:
         if not timeout >= 1:
             raise DefinitionError(f"The timeout of an executor must be 1 second or more, not {timeout!r}.")
-        self._place = place
+        self._environment = environment
         self._timeout = timeout
         self._work_dir = Path(work_dir or ".")
         self._work_dir.mkdir(parents=True, exist_ok=True)
@@ -67,7 +67,7 @@ class _CommandLineExecutor:
         return whole
 
     def restart(self) -> None:
-        self._place.stop()
+        self._environment.stop()
 
     def _execute(self, block: CodeBlock) -> CommandLineCodeResult:
         language = block.language.lower()
@@ -79,13 +79,13 @@ class _CommandLineExecutor:
             code = _PIP_INSTALL.sub("pip install -qqq", code)  # or its progress fills the model's context
         file = scripts.save(code, language, self._work_dir, scripts.named_file(code))
         if file is None:
-            return CommandLineCodeResult(exit_code=1, output=scripts.OUTSIDE)
+            return CommandLineCodeResult(exit_code=1, output=scripts.OUTSIDE_WORKSPACE)
         path = str(self._work_dir.resolve() / file)
         if not self.execution_policies.get(language):
             return CommandLineCodeResult(exit_code=0, output=f"Code saved to {path}\n", code_file=path)
-        ran = self._place.run(language, file, self._work_dir, self._timeout)
-        output = ran.err + ran.out + "\nTimeout" * ran.is_late
-        return CommandLineCodeResult(exit_code=ran.status, output=output, code_file=path)
+        outcome = self._environment.run(language, file, self._work_dir, self._timeout)
+        output = outcome.err + outcome.out + "\nTimeout" * outcome.timed_out
+        return CommandLineCodeResult(exit_code=outcome.status, output=output, code_file=path)
 
 
 @explains_missing
@@ -108,7 +108,7 @@ class LocalCommandLineCodeExecutor(_CommandLineExecutor):
         if not functions_module.isidentifier():
             raise DefinitionError(f"functions_module must be the name of a module, not {functions_module!r}.")
         python = os.path.abspath(virtual_env_context.env_exe) if virtual_env_context else None
-        super().__init__(places.ThisMachine(python), timeout, work_dir, execution_policies)
+        super().__init__(environments.LocalEnvironment(python), timeout, work_dir, execution_policies)
         self.functions = list(functions)
         self.functions_module = functions_module
 
@@ -130,7 +130,7 @@ class DockerCommandLineCodeExecutor(_CommandLineExecutor):
 
     def __init__(
         self,
-        image: str = places.DEFAULT_IMAGE,
+        image: str = environments.DEFAULT_IMAGE,
         container_name: str | None = None,
         timeout: float = 60,
         work_dir: str | os.PathLike[str] | None = None,
@@ -144,14 +144,14 @@ class DockerCommandLineCodeExecutor(_CommandLineExecutor):
         if container_create_kwargs:  # they may hold limits, which must not be dropped
             raise DefinitionError("container_create_kwargs is not supported. See MIGRATION.md.")
         if not stop_container:
-            ignored("stop_container=False")
+            warn_ignored("stop_container=False")
         bound = Path(bind_dir) if bind_dir else None
-        place = places.confined_place(image, container_name, bound, is_removed=auto_remove)
-        super().__init__(place, timeout, work_dir, execution_policies)
+        environment = environments.confined_environment(image, container_name, bound, is_removed=auto_remove)
+        super().__init__(environment, timeout, work_dir, execution_policies)
         self.bind_dir = bound or self.work_dir
 
     def stop(self) -> None:
-        self._place.stop()
+        self._environment.stop()
 
     def __enter__(self) -> Self:
         return self

@@ -6,7 +6,7 @@ import re
 from hashlib import md5
 from pathlib import Path
 
-OUTSIDE = "Filename is not in the workspace"
+OUTSIDE_WORKSPACE = "Filename is not in the workspace"
 
 _NAMED = re.compile(r"(?:#|//|/\*|<!--) *(?:filename: *(.+?)|(\S+\.\w+)) *(?:\*/|-->)?")
 

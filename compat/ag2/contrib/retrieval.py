@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from compat.ag2.agents import AssistantAgent, UserProxyAgent
-from compat.ag2.classic.mail import views
+from compat.ag2.classic.histories import chat_local
 from compat.ag2.classic.messaging import text_in
 from compat.ag2.coding.blocks import fenced_blocks
 from compat.ag2.contrib.documents import CHARACTERS_PER_TOKEN, Documents, Hit
-from compat.notices import ignored
+from compat.notices import warn_ignored
 from groupchat import Agent
 from groupchat.text import listing
 
@@ -56,7 +56,7 @@ class RetrieveUserProxyAgent(UserProxyAgent):
         super().__init__(name, is_termination_msg or self._is_answer, human_input_mode=human_input_mode, **options)
         config = self._retrieve_config = dict(retrieve_config or {})
         for key in sorted(config.keys() - _USED_KEYS):
-            ignored(f"{key} in retrieve_config, whose passages are kept in memory,")
+            warn_ignored(f"{key} in retrieve_config, whose passages are kept in memory,")
         self._task = str(config.get("task", "default")).lower()
         self._expect(self._task, self._task in _TASKS, "task", f"one of {listing(_TASKS)}")
         self.customized_prompt = config.get("customized_prompt")
@@ -71,7 +71,7 @@ class RetrieveUserProxyAgent(UserProxyAgent):
         """For `message=`. It reads `problem`, `n_results` and `search_string` of the chat's options."""
         search = _Search(context.get("problem", ""), context.get("search_string", ""), context.get("n_results", 20))
         sender._latest_search = search
-        if (own := views.get()) is not None:
+        if (own := chat_local.get()) is not None:
             own[sender, _Search] = search
         sender.retrieve_docs(search.problem, search.count, search.containing)
         return sender._next_message()
@@ -91,7 +91,7 @@ class RetrieveUserProxyAgent(UserProxyAgent):
 
     @property
     def _search(self) -> _Search:
-        found: _Search = (views.get() or {}).get((self, _Search), self._latest_search)
+        found: _Search = (chat_local.get() or {}).get((self, _Search), self._latest_search)
         return found
 
     def _next_message(self) -> str:

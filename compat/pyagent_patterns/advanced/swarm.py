@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from compat.notices import ignored, warn_once
+from compat.notices import warn_ignored, warn_once
 from compat.pyagent_patterns.base import Agent, Message, Result
 from groupchat import ConsensusPattern, a_initiate_group_chat
 
@@ -29,7 +29,7 @@ class Swarm:
 
     async def run(self, task: str, context: Any = None) -> Result:
         if context is not None:
-            ignored("The context= of Swarm.run")
+            warn_ignored("The context= of Swarm.run")
         pattern = self._pattern
         result, _, _ = await a_initiate_group_chat(pattern, task, sys.maxsize, silent=True)
         messages = [Message.assistant(one["content"], one["name"]) for one in result.chat_history[1:]]

@@ -9,10 +9,11 @@ from functools import partial
 from typing import Any
 
 import groupchat
-from compat.ag2.classic import bridge, effects, executing, native, people, queues, replying
-from compat.ag2.classic.correspondent import Correspondent
-from compat.ag2.classic.replying import PASS, Messages, Outcome, reply_entry, reply_methods
-from compat.ag2.coding import plain
+from compat.ag2.classic import chat_queues, execution, host_calls, native_chats, replies
+from compat.ag2.classic.message_mixin import MessageMixin
+from compat.ag2.classic.replies import PASS, Messages, ReplyPair, make_reply_entry, make_reply_methods
+from compat.ag2.classic.scheduler import run_in_chat
+from compat.ag2.coding import code_utils
 from compat.ag2.coding.executors import CodeExecutorFactory
 from groupchat import Agent, DefinitionError, GroupChatTarget, NestedChatTarget
 from groupchat.agents import hooks
@@ -26,41 +27,41 @@ _CODE_KEYS = ("work_dir", "use_docker", "timeout")
 _ALL_CODE_KEYS = (*_CODE_KEYS, "executor", "last_n_messages", "commandline-local")
 
 
-async def _ask_model(agent: Any, messages: Messages, sender: Any, config: Any, is_async: bool) -> Outcome:
+async def _ask_model(agent: Any, messages: Messages, sender: Any, config: Any, is_async: bool) -> ReplyPair:
     """The model's reply. `config` may be an `OpenAIWrapper`, to ask in the place of the agent's own."""
     llm_config = agent.llm_config if config is None else config.llm_config
-    return (True, await effects.ask_model(agent, messages, sender, config and llm_config)) if llm_config else PASS
+    return (True, await host_calls.ask_model(agent, messages, sender, config and llm_config)) if llm_config else PASS
 
 
 @builtin
-class Replier(Correspondent):
+class ReplyMixin(MessageMixin):
     _reply_func_list: list[dict[str, Any]]
     _code_execution_config: Any
 
-    check_termination_and_human_reply, a_check_termination_and_human_reply = reply_methods(
-        "check_termination_and_human_reply", people.check_with_person
+    check_termination_and_human_reply, a_check_termination_and_human_reply = make_reply_methods(
+        "check_termination_and_human_reply", replies.check_with_person
     )
-    generate_function_call_reply, a_generate_function_call_reply = reply_methods(
-        "generate_function_call_reply", executing.answer_function_call
+    generate_function_call_reply, a_generate_function_call_reply = make_reply_methods(
+        "generate_function_call_reply", execution.answer_function_call
     )
-    generate_tool_calls_reply, a_generate_tool_calls_reply = reply_methods(
-        "generate_tool_calls_reply", executing.answer_tool_calls
+    generate_tool_calls_reply, a_generate_tool_calls_reply = make_reply_methods(
+        "generate_tool_calls_reply", execution.answer_tool_calls
     )
-    generate_code_execution_reply = reply_methods("generate_code_execution_reply", executing.answer_code)[0]
-    generate_oai_reply, a_generate_oai_reply = reply_methods("generate_oai_reply", _ask_model)
+    generate_code_execution_reply = make_reply_methods("generate_code_execution_reply", execution.answer_code)[0]
+    generate_oai_reply, a_generate_oai_reply = make_reply_methods("generate_oai_reply", _ask_model)
 
     def _set_up_replies(self, code_execution_config: Any) -> None:
         """Programs give a `position` in this very list, with both forms of each function in it."""
         self._set_up_code(code_execution_config)
-        code = [Replier.generate_code_execution_reply] if self._code_execution_config is not False else []
+        code = [ReplyMixin.generate_code_execution_reply] if self._code_execution_config is not False else []
         functions = [
-            *(Replier.a_check_termination_and_human_reply, Replier.check_termination_and_human_reply),
-            *(Replier.a_generate_function_call_reply, Replier.generate_function_call_reply),
-            *(Replier.a_generate_tool_calls_reply, Replier.generate_tool_calls_reply),
+            *(ReplyMixin.a_check_termination_and_human_reply, ReplyMixin.check_termination_and_human_reply),
+            *(ReplyMixin.a_generate_function_call_reply, ReplyMixin.generate_function_call_reply),
+            *(ReplyMixin.a_generate_tool_calls_reply, ReplyMixin.generate_tool_calls_reply),
             *code,
-            *(Replier.a_generate_oai_reply, Replier.generate_oai_reply),
+            *(ReplyMixin.a_generate_oai_reply, ReplyMixin.generate_oai_reply),
         ]
-        self._reply_func_list = [reply_entry(_ANYONE, function, skips_sync=True) for function in functions]
+        self._reply_func_list = [make_reply_entry(_ANYONE, function, skips_sync=True) for function in functions]
 
     def _set_up_code(self, config: Any) -> None:
         self._code_executor = None
@@ -77,12 +78,12 @@ class Replier(Correspondent):
 
     def generate_reply(self, messages: Any = None, sender: Any = None, exclude: Collection[Any] = ()) -> Any:
         """The next message: text, a dict, or None to end the chat. A subclass can override it."""
-        if is_in_native_chat(self) or not native.is_classic(self):
+        if is_in_native_chat(self) or not native_chats.is_classic(self):
             return super().generate_reply(messages, sender)
         return wait(self._generate, messages, sender, exclude, False)
 
     async def a_generate_reply(self, messages: Any = None, sender: Any = None, exclude: Collection[Any] = ()) -> Any:
-        if is_in_native_chat(self) or not native.is_classic(self):
+        if is_in_native_chat(self) or not native_chats.is_classic(self):
             return await super().a_generate_reply(messages, sender)
         return await self._generate(messages, sender, exclude, True)
 
@@ -93,8 +94,8 @@ class Replier(Correspondent):
             messages = [messages]
         if not all(isinstance(message, Mapping) for message in messages):
             messages = [{"role": "user", "content": one} if isinstance(one, str) else one for one in messages]
-        reply = partial(replying.generate_reply, self, messages, sender, exclude or (), is_async)
-        return await bridge.as_member(self, reply, is_async)
+        reply = partial(replies.generate_reply, self, messages, sender, exclude or (), is_async)
+        return await run_in_chat(self, reply, is_async)
 
     def register_reply(
         self,
@@ -112,7 +113,7 @@ class Replier(Correspondent):
         self._expect(reply_func, callable(reply_func) or isinstance(reply_func, GroupChatTarget), "reply", "a function")
         if remove_other_reply_funcs:
             self._reply_func_list.clear()
-        entry = reply_entry(trigger, reply_func, config, reset_config, bool(ignore_async_in_sync_chat))
+        entry = make_reply_entry(trigger, reply_func, config, reset_config, bool(ignore_async_in_sync_chat))
         self._reply_func_list.insert(position, entry)
 
     def replace_reply_func(self, old_reply_func: Any, new_reply_func: Any) -> None:
@@ -135,8 +136,8 @@ class Replier(Correspondent):
         if isinstance(function, int):  # where a native agent takes the position
             position = function
         if is_standard := not callable(function):
-            function = queues.a_nested_reply if use_async else queues.nested_reply
-        reply = queues.NestedReply(function, list(chat_queue), is_standard)
+            function = chat_queues.a_nested_reply if use_async else chat_queues.nested_reply
+        reply = chat_queues.NestedReply(function, list(chat_queue), is_standard)
         config = (options.get("config"), options.get("reset_config"))
         self.register_reply(trigger, reply.a_run if use_async else reply.run, position, *config)
 
@@ -146,16 +147,19 @@ class Replier(Correspondent):
         found = []
         for entry in self._reply_func_list:
             function = entry["reply_func"]
-            if isinstance(nested := getattr(function, "__self__", None), queues.NestedReply) and nested.is_standard:
+            if (
+                isinstance(nested := getattr(function, "__self__", None), chat_queues.NestedReply)
+                and nested.is_standard
+            ):
                 function = entry.setdefault("target", None) or NestedChatTarget({"chat_queue": nested.chat_queue})
                 entry["target"] = function
-            if not replying.is_standard(function):
+            if not replies.is_standard(function):
                 found.append(hooks.Replier(entry["trigger"], function, entry["config"]))
         return found
 
     @_repliers.setter
     def _repliers(self, repliers: list[Any]) -> None:
-        self._reply_func_list = [reply_entry(one.trigger, one.reply, one.config) for one in repliers]
+        self._reply_func_list = [make_reply_entry(one.trigger, one.reply, one.config) for one in repliers]
 
     def reset(self) -> None:
         super().reset()
@@ -166,25 +170,25 @@ class Replier(Correspondent):
                 entry["config"] = copy(entry["init_config"])
 
     def update_agent_state_before_reply(self, messages: Messages) -> None:
-        wait(replying.update_state, self, messages)
+        wait(replies.update_state, self, messages)
 
     def process_last_received_message(self, messages: Messages) -> Messages:
-        return wait(replying.edit_last, self, messages)
+        return wait(replies.run_last_message_hooks, self, messages)
 
     def process_all_messages_before_reply(self, messages: Messages) -> Messages:
-        return wait(replying.edit_all, self, messages)
+        return wait(replies.run_all_messages_hooks, self, messages)
 
     def can_execute_function(self, name: str | Sequence[str]) -> bool:
         return all(one in self.function_map for one in ([name] if isinstance(name, str) else name))
 
     def execute_function(self, func_call: Mapping[str, Any], call_id: str | None = None, verbose: bool = False) -> Any:
         """Whether the call succeeded, and a message with its result."""
-        return wait(bridge.as_member, self, partial(executing.execute_function, self, func_call, call_id), False)
+        return wait(run_in_chat, self, partial(execution.execute_function, self, func_call, call_id), False)
 
     async def a_execute_function(
         self, func_call: Mapping[str, Any], call_id: str | None = None, verbose: bool = False
     ) -> Any:
-        return await bridge.as_member(self, partial(executing.execute_function, self, func_call, call_id), True)
+        return await run_in_chat(self, partial(execution.execute_function, self, func_call, call_id), True)
 
     @property
     def code_executor(self) -> Any:
@@ -195,10 +199,10 @@ class Replier(Correspondent):
         return (self._code_execution_config or {}).get("use_docker")
 
     def execute_code_blocks(self, code_blocks: list[tuple[str, str]]) -> tuple[int, str]:
-        return executing.execute_code_blocks(self, code_blocks)
+        return execution.execute_code_blocks(self, code_blocks)
 
     def run_code(self, code: str, **options: Any) -> tuple[int, str, Any]:
-        return plain.execute_code(code, **options)
+        return code_utils.execute_code(code, **options)
 
     def get_human_input(self, prompt: str, *, iostream: Any = None) -> str:
         return (iostream or groupchat.IOStream.get_default()).input(prompt)
@@ -208,4 +212,4 @@ class Replier(Correspondent):
         return await asyncio.to_thread(ask, prompt)
 
     def _speakers(self, standard: list[Any]) -> list[Any]:
-        return native.speakers_of(self, standard)
+        return native_chats.reply_sources_of(self, standard)

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from compat.ag2.coding import places, scripts
+from compat.ag2.coding import environments, scripts
 from compat.ag2.coding.blocks import PYTHON_VARIANTS
 from groupchat import DefinitionError
 
@@ -36,33 +36,39 @@ def execute_code(
     folder = Path(work_dir) if work_dir else _default_folder()
     file = Path(filename or "") if code is None else scripts.save(code, language, folder, filename)
     if file is None:
-        return 1, scripts.OUTSIDE, None
-    place = place_for(use_docker)
+        return 1, scripts.OUTSIDE_WORKSPACE, None
+    environment = environment_for(use_docker)
     try:
-        ran = place.run(language, file, folder, timeout or _DEFAULT_SECONDS)
+        outcome = environment.run(language, file, folder, timeout or _DEFAULT_SECONDS)
     finally:
-        place.stop()
+        environment.stop()
         if filename is None:
             (folder / file).unlink(missing_ok=True)
-    if ran.is_late:
+    if outcome.timed_out:
         return 1, "Timeout", None
-    if not ran.status:
-        return 0, ran.out, None
-    printed = ran.err if isinstance(place, places.ThisMachine) else ran.out + ran.err
-    root = places.INSIDE if isinstance(place, places.InContainer) else folder.resolve()
+    if not outcome.status:
+        return 0, outcome.out, None
+    printed = outcome.err if isinstance(environment, environments.LocalEnvironment) else outcome.out + outcome.err
+    root = (
+        environments.CONTAINER_WORK_DIR
+        if isinstance(environment, environments.ContainerEnvironment)
+        else folder.resolve()
+    )
     printed = printed.replace(f"{root}/", "")
-    return ran.status, printed if filename else printed.replace(str(file), ""), None
+    return outcome.status, printed if filename else printed.replace(str(file), ""), None
 
 
-def place_for(use_docker: bool | str | Sequence[str] | None) -> places.Place:
+def environment_for(use_docker: bool | str | Sequence[str] | None) -> environments.Environment:
     """`use_docker` may name an image, or several of which the first counts."""
     if use_docker is None:
         use_docker = os.environ.get("AUTOGEN_USE_DOCKER", "").strip().lower() not in _NO
     if not use_docker:
-        return places.ThisMachine()
+        return environments.LocalEnvironment()
     if isinstance(use_docker, str):
-        return places.confined_place(use_docker)
-    return places.confined_place(use_docker[0] if isinstance(use_docker, Sequence) else places.DEFAULT_IMAGE)
+        return environments.confined_environment(use_docker)
+    return environments.confined_environment(
+        use_docker[0] if isinstance(use_docker, Sequence) else environments.DEFAULT_IMAGE
+    )
 
 
 def create_virtual_env(dir_path: str, **options: Any) -> SimpleNamespace:

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from compat.ag2.classic import chats
+from compat.ag2.classic import two_agent_chat
 from compat.ag2.classic.messaging import text_in
-from compat.ag2.classic.replying import Messages, Outcome
+from compat.ag2.classic.replies import Messages, ReplyPair
 from groupchat import ChatResult, DefinitionError
 from groupchat.api.host import wait
 from groupchat.runtime import threads
 
 Entry = Mapping[str, Any]
-_OF_THE_QUEUE = (
+_QUEUE_KEYS = (
     "sender",
     "chat_id",
     "prerequisites",
@@ -28,14 +28,14 @@ _OF_THE_QUEUE = (
 def initiate_chats(chat_queue: Iterable[Entry]) -> list[ChatResult]:
     """Each entry holds a `sender` and the arguments of its `initiate_chat`. Earlier summaries are carried over."""
     results: list[ChatResult] = []
-    for entry in _checked(chat_queue):
-        results.append(entry["sender"].initiate_chat(**_arguments(entry, dict(enumerate(results)))))
+    for entry in _validate_queue(chat_queue):
+        results.append(entry["sender"].initiate_chat(**_build_arguments(entry, dict(enumerate(results)))))
     return results
 
 
 async def a_initiate_chats(chat_queue: Iterable[Entry]) -> dict[Any, ChatResult]:
     """Each entry has a `chat_id`, and starts once its `prerequisites` have ended, with their summaries."""
-    entries = _checked(chat_queue)
+    entries = _validate_queue(chat_queue)
     by_id = {entry.get("chat_id"): entry for entry in entries}
     if None in by_id or len(by_id) < len(entries):
         raise DefinitionError("In a_initiate_chats, each chat needs a chat_id of its own.")
@@ -43,10 +43,10 @@ async def a_initiate_chats(chat_queue: Iterable[Entry]) -> dict[Any, ChatResult]
 
     async def run(entry: Entry) -> ChatResult:
         earlier = {key: await tasks[key] for key in entry.get("prerequisites", ())}
-        result: ChatResult = await entry["sender"].a_initiate_chat(**_arguments(entry, earlier))
+        result: ChatResult = await entry["sender"].a_initiate_chat(**_build_arguments(entry, earlier))
         return result
 
-    for key in _in_order(by_id):
+    for key in _sort_by_prerequisites(by_id):
         tasks[key] = asyncio.create_task(run(by_id[key]))
     try:
         return dict(zip(tasks, await asyncio.gather(*tasks.values()), strict=True))
@@ -55,7 +55,7 @@ async def a_initiate_chats(chat_queue: Iterable[Entry]) -> dict[Any, ChatResult]
             task.cancel()
 
 
-def _in_order(by_id: Mapping[Any, Entry]) -> list[Any]:
+def _sort_by_prerequisites(by_id: Mapping[Any, Entry]) -> list[Any]:
     try:
         order = list(
             TopologicalSorter({key: one.get("prerequisites", ()) for key, one in by_id.items()}).static_order()
@@ -67,7 +67,7 @@ def _in_order(by_id: Mapping[Any, Entry]) -> list[Any]:
     return order
 
 
-def _checked(chat_queue: Iterable[Entry]) -> list[Entry]:
+def _validate_queue(chat_queue: Iterable[Entry]) -> list[Entry]:
     entries = list(chat_queue)
     for position, entry in enumerate(entries):
         for key in ("sender", "recipient"):
@@ -76,11 +76,11 @@ def _checked(chat_queue: Iterable[Entry]) -> list[Entry]:
     return entries
 
 
-def _arguments(entry: Entry, earlier: Mapping[Any, ChatResult]) -> dict[str, Any]:
+def _build_arguments(entry: Entry, earlier: Mapping[Any, ChatResult]) -> dict[str, Any]:
     skipped = entry.get("finished_chat_indexes_to_exclude_from_carryover", ())
     own = entry.get("carryover") or []
     summaries = [result.summary for key, result in earlier.items() if key not in skipped]
-    options = {key: value for key, value in entry.items() if key not in _OF_THE_QUEUE}
+    options = {key: value for key, value in entry.items() if key not in _QUEUE_KEYS}
     return {**options, "carryover": [*([own] if isinstance(own, str) else own), *summaries]}
 
 
@@ -99,20 +99,20 @@ class NestedReply:
         return await self.function(self.chat_queue, recipient, messages, sender, config)
 
 
-def nested_reply(chat_queue: list[Entry], recipient: Any, messages: Messages, sender: Any, config: Any) -> Outcome:
+def nested_reply(chat_queue: list[Entry], recipient: Any, messages: Messages, sender: Any, config: Any) -> ReplyPair:
     """The summary of the last chat."""
-    queue = wait(_filled, chat_queue, recipient, messages, sender, config)
+    queue = wait(_fill_queue, chat_queue, recipient, messages, sender, config)
     return True, initiate_chats(queue)[-1].summary if queue else None
 
 
 async def a_nested_reply(
     chat_queue: list[Entry], recipient: Any, messages: Messages, sender: Any, config: Any
-) -> Outcome:
-    queue = await _filled(chat_queue, recipient, messages, sender, config)
+) -> ReplyPair:
+    queue = await _fill_queue(chat_queue, recipient, messages, sender, config)
     return True, (await a_initiate_chats(queue))[queue[-1]["chat_id"]].summary if queue else None
 
 
-async def _filled(chat_queue: list[Entry], agent: Any, messages: Messages, sender: Any, config: Any) -> list[Entry]:
+async def _fill_queue(chat_queue: list[Entry], agent: Any, messages: Messages, sender: Any, config: Any) -> list[Entry]:
     """The chats with their sender and message. One that has no message is left out."""
     queue: list[Entry] = []
     for position, entry in enumerate(chat_queue):
@@ -120,7 +120,7 @@ async def _filled(chat_queue: list[Entry], agent: Any, messages: Messages, sende
         if callable(message):
             message = await threads.call(message, (agent, messages, sender, config))
         if position == 0 and "carryover_config" in entry:
-            carried = await _carried(entry, agent, messages[:-2], sender)
+            carried = await _build_carryover(entry, agent, messages[:-2], sender)
             message = "\n".join(filter(None, [message, "Context:", carried]))
         elif position == 0 and entry.get("message") is None:
             message = messages[-1].get("content")
@@ -129,13 +129,13 @@ async def _filled(chat_queue: list[Entry], agent: Any, messages: Messages, sende
     return queue
 
 
-async def _carried(entry: Entry, agent: Any, messages: Messages, sender: Any) -> str:
+async def _build_carryover(entry: Entry, agent: Any, messages: Messages, sender: Any) -> str:
     method = entry["carryover_config"].get("summary_method")
     arguments = entry["carryover_config"].get("summary_args") or {}
     if callable(method):
         return str(await threads.call(method, (agent, messages, arguments)))
     if method == "reflection_with_llm":
-        return await chats.reflect(sender, entry["recipient"], messages, arguments)
+        return await two_agent_chat.reflect(sender, entry["recipient"], messages, arguments)
     if method not in ("all", "last_msg"):
         raise DefinitionError(
             "carryover_config needs a summary_method: all, last_msg, reflection_with_llm or a function."

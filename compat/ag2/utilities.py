@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, TypeAlias
 
 from compat.notices import warn_once
@@ -64,3 +66,36 @@ def _counter(model: str) -> Callable[[str], int]:
     # For a name such as "llama-3", LiteLLM would download that model's tokenizer.
     known = model if model.startswith(("gpt-", "o1", "o3", "o4")) else _DEFAULT_MODEL
     return lambda text: int(litellm.token_counter(model=known, text=text))
+
+
+def colored(text: object, *styles: Any, **options: Any) -> str:
+    """termcolor's function where that is installed, and else the plain text."""
+    try:
+        termcolor = import_module("termcolor")
+    except ImportError:
+        return str(text)
+    return str(termcolor.colored(text, *styles, **options))
+
+
+def visualize_speaker_transitions_dict(
+    speaker_transitions_dict: Mapping[Any, Sequence[Any]], agents: Sequence[Any], export_path: str | None = None
+) -> None:
+    """Show the transitions in a window, or save them as an image."""
+    if find_spec("matplotlib") is None:
+        raise ModuleNotFoundError("Drawing the transitions needs matplotlib. Run: pip install matplotlib")
+    import networkx as nx
+
+    pyplot = import_module("matplotlib.pyplot")
+    followers = {agent.name: [one.name for one in speaker_transitions_dict.get(agent, ())] for agent in agents}
+    nx.draw_networkx(nx.DiGraph(followers))
+    if export_path is None:
+        pyplot.show()
+    else:
+        pyplot.savefig(export_path)
+
+
+class AgentCapability:
+    """A subclass registers its hooks and tools on the agent that `add_to_agent` is given."""
+
+    def add_to_agent(self, agent: Any) -> None:
+        raise NotImplementedError(f"{type(self).__name__} must define add_to_agent(agent).")

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 import groupchat
-from compat.ag2.classic import bridge, chats, messaging
-from compat.ag2.classic.mail import Mail, mail_of
-from compat.ag2.classic.replying import Messages
+from compat.ag2.classic import messaging, two_agent_chat
+from compat.ag2.classic.histories import Histories, histories_of
+from compat.ag2.classic.replies import Messages
+from compat.ag2.classic.scheduler import note_classic_use, shows_native_chat
 from compat.notices import warn_once
 from groupchat import DefinitionError
 from groupchat.api.host import wait
@@ -19,10 +20,10 @@ Message = dict[str, Any] | str
 
 
 @builtin
-class Correspondent(groupchat.ConversableAgent):
+class MessageMixin(groupchat.ConversableAgent):
     MAX_CONSECUTIVE_AUTO_REPLY: ClassVar[int] = 100
 
-    _mail: Mail
+    _histories: Histories
     _reply_limits: dict[Any, int]  # for single senders
 
     def send(
@@ -49,15 +50,15 @@ class Correspondent(groupchat.ConversableAgent):
     @property
     def chat_messages(self) -> dict[Any, Messages]:
         """The history with each partner. In or after a swarm or a pattern's chat, a copy of that chat's messages."""
-        return super().chat_messages if bridge.shows_native_chat(self) else mail_of(self).messages
+        return super().chat_messages if shows_native_chat(self) else histories_of(self).messages
 
     def chat_messages_for_summary(self, agent: Any = None) -> Messages:
-        if bridge.shows_native_chat(self):
+        if shows_native_chat(self):
             return super().chat_messages_for_summary(agent)
         return next(reversed(self.chat_messages.values()), []) if agent is None else self.chat_messages[agent]
 
     def last_message(self, agent: Any = None) -> dict[str, Any] | None:
-        if bridge.shows_native_chat(self):
+        if shows_native_chat(self):
             return super().last_message(agent)
         histories = self.chat_messages
         if agent is None and len(histories) > 1:
@@ -68,16 +69,16 @@ class Correspondent(groupchat.ConversableAgent):
         return messages[-1] if messages else None
 
     def clear_history(self, recipient: Any = None, nr_messages_to_preserve: int | None = None) -> None:
-        if bridge.shows_native_chat(self):
+        if shows_native_chat(self):
             super().reset()
-        histories = mail_of(self).messages
+        histories = histories_of(self).messages
         if recipient is not None:
             histories[recipient] = []
         elif not nr_messages_to_preserve:
             histories.clear()
         else:
             for partner, messages in list(histories.items()):
-                histories[partner] = _latest(messages, nr_messages_to_preserve)
+                histories[partner] = _keep_latest(messages, nr_messages_to_preserve)
 
     def reset(self) -> None:
         self.clear_history()
@@ -88,7 +89,7 @@ class Correspondent(groupchat.ConversableAgent):
 
     @property
     def reply_at_receive(self) -> dict[Any, bool]:
-        return mail_of(self).replies_at_receive
+        return histories_of(self).replies_at_receive
 
     def stop_reply_at_receive(self, sender: Any = None) -> None:
         if sender is None:
@@ -118,7 +119,7 @@ class Correspondent(groupchat.ConversableAgent):
 
     @property
     def _oai_messages(self) -> dict[Any, Messages]:
-        if bridge.shows_native_chat(self):
+        if shows_native_chat(self):
             warn_once(
                 "_oai_messages is a copy here, so edits to it are lost. Use a process_all_messages_before_reply hook."
             )
@@ -129,11 +130,11 @@ class Correspondent(groupchat.ConversableAgent):
         given = dict(histories)
         self.clear_history()
         for partner, messages in given.items():
-            mail_of(self).messages[partner] = messages
+            histories_of(self).messages[partner] = messages
 
     @property
     def _consecutive_auto_reply_counter(self) -> dict[Any, int]:
-        return mail_of(self).auto_replies
+        return histories_of(self).auto_replies
 
     _message_to_dict = staticmethod(messaging.as_dict)
 
@@ -147,12 +148,12 @@ class Correspondent(groupchat.ConversableAgent):
             name = None if old.get("is_sending", True) else partner.name
         entry = messaging.as_entry(message, role, name or self.name)
         if entry is not None:
-            bridge.note_classic_use(self)
-            mail_of(self).messages[partner].append(entry)
+            note_classic_use(self)
+            histories_of(self).messages[partner].append(entry)
         return entry is not None
 
     def _process_received_message(self, message: Message, sender: Any, silent: bool | None) -> None:
-        wait(messaging.take_in, self, message, sender, silent)
+        wait(messaging.store_received, self, message, sender, silent)
 
     def _print_received_message(self, message: Message, sender: Any, skip_head: bool = False) -> None:
         """The chat prints each message itself."""
@@ -160,7 +161,7 @@ class Correspondent(groupchat.ConversableAgent):
     def _prepare_chat(
         self, recipient: Any, clear_history: bool, prepare_recipient: bool = True, reply_at_receive: bool = True
     ) -> None:
-        bridge.note_classic_use(self)
+        note_classic_use(self)
         self.reset_consecutive_auto_reply_counter(recipient)
         self.reply_at_receive[recipient] = reply_at_receive
         if clear_history:
@@ -173,10 +174,10 @@ class Correspondent(groupchat.ConversableAgent):
         return self.MAX_CONSECUTIVE_AUTO_REPLY if limit is None else limit
 
     async def _answer_now(self, sender: Any, silent: bool, is_async: bool) -> None:
-        await chats.answer_now(self, sender, silent, is_async)
+        await two_agent_chat.answer_now(self, sender, silent, is_async)
 
 
-def _latest(messages: Messages, count: int) -> Messages:
+def _keep_latest(messages: Messages, count: int) -> Messages:
     """A tool's result keeps its call."""
     kept = messages[-count:]
     return messages[-count - 1 :] if kept and "tool_responses" in kept[0] else kept

@@ -5,35 +5,37 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from compat.ag2.classic import bridge, messaging, people, replying, selecting
-from compat.ag2.classic.dialogue import deliver
-from compat.ag2.classic.mail import mail_of
-from compat.ag2.classic.replying import Messages, Outcome
-from compat.ag2.classic.session import Delivery, Session, running
+from compat.ag2.classic import messaging, replies, speaker_selection
+from compat.ag2.classic.histories import histories_of
+from compat.ag2.classic.messaging import deliver
+from compat.ag2.classic.replies import Messages, ReplyPair
+from compat.ag2.classic.scheduler import ClassicScheduler, Delivery, run_classic_chat, running_scheduler
 from compat.ag2.errors import NoEligibleSpeakerError
 from groupchat.api.host import Ending, Turn
 from groupchat.builtin import overridden
 from groupchat.runtime import threads
 
 
-async def run_group(manager: Any, messages: Messages, sender: Any, config: Any, is_async: bool) -> Outcome:
+async def run_group(manager: Any, messages: Messages, sender: Any, config: Any, is_async: bool) -> ReplyPair:
     """Have the group talk about the last message. The sender gets no reply of its own."""
     group = config or manager.groupchat
-    session = running.get()
-    is_planned = session is not None and all(agent in session.members for agent in group.agents)
-    if session and is_planned and session.replying_agent is manager and len(session.orders) == 1:
-        session.orders.append(Meeting(session, manager, group, messages[-1], sender))
+    scheduler = running_scheduler.get()
+    is_planned = scheduler is not None and all(agent in scheduler.members for agent in group.agents)
+    if scheduler and is_planned and scheduler.replying_agent is manager and len(scheduler.turn_orders) == 1:
+        scheduler.turn_orders.append(GroupOrder(scheduler, manager, group, messages[-1], sender))
         return True, None
     # The program's own code waits for the group, which so needs a chat of its own.
-    inner = Session([manager, *group.agents], is_async, cache=session.cache if session else None)
-    inner.orders.append(Meeting(inner, manager, group, messages[-1], sender))
-    await bridge.run(inner, {"silent": True} if manager.silent else {}, messages[-1])
+    inner = ClassicScheduler([manager, *group.agents], is_async, cache=scheduler.cache if scheduler else None)
+    inner.turn_orders.append(GroupOrder(inner, manager, group, messages[-1], sender))
+    await run_classic_chat(inner, {"silent": True} if manager.silent else {}, messages[-1])
     return True, None
 
 
-class Meeting:
-    def __init__(self, session: Session, manager: Any, group: Any, opening: dict[str, Any], sender: Any) -> None:
-        self._session = session
+class GroupOrder:
+    def __init__(
+        self, scheduler: ClassicScheduler, manager: Any, group: Any, opening: dict[str, Any], sender: Any
+    ) -> None:
+        self._scheduler = scheduler
         self._manager = manager
         self._group = group
         self._message: dict[str, Any] | None = opening
@@ -53,25 +55,27 @@ class Meeting:
         else:
             group.append(self._message, self._speaker)
         await self._tell([agent for agent in group.agents if agent is not self._speaker], self._message)
-        if await people.is_final(self._manager, self._message):
+        if await replies.ends_chat(self._manager, self._message):
             return Ending(f"the last message ends the chat for {self._manager.name}")
         if self._rounds >= group.max_round:
             return Ending(f"the chat has had its {group.max_round} rounds", is_limit=True)
         try:
-            self._speaker = await selecting.speaker_after(group, self._speaker, self._manager, self._session.is_async)
+            self._speaker = await speaker_selection.select_next_speaker(
+                group, self._speaker, self._manager, self._scheduler.is_async
+            )
         except NoEligibleSpeakerError as error:
             return Ending(str(error))
         return Turn(self._speaker, "the GroupChat's speaker selection", partial(self._speak, self._speaker))
 
     async def _tell(self, agents: list[Any], message: Any) -> None:
         for agent in list(agents):
-            await messaging.transmit(self._manager, message, agent, False, True, self._session.is_async)
+            await messaging.dispatch_send(self._manager, message, agent, False, True, self._scheduler.is_async)
 
     async def _speak(self, speaker: Any) -> None:
         manager = self._manager
         self._message = None
-        reply = await replying.reply_of(speaker, manager, self._session.is_async, with_messages=False)
+        reply = await replies.ask_for_reply(speaker, manager, self._scheduler.is_async, with_messages=False)
         if reply is None:
             return
-        await deliver(self._session, Delivery(speaker, manager), reply, False, manager.silent)
-        self._message = next(reversed(mail_of(manager).messages[speaker]), None)
+        await deliver(self._scheduler, Delivery(speaker, manager), reply, False, manager.silent)
+        self._message = next(reversed(histories_of(manager).messages[speaker]), None)

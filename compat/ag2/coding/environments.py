@@ -21,7 +21,7 @@ from groupchat.sandbox.confined import Confinement, Limits
 from groupchat.sandbox.report import ending
 
 DEFAULT_IMAGE = "python:3-slim"
-INSIDE = "/workspace"  # where a container has the working folder
+CONTAINER_WORK_DIR = "/workspace"  # where a container has the working folder
 TIMED_OUT = 124
 
 _ENGINES = ("docker", "podman")
@@ -30,21 +30,21 @@ _INTERPRETERS = {"shell": "sh", "javascript": "node", "ps1": "pwsh", "powershell
 
 
 @dataclass(frozen=True)
-class Ran:
+class ProcessResult:
     status: int
     out: str
     err: str = ""
-    is_late: bool = False
+    timed_out: bool = False
 
 
-class Place(Protocol):
-    def run(self, language: str, file: Path, folder: Path, seconds: float) -> Ran:
+class Environment(Protocol):
+    def run(self, language: str, file: Path, folder: Path, seconds: float) -> ProcessResult:
         """`file` is relative to `folder`."""
 
     def stop(self) -> None: ...
 
 
-class ThisMachine:
+class LocalEnvironment:
     def __init__(self, python: str | None = None) -> None:
         self._python = python or sys.executable
         warn_once(
@@ -52,7 +52,7 @@ class ThisMachine:
             "With use_docker=True, or with groupchat.Sandbox, the code runs in a sandbox. See docs/sandbox.md."
         )
 
-    def run(self, language: str, file: Path, folder: Path, seconds: float) -> Ran:
+    def run(self, language: str, file: Path, folder: Path, seconds: float) -> ProcessResult:
         path = os.pathsep.join([os.path.dirname(os.path.abspath(self._python)), os.environ.get("PATH", os.defpath)])
         return _run(_command(language, self._python, file), seconds, folder, {**os.environ, "PATH": path})
 
@@ -60,22 +60,22 @@ class ThisMachine:
         """Nothing is left running."""
 
 
-class InSandbox:
-    def run(self, language: str, file: Path, folder: Path, seconds: float) -> Ran:
+class SandboxEnvironment:
+    def run(self, language: str, file: Path, folder: Path, seconds: float) -> ProcessResult:
         warn_once("There is no container engine here, so a model's code runs in the sandbox, which has no network.")
         limits = Limits(seconds=seconds)
         finished = Confinement(limits).run(["/usr/bin/env", *_command(language, sys.executable, file)], folder)
         if finished.limit == "time":
-            return Ran(TIMED_OUT, finished.output, is_late=True)
+            return ProcessResult(TIMED_OUT, finished.output, timed_out=True)
         if finished.limit:
-            return Ran(1, f"{finished.output}\n{ending(finished, limits)}")
-        return Ran(finished.status or 0, finished.output)
+            return ProcessResult(1, f"{finished.output}\n{ending(finished, limits)}")
+        return ProcessResult(finished.status or 0, finished.output)
 
     def stop(self) -> None:
         """Nothing is left running."""
 
 
-class InContainer:
+class ContainerEnvironment:
     """One container serves block after block, so that what one installs is there for the next."""
 
     def __init__(self, engine: str, image: str, name: str | None, bound: Path | None, *, is_removed: bool) -> None:
@@ -84,31 +84,31 @@ class InContainer:
         self._name = name or f"groupchat-code-{uuid4().hex}"
         self._bound = bound
         self._is_removed = is_removed
-        self._ending: weakref.finalize[..., InContainer] | None = None
+        self._finalizer: weakref.finalize[..., ContainerEnvironment] | None = None
 
-    def run(self, language: str, file: Path, folder: Path, seconds: float) -> Ran:
+    def run(self, language: str, file: Path, folder: Path, seconds: float) -> ProcessResult:
         self._start(self._bound or folder)
         inside = ["timeout", f"{seconds:g}", *_command(language, "python", file)]
-        ran = _run([self._engine, "exec", self._name, *inside], seconds + 10, errors_to=subprocess.STDOUT)
-        if ran.is_late:  # it ignored the signal
+        outcome = _run([self._engine, "exec", self._name, *inside], seconds + 10, errors_to=subprocess.STDOUT)
+        if outcome.timed_out:  # it ignored the signal
             self.stop()
-        return Ran(ran.status, ran.out, ran.err, is_late=ran.status == TIMED_OUT)
+        return ProcessResult(outcome.status, outcome.out, outcome.err, timed_out=outcome.status == TIMED_OUT)
 
     def stop(self) -> None:
-        if self._ending:
-            self._ending()
+        if self._finalizer:
+            self._finalizer()
 
     def _start(self, folder: Path) -> None:
-        if self._ending and self._ending.alive:
+        if self._finalizer and self._finalizer.alive:
             return
         options = ["--interactive", "--name", self._name, "--entrypoint", "/bin/sh"]
         options += ["--stop-timeout", "0"]  # the waiting shell ignores a request to end
-        options += ["--volume", f"{folder.resolve()}:{INSIDE}", "--workdir", INSIDE]
-        if self._ending is None or self._is_removed:
+        options += ["--volume", f"{folder.resolve()}:{CONTAINER_WORK_DIR}", "--workdir", CONTAINER_WORK_DIR]
+        if self._finalizer is None or self._is_removed:
             self._require("create", *options, "--", self._image)
         # Only now, since a name that was taken is somebody else's container.
         end = ["rm", "--force"] if self._is_removed else ["kill"]
-        self._ending = weakref.finalize(self, _run, [self._engine, *end, self._name], 60)
+        self._finalizer = weakref.finalize(self, _run, [self._engine, *end, self._name], 60)
         try:
             self._require("start", self._name)
         except SandboxError:
@@ -116,29 +116,29 @@ class InContainer:
             raise
 
     def _require(self, *arguments: str) -> None:
-        ran = _run([self._engine, *arguments], _PULL_SECONDS)
-        if ran.status:
+        outcome = _run([self._engine, *arguments], _PULL_SECONDS)
+        if outcome.status:
             raise SandboxError(
-                f"{self._engine} did not start the image {self._image!r}: {ran.err.strip()[-300:]} "
+                f"{self._engine} did not start the image {self._image!r}: {outcome.err.strip()[-300:]} "
                 "With GROUPCHAT_CONTAINER_ENGINE=none, the code runs in the sandbox instead."
             )
 
 
-def confined_place(
+def confined_environment(
     image: str = DEFAULT_IMAGE, name: str | None = None, bound: Path | None = None, *, is_removed: bool = True
-) -> Place:
+) -> Environment:
     """A container where there is an engine, and else the sandbox."""
     wanted = os.environ.get("GROUPCHAT_CONTAINER_ENGINE", "").strip().lower()
     if wanted not in ("", "none", *_ENGINES):
         raise DefinitionError(f"GROUPCHAT_CONTAINER_ENGINE is docker, podman or none, not {wanted!r}.")
     for engine in _ENGINES:
-        if wanted == engine or (not wanted and _answers(engine)):
-            return InContainer(engine, image, name, bound, is_removed=is_removed)
-    return InSandbox()
+        if wanted == engine or (not wanted and _is_available(engine)):
+            return ContainerEnvironment(engine, image, name, bound, is_removed=is_removed)
+    return SandboxEnvironment()
 
 
 @cache
-def _answers(engine: str) -> bool:
+def _is_available(engine: str) -> bool:
     return shutil.which(engine) is not None and _run([engine, "info"], 20).status == 0
 
 
@@ -154,7 +154,7 @@ def _run(
     folder: Path | None = None,
     variables: dict[str, str] | None = None,
     errors_to: int = subprocess.PIPE,
-) -> Ran:
+) -> ProcessResult:
     try:
         process = subprocess.Popen(
             command,
@@ -168,7 +168,7 @@ def _run(
             start_new_session=True,
         )
     except FileNotFoundError:
-        return Ran(127, "", f"{command[0]} is not installed.")
+        return ProcessResult(127, "", f"{command[0]} is not installed.")
     with process:
         try:
             out, err = process.communicate(timeout=seconds)
@@ -178,6 +178,6 @@ def _run(
                     os.killpg(process.pid, signal.SIGKILL)
             process.kill()
             if isinstance(error, subprocess.TimeoutExpired):
-                return Ran(TIMED_OUT, "", is_late=True)
+                return ProcessResult(TIMED_OUT, "", timed_out=True)
             raise
-    return Ran(process.returncode, out, err or "")
+    return ProcessResult(process.returncode, out, err or "")

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
 
-from compat.migrate.draft import Kept, Surroundings
+from compat.migrate.draft import FileContext, Kept
 from compat.migrate.report import Unreadable
 from compat.migrate.rewrite import Rewritten, rewrite
 from compat.migrate.survey import Survey
@@ -25,7 +25,7 @@ class Job:
     """One file's code. `around` has an empty survey, since the real one is large and the same for all."""
 
     code: str
-    around: Surroundings
+    around: FileContext
 
 
 @dataclass

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from compat.ag2.classic import effects
-from compat.ag2.classic.messaging import override_of, own_or
+from compat.ag2.classic import host_calls
+from compat.ag2.classic.messaging import call_override_or, override_of
 from compat.ag2.errors import NoEligibleSpeakerError
 from groupchat import RoutingError
 from groupchat.builtin import overridden
@@ -17,7 +17,7 @@ METHODS = ("auto", "manual", "random", "round_robin")
 _MANUAL_TRIES = 3
 
 
-class Prepared(NamedTuple):
+class Selection(NamedTuple):
     """The speaker if no model is needed, and else the candidates with what the model is to read."""
 
     speaker: Any
@@ -25,59 +25,59 @@ class Prepared(NamedTuple):
     messages: list[dict[str, Any]] | None
 
 
-async def speaker_after(group: Any, last: Any, manager: Any, is_async: bool) -> Any:
+async def select_next_speaker(group: Any, last: Any, manager: Any, is_async: bool) -> Any:
     if own := override_of(group, "select_speaker", is_async):
         speaker = await threads.call(own, (last, manager))
     else:
         speaker = await select(group, last, manager, is_async)
-    if not hasattr(speaker, "_mail"):
+    if not hasattr(speaker, "_histories"):
         raise RoutingError(f"select_speaker must return one of compat's agents, not {speaker!r:.60}.")
     return speaker
 
 
 async def select(group: Any, last: Any, manager: Any, is_async: bool) -> Any:
-    speaker, candidates, messages = await own_or(prepare, group, "_prepare_and_select_agents", last)
+    speaker, candidates, messages = await call_override_or(prepare_selection, group, "_prepare_and_select_agents", last)
     if speaker is not None:
         return speaker
     if own := overridden(group, "a_auto_select_speaker" if is_async else "_auto_select_speaker"):
         return await threads.call(own, (last, manager, messages, candidates))
-    return await by_model(group, last, manager, messages, candidates)
+    return await select_by_model(group, last, manager, messages, candidates)
 
 
-async def by_model(group: Any, last: Any, manager: Any, messages: Any, candidates: list[Any] | None) -> Any:
+async def select_by_model(group: Any, last: Any, manager: Any, messages: Any, candidates: list[Any] | None) -> Any:
     candidates = candidates or group.agents
     messages = list(messages or group.messages)
     if transforms := group.select_speaker_transform_messages:
         for transform in transforms._transforms:
             messages = transform.apply_transform(messages)
     instruction = group._own_instruction(candidates)
-    return await effects.pick_speaker(manager, last, instruction, messages, candidates)
+    return await host_calls.pick_speaker(manager, last, instruction, messages, candidates)
 
 
-async def prepare(group: Any, last: Any) -> Prepared:
+async def prepare_selection(group: Any, last: Any) -> Selection:
     method = group.speaker_selection_method
     if callable(method):
         method = await threads.call(method, (last, group))
         if method is None:
             raise NoEligibleSpeakerError("the speaker selection function returned None")
         if method in group.agents:
-            return Prepared(method, group.agents, None)
+            return Selection(method, group.agents, None)
     if not isinstance(method, str) or method.lower() not in METHODS:
         raise RoutingError(
             f"speaker_selection_method gave {method!r}. Return an agent of the group, None or one of {METHODS}."
         )
     candidates = allowed_speakers(group, last, _executors(group))
     if len(candidates) == 1:
-        return Prepared(candidates[0], candidates, None)
+        return Selection(candidates[0], candidates, None)
     match method.lower():
         case "round_robin":
-            return Prepared(group.next_agent(last, candidates), candidates, None)
+            return Selection(group.next_agent(last, candidates), candidates, None)
         case "random":
-            return Prepared(group.random_select_speaker(candidates), candidates, None)
+            return Selection(group.random_select_speaker(candidates), candidates, None)
         case "manual":
-            picked = await own_or(by_person, group, "manual_select_speaker", candidates)
-            return Prepared(picked or group.next_agent(last, candidates), candidates, None)
-    return Prepared(None, candidates, list(group.messages))
+            picked = await call_override_or(select_by_person, group, "manual_select_speaker", candidates)
+            return Selection(picked or group.next_agent(last, candidates), candidates, None)
+    return Selection(None, candidates, list(group.messages))
 
 
 def allowed_speakers(group: Any, last: Any, executors: Sequence[Any] = ()) -> list[Any]:
@@ -114,12 +114,12 @@ def _executors(group: Any) -> list[Any]:
     return able
 
 
-async def by_person(group: Any, candidates: list[Any]) -> Any:
+async def select_by_person(group: Any, candidates: list[Any]) -> Any:
     """None leaves it to the order of the agents."""
     listed = "".join(f"{number}: {agent.name}\n" for number, agent in enumerate(candidates, 1))
     by_number = {str(number): agent for number, agent in enumerate(candidates, 1)}
     for _ in range(_MANUAL_TRIES):
-        answer = await effects.ask_person(group._manager, f"{listed}Who speaks next? Give a number, or nothing: ")
+        answer = await host_calls.ask_person(group._manager, f"{listed}Who speaks next? Give a number, or nothing: ")
         said = text_of(answer).strip()
         if said in ("", "q", "exit") or said in by_number:
             return by_number.get(said)

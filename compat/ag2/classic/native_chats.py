@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from compat.ag2.classic import executing
+from compat.ag2.classic import execution
 from compat.notices import warn_once
 from groupchat.api.host import needs_tools_step, with_code_runner
 from groupchat.builtin import overridden
@@ -12,9 +12,9 @@ from groupchat.builtin import overridden
 _MESSAGING = ("send", "receive", "_process_received_message", "_print_received_message", "a_send", "a_receive")
 
 
-def speakers_of(agent: Any, standard: list[Any]) -> list[Any]:
+def reply_sources_of(agent: Any, standard: list[Any]) -> list[Any]:
     warn_of_overrides(agent, *_MESSAGING)
-    return standard if agent._code_execution_config is False else with_code_runner(standard, executing.code_to_run)
+    return standard if agent._code_execution_config is False else with_code_runner(standard, execution.code_to_run)
 
 
 def warn_of_overrides(owner: Any, *names: str) -> None:
@@ -28,7 +28,7 @@ def warn_of_overrides(owner: Any, *names: str) -> None:
 
 def is_classic(agent: Any) -> bool:
     """Whether an agent is compat's, and has nothing that only a native chat honours."""
-    if not hasattr(agent, "_mail"):
+    if not hasattr(agent, "_histories"):
         return False
     handoffs = agent.handoffs
     tools = [*agent._tools.values(), *agent._runs.values()]

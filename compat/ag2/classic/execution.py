@@ -10,11 +10,11 @@ from functools import partial
 from itertools import takewhile
 from typing import Any
 
-from compat.ag2.classic import effects
-from compat.ag2.classic.history import as_messages
+from compat.ag2.classic import host_calls
+from compat.ag2.classic.histories import as_messages
 from compat.ag2.classic.messaging import override_of, text_in
-from compat.ag2.classic.replying import PASS, Messages, Outcome
-from compat.ag2.classic.session import running
+from compat.ag2.classic.replies import PASS, Messages, ReplyPair
+from compat.ag2.classic.scheduler import running_scheduler
 from compat.ag2.coding.blocks import PYTHON_VARIANTS, fenced_blocks, infer_lang
 from groupchat import DefinitionError, Tool, ToolCall
 from groupchat.frozen import thawed
@@ -27,7 +27,7 @@ _FILE_NAME = "# filename: "
 _answering: ContextVar[tuple[Any, Messages] | None] = ContextVar("answering", default=None)
 
 
-async def answer_tool_calls(agent: Any, messages: Messages, sender: Any, config: Any, is_async: bool) -> Outcome:
+async def answer_tool_calls(agent: Any, messages: Messages, sender: Any, config: Any, is_async: bool) -> ReplyPair:
     """Run the calls of the last message."""
     responses = []
     for call in (messages[-1].get("tool_calls") or ()) if messages else ():
@@ -45,7 +45,7 @@ async def answer_tool_calls(agent: Any, messages: Messages, sender: Any, config:
     }
 
 
-async def answer_function_call(agent: Any, messages: Messages, sender: Any, config: Any, is_async: bool) -> Outcome:
+async def answer_function_call(agent: Any, messages: Messages, sender: Any, config: Any, is_async: bool) -> ReplyPair:
     """Run a call in OpenAI's older form."""
     call = messages[-1].get("function_call") if messages else None
     return (True, await _execute(agent, call, None, sender, messages, is_async)) if call else PASS
@@ -65,9 +65,9 @@ async def _execute(
 
 async def execute_function(agent: Any, call: Mapping[str, Any], call_id: str | None) -> tuple[bool, dict[str, Any]]:
     name = call.get("name", "")
-    session = running.get()
-    refusal = session.refusals.get(call_id or "") if session else None
-    caller = session.callers.get(call_id or "") if session else None
+    scheduler = running_scheduler.get()
+    refusal = scheduler.refusals.get(call_id or "") if scheduler else None
+    caller = scheduler.callers.get(call_id or "") if scheduler else None
     tool = _tool_for(agent, name, caller)
     if refusal or tool is None:
         return False, {"name": name, "role": "function", "content": refusal or f"Error: Function {name} not found."}
@@ -79,7 +79,7 @@ async def execute_function(agent: Any, call: Mapping[str, Any], call_id: str | N
     offered_as = [other for one in holders if (other := getattr(one, "_tools", {}).get(name)) and other is not tool]
     gated = [other for other in offered_as if other.requires_approval or other.grounded]
     history = partial(_grounding_history, agent, sender, messages[:-1])
-    result = await effects.run_tool(agent, tool, ToolCall(call_id or "", tool.name, text), gated, history)
+    result = await host_calls.run_tool(agent, tool, ToolCall(call_id or "", tool.name, text), gated, history)
     message: dict[str, Any] = {"name": name, "role": "function", "content": result.content}
     if result.attachments:
         message["attachments"] = thawed(result.attachments)
@@ -126,10 +126,10 @@ def _tool_for(agent: Any, name: str, caller: Any) -> Tool | None:
     return found
 
 
-async def answer_code(agent: Any, messages: Messages, sender: Any, config: Any, is_async: bool) -> Outcome:
+async def answer_code(agent: Any, messages: Messages, sender: Any, config: Any, is_async: bool) -> ReplyPair:
     """Run the blocks of the newest message that has any."""
     run = code_to_run(agent, messages)
-    return (True, await effects.run_code(agent, run)) if run else PASS
+    return (True, await host_calls.run_code(agent, run)) if run else PASS
 
 
 def code_to_run(agent: Any, messages: Messages) -> Any:
@@ -137,14 +137,14 @@ def code_to_run(agent: Any, messages: Messages) -> Any:
     if agent._code_execution_config is False:
         return None
     executor = agent.code_executor
-    for message in _recent(agent, messages):
+    for message in _recent_messages(agent, messages):
         text = text_in(message)
         if blocks := executor.code_extractor.extract_code_blocks(text) if executor and text else fenced_blocks(text):
             return lambda blocks=blocks: _run_blocks(agent, blocks)
     return None
 
 
-def _recent(agent: Any, messages: Messages) -> Messages:
+def _recent_messages(agent: Any, messages: Messages) -> Messages:
     """Newest first. By default, those that have come since the agent last spoke."""
     count = agent._code_execution_config.get("last_n_messages", "auto")
     if count == "auto":

@@ -46,7 +46,7 @@ class _SwarmSpeaker(ConversableAgent):
         return with_changing_tools(standard, self._current_tools)
 
 
-class Relay:
+class SwarmAdapter:
     def __init__(
         self, agent: Agent, context: Mapping[str, Any], client: Any = None, model_override: str | None = None
     ) -> None:
@@ -58,25 +58,25 @@ class Relay:
         self._model_override = model_override
         self._results: list[Result] = []
         self._settings = self._settings_now()
-        seat = _SwarmSpeaker(self._current_tools, self._config(), self._take_seat)
-        self.pattern = DialoguePattern(seat, summary_method=None)
+        speaker = _SwarmSpeaker(self._current_tools, self._config(), self._become_active_agent)
+        self.pattern = DialoguePattern(speaker, summary_method=None)
 
-    def settle(self) -> None:
+    def apply_results(self) -> None:
         """Results take effect together, once all the calls of a reply have run."""
         for result in self._results:
             self.context.update(result.context_variables)
             self.active = result.agent or self.active
         self._results.clear()
 
-    def _take_seat(self, seat: ConversableAgent, messages: object) -> None:
-        self.settle()
+    def _become_active_agent(self, speaker: ConversableAgent, messages: object) -> None:
+        self.apply_results()
         instructions = self.active.instructions
-        seat.update_system_message(
+        speaker.update_system_message(
             instructions(defaultdict(str, self.context)) if callable(instructions) else instructions
         )
         if self._settings != self._settings_now():
             self._settings = self._settings_now()
-            seat.llm_config = self._config()
+            speaker.llm_config = self._config()
 
     def _settings_now(self) -> dict[str, Any]:
         agent = self.active

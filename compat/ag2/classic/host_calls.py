@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from compat.ag2.classic import bridge
-from compat.ag2.classic.history import as_messages, as_seen_by
-from compat.ag2.classic.session import running
+from compat.ag2.classic.histories import as_messages, as_seen_by
+from compat.ag2.classic.scheduler import run_in_new_chat, run_with_host, running_scheduler
 from groupchat import ChatResult, ConversableAgent, LLMConfig, Tool, ToolCall, events
 from groupchat.api.host import Host
 from groupchat.messages import Content, Message, ToolResult
@@ -33,7 +32,7 @@ async def complete(name: str, config: LLMConfig, messages: Messages) -> tuple[Me
     """A reply to messages that no agent has a part in, and the result of the chat that made it."""
     agent = ConversableAgent(name, "", llm_config=config, human_input_mode="NEVER")
     agent._mends_replies = False
-    return await bridge.alone(agent, lambda: _call_model(agent, as_seen_by(agent, messages, None), None), False)
+    return await run_in_new_chat(agent, lambda: _call_model(agent, as_seen_by(agent, messages, None), None), False)
 
 
 async def _call_model(agent: Any, messages: list[Message], config: LLMConfig | None) -> Message:
@@ -43,34 +42,32 @@ async def _call_model(agent: Any, messages: list[Message], config: LLMConfig | N
             _note_calls(agent, reply.tool_calls, host.offered_tools(agent))
         return reply
 
-    return await bridge.with_host(agent, ask)
+    return await run_with_host(agent, ask)
 
 
 def _note_calls(agent: Any, calls: list[ToolCall], offered: set[str]) -> None:
     """An executor may hold the tools of several callers, and each may call only those that it was offered."""
-    session = running.get()
-    assert session
+    scheduler = running_scheduler.get()
+    assert scheduler
     for call in calls:
-        session.callers[call.id] = agent
+        scheduler.callers[call.id] = agent
         if call.name not in offered:
             known = listing(sorted(offered), 100)
-            session.refusals[call.id] = f"Error: Function {call.name} not found. Your tools are: {known}."
+            scheduler.refusals[call.id] = f"Error: Function {call.name} not found. Your tools are: {known}."
 
 
 async def summarize(writer: Any, messages: Messages, prompt: str) -> str:
-    return await bridge.with_host(writer, lambda host: host.summarize(writer, as_messages(messages), prompt))
+    return await run_with_host(writer, lambda host: host.summarize(writer, as_messages(messages), prompt))
 
 
 async def pick_speaker(
     manager: Any, last: Any, instruction: str | None, messages: Messages, candidates: list[Any]
 ) -> Any:
-    shown = [_audible(message) for message in as_messages(messages)]
-    return await bridge.with_host(
-        manager, lambda host: host.pick_speaker(manager, candidates, shown, last, instruction)
-    )
+    shown = [_fill_if_empty(message) for message in as_messages(messages)]
+    return await run_with_host(manager, lambda host: host.pick_speaker(manager, candidates, shown, last, instruction))
 
 
-def _audible(message: Message) -> Message:
+def _fill_if_empty(message: Message) -> Message:
     """A view leaves out an empty turn. The manager would be asked the same again, and pick the same agent for ever."""
     is_empty = not (message.tool_calls or message.results or message.attachments or message.text.strip())
     return replace(message, content=_NOTHING_SAID) if is_empty else message
@@ -79,25 +76,25 @@ def _audible(message: Message) -> Message:
 async def run_tool(
     agent: Any, tool: Tool, call: ToolCall, offered_as: Iterable[Tool], history: Callable[[], list[Message]]
 ) -> ToolResult:
-    return await bridge.with_host(agent, lambda host: host.call_tool(agent, tool, call, offered_as, history))
+    return await run_with_host(agent, lambda host: host.call_tool(agent, tool, call, offered_as, history))
 
 
 async def run_code(agent: Any, run: Callable[[], str]) -> str:
-    return await bridge.with_host(agent, lambda host: host.run_code(agent, run))
+    return await run_with_host(agent, lambda host: host.run_code(agent, run))
 
 
 async def ask_person(agent: Any, prompt: str) -> Content:
     """Text, or a list of parts if the answer has files."""
-    return await bridge.with_host(agent, lambda host: host.ask_person(agent, prompt))
+    return await run_with_host(agent, lambda host: host.ask_person(agent, prompt))
 
 
-def log(sender: Any, message: Mapping[str, Any], is_quiet: bool) -> None:
-    session = running.get()
-    assert session
-    session.host.append(sender, as_messages([{"role": "assistant", **message}]), is_quiet)
+def append_to_log(sender: Any, message: Mapping[str, Any], is_quiet: bool) -> None:
+    scheduler = running_scheduler.get()
+    assert scheduler
+    scheduler.host.append(sender, as_messages([{"role": "assistant", **message}]), is_quiet)
 
 
-def show(sender: Any, message: Mapping[str, Any]) -> None:
+def print_message(sender: Any, message: Mapping[str, Any]) -> None:
     """Print a message that is part of no chat."""
     for part in as_messages([message]):
         terminal_view(shows_typed=True)(events.MessageAdded("", (), sender.name, replace(part, name=sender.name), 0))
