@@ -78,7 +78,7 @@ class _AliasLoader(Loader):
 
 
 class _AutogenLoader(Loader):
-    """AG2 moved its names between modules from release to release, so each module offers them all."""
+    """Makes a module of `autogen`. Each offers all the names, since AG2 moved them from release to release."""
 
     def exec_module(self, module: ModuleType) -> None:
         path = module.__name__

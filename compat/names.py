@@ -108,12 +108,12 @@ _OF_SWARM = ("Agent", "Response", "Result", "Swarm", "run_demo_loop", "run_funct
 
 
 def find_swarm(name: str) -> object | None:
-    """What a name of OpenAI Swarm's stands for, or None."""
+    """Return the object for one of OpenAI Swarm's names, or None."""
     return _get("compat.swarm", name) if name in _OF_SWARM else None
 
 
 def find_ag2(name: str, *, swarm_era: bool = True) -> object | None:
-    """What an AG2 name stands for here, or None. `swarm_era` is false under `autogen.agentchat.group`."""
+    """Return the object for one of AG2's names, or None. `swarm_era` is false under `autogen.agentchat.group`."""
     if name in OWN_MODULES:
         return import_module(OWN_MODULES[name])
     name = RENAMED.get(name, name)
@@ -128,7 +128,10 @@ def is_native(name: str) -> bool:
 
 
 def ag2_names(module: str = "autogen") -> list[str]:
-    """What `from module import *` gives. It leaves out our additions, which could hide a program's own names."""
+    """Return the names for `from module import *`.
+
+    Our additions are left out, since they could hide a program's own.
+    """
     everywhere = [name for name, home in OWN_NAMES.items() if home != "compat.ag2.utilities"]
     here = [listed for package, listed in _STARRED.items() if f"{module}.".startswith(f"{package}.")]
     return sorted({*everywhere, *" ".join(here).split()})

@@ -25,7 +25,7 @@ def import_ours() -> None:
 
 
 def give_program_its_own() -> None:
-    """From now on, `import groupchat` in the program's files means its own module, if it has one."""
+    """Make `import groupchat` in the program's files find its own module of that name, if it has one."""
     theirs = _theirs()
     if theirs is None:
         return
@@ -44,7 +44,7 @@ def give_program_its_own() -> None:
 
 
 def _theirs() -> str | None:
-    """The file of the program's module. A folder with no `__init__.py`, such as a `work_dir`, is none."""
+    """Return the file of the program's own `groupchat`, or None. A folder without `__init__.py` does not count."""
     spec = PathFinder.find_spec(_NAME, sys.path[:1])
     return spec.origin if spec and not _is_ours(spec) else None
 

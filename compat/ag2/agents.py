@@ -1,4 +1,4 @@
-"""Agents with the methods that AG2's had before 0.9, and its leniency."""
+"""AG2's agent classes, with the methods that they had before 0.9 and the options that AG2 tolerated."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _CHAT_PARAMETERS = ("silent", "cache", "max_turns", "summary_method", "summary_a
 
 
 class _SystemMessage(dict[str, Any]):
-    """Programs assign to its content."""
+    """The dict in `_oai_system_message`. Assigning to its "content" changes the agent's system message."""
 
     def __init__(self, agent: groupchat.ConversableAgent) -> None:
         super().__init__(content=agent.system_message, role="system")
@@ -44,7 +44,7 @@ class _SystemMessage(dict[str, Any]):
 
 
 def _alias(name: str) -> Any:
-    """AG2's private name for one of our attributes."""
+    """Make a property that gives one of our attributes AG2's private name for it."""
     return property(lambda self: getattr(self, name), lambda self, value: setattr(self, name, value))
 
 
@@ -96,7 +96,7 @@ class ConversableAgent(ReplyMixin):
         return (await two_agent_chat.initiate_chat(self, recipient, clear_history, options, True))[0]
 
     def run_iter(self, recipient: Any = None, *, yield_on: Sequence[type] | None = None, **options: Any) -> Any:
-        """`run`, for `for` or `async for`. The chat waits at each event."""
+        """Start a chat whose events are read with `for` or `async for`. The chat waits at each event."""
         return groupchat.RunIterResponse(self._prepare_run(recipient, options, False), yield_on)
 
     def a_run_iter(self, recipient: Any = None, *, yield_on: Sequence[type] | None = None, **options: Any) -> Any:
@@ -116,11 +116,11 @@ class ConversableAgent(ReplyMixin):
         return dict(self._finished_chats)
 
     def get_chat_results(self, chat_index: Any = None) -> Any:
-        """What the latest `initiate_chats` gave."""
+        """Return the results of the latest `initiate_chats`, or the one at `chat_index`."""
         return self._finished_chats if chat_index is None else self._finished_chats[chat_index]
 
     def generate_init_message(self, message: Any, **options: Any) -> Any:
-        """The opening with its carryover. With no message, the person is asked for one."""
+        """Return the opening with its carryover. If there is no message, ask the person for one."""
         return wait(two_agent_chat.build_init_message, self, message, options.get("carryover"))
 
     async def a_generate_init_message(self, message: Any, **options: Any) -> Any:
@@ -154,7 +154,7 @@ class ConversableAgent(ReplyMixin):
     def register_for_llm(
         self, **options: Any
     ) -> Callable[[Callable[Parameters, Returned]], groupchat.Tool[Parameters, Returned]]:
-        """Also lists the tool in `llm_config["tools"]`, where programs look for it."""
+        """Offer a function to the model, and also list it in `llm_config["tools"]`, where programs look for it."""
         offer = super().register_for_llm(**options)
 
         def register(function: Callable[Parameters, Returned]) -> groupchat.Tool[Parameters, Returned]:
@@ -255,7 +255,7 @@ class ConversableAgent(ReplyMixin):
         self._spent = {}
 
     def _usage(self, kind: str) -> dict[str, Any] | None:
-        """In the classic style it adds up from chat to chat, until `reset`."""
+        """Return what the agent has spent. In the classic style this adds up from chat to chat, until `reset`."""
         return super()._usage(kind) if shows_native_chat(self) else deepcopy(self._spent.get(kind))
 
     def print_usage_summary(self, mode: str | Iterable[str] = ("actual", "total")) -> None:
@@ -290,7 +290,7 @@ class AssistantAgent(groupchat.AssistantAgent, ConversableAgent):
 
 
 class UserProxyAgent(groupchat.UserProxyAgent, ConversableAgent):
-    """A person's seat. By default it runs the code blocks that it is sent, in a container or the sandbox."""
+    """An agent that stands for a person. By default it runs the code that it is sent, in a container or the sandbox."""
 
     DEFAULT_USER_PROXY_AGENT_DESCRIPTIONS: ClassVar[dict[str, str]] = {
         "ALWAYS": "A person who answers questions about the task, and who can run code and report its output.",

@@ -42,7 +42,7 @@ class Cache:
         return cache or next(reversed(_entered.get()), None)
 
     def close(self) -> None:
-        """No file is kept open."""
+        """Do nothing, since no file is kept open."""
 
     def __enter__(self) -> Self:
         _entered.set((*_entered.get(), self))

@@ -22,7 +22,7 @@ def get_config_list(
     api_type: str | None = None,
     api_version: str | None = None,
 ) -> Entries:
-    """An entry for each key that is not blank."""
+    """Return an entry for each key that is not blank."""
     if base_urls is not None and len(base_urls) != len(api_keys):
         raise DefinitionError(f"There are {len(api_keys)} keys and {len(base_urls)} base URLs. Give one for each key.")
     entries = []
@@ -41,7 +41,10 @@ def config_list_openai_aoai(
     aoai_api_base_file: str | None = "base_aoai.txt",
     exclude: str | None = None,
 ) -> Entries:
-    """OpenAI's entries and then Azure's, with a key on each line of a file, or else of its environment variable."""
+    """Return OpenAI's entries and then Azure's.
+
+    Each line of a key file is one key. If the file is missing, its environment variable is read instead.
+    """
 
     def lines(file: str | None, variable: str) -> list[str]:
         path = Path(key_file_path, file) if key_file_path is not None and file else None
@@ -80,7 +83,10 @@ def config_list_from_dotenv(
     model_api_key_map: Mapping[str, Any] | None = None,
     filter_dict: Mapping[str, Any] | None = None,
 ) -> Entries:
-    """Loads the file into the environment. The map gives each model a key's variable, or a dict of settings."""
+    """Load a `.env` file into the environment, and return an entry for each model that has a key.
+
+    `model_api_key_map` gives each model the name of its key's variable, or a dict of settings.
+    """
     _load_dotenv(dotenv_file_path)
     models = dict(model_api_key_map or {})
     for model in _DEFAULT_MODELS:
@@ -109,7 +115,7 @@ def _load_dotenv(given: str | os.PathLike[str] | None) -> None:
 
 
 def _fit_for_environment(text: str) -> str:
-    """What the locale cannot encode goes in as UTF-8, as it would from a shell."""
+    """Make text storable in the environment. If the locale cannot encode it, pass its UTF-8 bytes, as a shell would."""
     try:
         os.fsencode(text)
     except UnicodeEncodeError:
@@ -118,7 +124,7 @@ def _fit_for_environment(text: str) -> str:
 
 
 def _variable(name: str, default: Any) -> Any:
-    """Its value is read as UTF-8 wherever it is that, whatever the locale."""
+    """Read an environment variable. Decode it as UTF-8 if it is valid as that, whatever the locale."""
     value = os.environ.get(_fit_for_environment(name))
     if value is None:
         return default

@@ -4,7 +4,7 @@ from groupchat import DefinitionError, RoutingError
 
 
 class NoEligibleSpeakerError(RoutingError):
-    """Raised while a speaker is being selected, it ends the chat."""
+    """Nobody may speak next. Raising this during speaker selection ends the chat."""
 
 
 class UndefinedNextAgentError(RoutingError):

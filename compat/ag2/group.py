@@ -19,7 +19,7 @@ from groupchat.builtin import builtin
 
 _ROLES = "You run a group conversation. Its participants are:\n{roles}"
 _QUESTION = "Who should speak next? Pick one of {agentlist}, and give the name alone."
-# With the value that asks for nothing. Selection here offers the model a closed list of names.
+# Options with no effect, since the model picks from a closed list of names. Any value but the one here is warned of.
 IDLE_OPTIONS = {
     "max_retries_for_selecting_speaker": 2,
     "enable_clear_history": False,
@@ -33,7 +33,10 @@ IDLE_OPTIONS = {
 @builtin
 @dataclass(eq=False, repr=False)
 class GroupChat:
-    """A `GroupChatManager` runs it. Programs subclass it as a dataclass, so the fields are in AG2's order."""
+    """The agents, messages and selection rules of a group, which a `GroupChatManager` runs.
+
+    Programs subclass it as a dataclass, so the fields are in AG2's order.
+    """
 
     DEFAULT_INTRO_MSG = "These are the participants in this conversation:"
 
@@ -92,7 +95,7 @@ class GroupChat:
         self.messages.append(message)
 
     def nested_agents(self) -> list[Any]:
-        """The agents, and those of the groups whose managers are among them."""
+        """Return the agents, followed by the members of any group whose manager is among them."""
         inner = [agent.groupchat.nested_agents() for agent in self.agents if hasattr(agent, "groupchat")]
         return [*self.agents, *(agent for agents in inner for agent in agents)]
 
@@ -103,7 +106,7 @@ class GroupChat:
         return found[0] if found else None
 
     def next_agent(self, agent: Any, agents: Sequence[Any] | None = None) -> Any:
-        """The first of `agents` that comes after `agent` in the group's order."""
+        """Return the first of `agents` that comes after `agent` in the group's order."""
         start = self.agent_names.index(agent.name) + 1 if agent and agent.name in self.agent_names else 0
         allowed = self.agents if agents is None else agents
         if not allowed or any(one not in self.agents for one in allowed):
@@ -147,7 +150,7 @@ class GroupChat:
         return "\n".join(f"{agent.name}: {agent.description}".strip() for agent in agents or self.agents)
 
     def _own_instruction(self, candidates: list[Any]) -> str | None:
-        """What the program tells the selecting model, or None where it leaves that to us."""
+        """Return the program's prompt for the selecting model, or None if it has kept the default templates."""
         parts = [self.select_speaker_msg(candidates), self.select_speaker_prompt(candidates)]
         standard = [self._filled(_ROLES, candidates), self._filled(_QUESTION, candidates)]
         if parts == standard:
@@ -191,7 +194,7 @@ class GroupChat:
 
 
 def _get_messages(group: Any) -> list[dict[str, Any]]:
-    """Those of the running chat, or else of the latest."""
+    """Return the messages of the group's running chat, or else of its latest chat."""
     manager = getattr(group, "_manager", None)
     if manager and is_in_native_chat(manager):
         shown: list[dict[str, Any]] = manager.chat_messages_for_summary()

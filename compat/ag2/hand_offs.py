@@ -60,7 +60,7 @@ class AFTER_WORK(AfterWork):
 
 
 class OnCondition(groupchat.OnCondition):
-    """Takes the swarm's values (an agent or a nested chat's dict) as well as the group chat's."""
+    """An `OnCondition` whose target may also be an agent or a nested chat's dict, as in the swarm."""
 
     def __init__(
         self, target: Any, condition: Any, available: Any = None, llm_function_name: str | None = None
@@ -80,7 +80,7 @@ class ON_CONDITION(OnCondition):
 
 
 class OnContextCondition(groupchat.OnContextCondition):
-    """Takes the swarm's values (an agent or a nested chat's dict) as well as the group chat's."""
+    """An `OnContextCondition` whose target may also be an agent or a nested chat's dict, as in the swarm."""
 
     def __init__(self, target: Any, condition: Any = None, available: Any = None) -> None:
         if not isinstance(target, TransitionTarget):
@@ -149,7 +149,7 @@ def register_hand_off(agent: groupchat.ConversableAgent, hand_to: HandOff | Iter
 
 
 def after_work_target(value: object, selection_message: Any = None) -> TransitionTarget:
-    """The target for anything that a swarm takes as an after-work."""
+    """Convert any value that a swarm takes as an after-work to a target."""
     if isinstance(value, AfterWork):
         return after_work_target(value.agent, value.next_agent_selection_msg)
     if isinstance(value, type) or not callable(value):
@@ -201,11 +201,14 @@ def _returning_target(choose: Callable[..., Any], selection_message: Any) -> Cal
 
 
 def _lenient(value: Any) -> Any:
-    """Only the swarm took an expression with no wrapper, and it read a missing variable as False."""
+    """Make a bare `ContextExpression` read a missing variable as False.
+
+    Only the swarm accepted an expression without a condition around it, and that is how the swarm read it.
+    """
     is_plain = type(value) is ContextExpression and value == ContextExpression(value.expression)
     return ContextExpression(value.expression, missing=False) if is_plain else value
 
 
 def _old_name(value: object) -> str:
-    """The name of our class, also when the value is of a program's subclass."""
+    """Return the name of the value's class in this module, even if the value is of a program's subclass."""
     return next(kind.__name__ for kind in type(value).__mro__ if kind in globals().values())

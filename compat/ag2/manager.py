@@ -1,4 +1,4 @@
-"""`GroupChatManager`: a recipient that stands for a whole `GroupChat`."""
+"""`GroupChatManager`, which stands for a whole `GroupChat`, and the pattern that runs such a group as a native chat."""
 
 from __future__ import annotations
 
@@ -38,6 +38,8 @@ from groupchat.builtin import builtin
 @builtin
 @explains_missing
 class GroupChatManager(ConversableAgent):
+    """An agent whose reply to a message is to run its group's chat."""
+
     run_chat, a_run_chat = make_reply_methods("run_chat", group_chat.run_group)
 
     def __init__(
@@ -76,7 +78,10 @@ class GroupChatManager(ConversableAgent):
         remove_termination_string: str | Callable[[str], str] | None = None,
         silent: bool = False,
     ) -> tuple[Any, dict[str, Any]]:
-        """The last speaker and message, to pass to `initiate_chat` with `clear_history=False`."""
+        """Restore the histories from earlier messages.
+
+        Return the last speaker and the last message, to pass to `initiate_chat` with `clear_history=False`.
+        """
         given = self.messages_from_string(messages) if isinstance(messages, str) else deepcopy(messages)
         if not given:
             raise DefinitionError("There are no messages to resume from. Start with initiate_chat.")
@@ -129,7 +134,7 @@ class GroupChatManager(ConversableAgent):
 
     @property
     def _repliers(self) -> list[Any]:
-        """As a member of a native chat, it replies with what its own group concludes."""
+        """Add the reply that a manager gives as a member of a native chat: the outcome of its own group's chat."""
         group = self.groupchat
         if self._as_target is None or self._as_target[0] != group.agents:
             inner = GroupChatConfig(GroupChatPattern(group, self), max_rounds=group.max_round)
@@ -156,6 +161,8 @@ class GroupChatManager(ConversableAgent):
 
 
 class GroupChatPattern(Pattern):
+    """A `GroupChat` as a native pattern, for a group whose agents have handoffs, guardrails or the like."""
+
     def __init__(self, group: GroupChat, manager: ConversableAgent, sender: Any = None, **options: Any) -> None:
         super().__init__(group.agents[0], group.agents, **options)
         self.manager = manager

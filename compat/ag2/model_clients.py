@@ -22,7 +22,10 @@ class ModelClient(Protocol):
 
 
 class ClientModel(Model):
-    """Stands in a config from the start, and gets its client from `register_model_client`."""
+    """The model of an entry with `model_client_cls`.
+
+    It cannot be called until `register_model_client` gives it a client.
+    """
 
     def __init__(self, entry: Mapping[str, Any], client: ModelClient | None = None) -> None:
         self.entry = dict(entry)
@@ -60,7 +63,7 @@ class ClientModel(Model):
 
 
 def with_client(config: Any, client_class: Any, options: Mapping[str, Any]) -> Any:
-    """A copy of a config, in which the entries that name this class have a client of it."""
+    """Return a copy of a config, in which each entry that names this class has a new client of it."""
     config = config.copy()
     waiting = [entry for entry in config.config_list if _names(entry["model"], client_class.__name__)]
     if not waiting:

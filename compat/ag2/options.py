@@ -20,7 +20,7 @@ _IDLE_MANAGER_KEYS = frozenset(
 
 
 class LLMConfig(groupchat.LLMConfig):
-    """Also takes the keys that have no effect here."""
+    """An `LLMConfig` that also accepts, with a warning, AG2's keys that have no effect here."""
 
     __slots__ = ()
 
@@ -29,7 +29,7 @@ class LLMConfig(groupchat.LLMConfig):
 
 
 def model_options(config: Any) -> Any:
-    """An `llm_config` in any form, without the keys that have no effect."""
+    """Return an `llm_config` of any form without the keys that have no effect, and warn of each."""
     if isinstance(config, list | tuple):
         return [model_options(entry) for entry in config]
     if not isinstance(config, dict):
@@ -43,7 +43,7 @@ def model_options(config: Any) -> Any:
 
 
 def manager_options(given: Mapping[str, Any]) -> dict[str, Any]:
-    """For the manager of a swarm."""
+    """Return the options for a swarm's manager without those that have no effect, and warn of each."""
     options = {key: value for key, value in given.items() if key not in _IDLE_MANAGER_KEYS}
     for key in given.keys() & _IDLE_MANAGER_KEYS:
         if given[key] not in ("NEVER", False):

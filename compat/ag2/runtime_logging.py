@@ -70,7 +70,7 @@ class _Log:
 
 
 def start(logger: Any = None, logger_type: str = "sqlite", config: Mapping[str, Any] | None = None) -> str:
-    """Record every chat that starts from now on. Gives the session's id."""
+    """Record every chat that starts from now on, and return the session's id."""
     if logger is not None or logger_type not in ("sqlite", "file"):
         raise DefinitionError(
             "runtime_logging takes logger_type='sqlite' or 'file'. For your own logger, use on_event=."
@@ -107,7 +107,7 @@ def _tell(event: events.Event) -> None:
 
 
 def _completion(request: ModelRequest, reply: ModelReply | None) -> dict[str, Any]:
-    """The config is left out, since it holds keys."""
+    """Return the columns that record a model call. The config is left out, since it holds keys."""
     model = request.config["model"]
     asked = json.dumps({"model": getattr(model, "name", model), "messages": request.messages, "tools": request.tools})
     if reply is None:

@@ -1,4 +1,4 @@
-"""The swarm's entry points: a `DefaultPattern`, started by their native twins."""
+"""The swarm's entry points. Each builds a `DefaultPattern`, and starts it with the matching native function."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ async def a_initiate_swarm_chat(
     exclude_transit_message: bool = True,
     **options: Any,
 ) -> tuple[ChatResult, Context, ConversableAgent]:
-    """`initiate_swarm_chat`, async."""
+    """Run a swarm from async code, as `initiate_swarm_chat` does."""
     warn_deprecated(
         "a_initiate_swarm_chat", "groupchat.a_initiate_group_chat(pattern=DefaultPattern(...), messages=...)"
     )
@@ -71,7 +71,7 @@ def run_swarm(
     exclude_transit_message: bool = True,
     **options: Any,
 ) -> RunResponse:
-    """A swarm whose events the caller reads."""
+    """Start a swarm whose events the caller reads."""
     warn_deprecated("run_swarm", "groupchat.stream_group_chat or run_group_chat, with a DefaultPattern")
     pattern = _pattern(initial_agent, agents, user_agent, swarm_manager_args, context_variables, after_work)
     pattern.exclude_transit_message = exclude_transit_message
@@ -90,7 +90,7 @@ async def a_run_swarm(
     exclude_transit_message: bool = True,
     **options: Any,
 ) -> AsyncRunResponse:
-    """`run_swarm`, async."""
+    """Start a swarm from async code, as `run_swarm` does."""
     warn_deprecated("a_run_swarm", "groupchat.stream_group_chat or a_run_group_chat, with a DefaultPattern")
     pattern = _pattern(initial_agent, agents, user_agent, swarm_manager_args, context_variables, after_work)
     pattern.exclude_transit_message = exclude_transit_message

@@ -47,7 +47,7 @@ class TransformMessages:
 
 
 class MessageHistoryLimiter:
-    """Keeps the latest `max_messages`. A result that would be the only one left keeps its call beside it."""
+    """Keeps the latest `max_messages`. If only a tool's result would be left, its call is kept too."""
 
     def __init__(
         self,
@@ -170,7 +170,7 @@ class TextMessageContentName:
 
 
 def _clean_cut(messages: History, start: int) -> int:
-    """The place nearest `start` where a history can begin without parting a result from its call."""
+    """Return the index nearest `start` at which a history can begin without parting a result from its call."""
     later = next((n for n in range(start, len(messages)) if messages[n].get("role") != "tool"), None)
     if later is not None or start >= len(messages):
         return start if later is None else later
@@ -178,7 +178,7 @@ def _clean_cut(messages: History, start: int) -> int:
 
 
 def _chooser(wanted: Mapping[str, Any] | None, exclude: bool) -> Callable[[MessageDict], bool]:
-    """Whether a transform applies to a message. `wanted` maps a field to its value or values."""
+    """Return a test of whether a transform applies to a message. `wanted` maps a field to its value or values."""
     if not wanted:
         return lambda message: True
     allowed = {key: [values] if isinstance(values, str) else values for key, values in wanted.items()}

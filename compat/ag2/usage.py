@@ -1,4 +1,4 @@
-"""What agents have spent."""
+"""The tokens and dollars that agents have spent."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _adding = threading.Lock()  # chats on several threads may share an agent
 
 
 def gather_usage_summary(agents: Iterable[ConversableAgent]) -> dict[str, dict[str, Any]]:
-    """The agents' tokens and dollars together, by model. An unknown cost is None."""
+    """Add up the agents' tokens and dollars, by model. An unknown cost is None."""
     listed = list(agents)
     return {
         "usage_including_cached_inference": _total(agent.get_total_usage() for agent in listed),

@@ -1,4 +1,4 @@
-"""Counting tokens, with the OpenAI encodings that ship with LiteLLM."""
+"""Small helpers that programs import from AutoGen's inner modules. `from autogen import *` leaves them out."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _PER_REQUEST = 3
 
 
 def count_token(input: Countable, model: str = _DEFAULT_MODEL) -> int:
-    """The tokens of a text, or of a request with these messages. For other makers' models it is an estimate."""
+    """Count the tokens of a text, or of a request with these messages. For models not OpenAI's, this is an estimate."""
     if isinstance(input, str):
         return _counter(model)(input)
     messages = [input] if isinstance(input, Mapping) else input
@@ -34,7 +34,7 @@ def count_token(input: Countable, model: str = _DEFAULT_MODEL) -> int:
 
 
 def get_max_token_limit(model: str = _DEFAULT_MODEL) -> int:
-    """The most prompt tokens that a model takes."""
+    """Return the most prompt tokens that a model takes."""
     if model == _DEFAULT_MODEL:
         return _DEFAULT_WINDOW
     limit = context_window(LLMConfig(model=model.replace("gpt-35", "gpt-3.5")))  # as Azure spells it
@@ -69,7 +69,7 @@ def _counter(model: str) -> Callable[[str], int]:
 
 
 def colored(text: object, *styles: Any, **options: Any) -> str:
-    """termcolor's function where that is installed, and else the plain text."""
+    """Colour the text with termcolor if that is installed. Otherwise return it plain."""
     try:
         termcolor = import_module("termcolor")
     except ImportError:
@@ -95,7 +95,7 @@ def visualize_speaker_transitions_dict(
 
 
 class AgentCapability:
-    """A subclass registers its hooks and tools on the agent that `add_to_agent` is given."""
+    """The base of a program's capabilities. A subclass registers its hooks and tools in `add_to_agent`."""
 
     def add_to_agent(self, agent: Any) -> None:
         raise NotImplementedError(f"{type(self).__name__} must define add_to_agent(agent).")

@@ -29,7 +29,7 @@ class _Data(SimpleNamespace):
 
 @explains_missing
 class OpenAIWrapper:
-    """Assigning one to `agent.client` changes that agent's model."""
+    """Calls the models of a config directly. Assigning a wrapper to `agent.client` changes that agent's model."""
 
     def __init__(self, **config: Any) -> None:
         self.llm_config = LLMConfig(**config)
@@ -50,7 +50,7 @@ class OpenAIWrapper:
         context: Any = None,
         **settings: Any,
     ) -> Any:
-        """One call. `settings` win over the config's."""
+        """Make one model call. `settings` override those of the config."""
         if context:
             raise groupchat.DefinitionError("context= is not supported. Format the messages first.")
         config = self.llm_config.copy()

@@ -45,7 +45,7 @@ ADVICE = {name: advice for names, advice in _ADVICE.items() for name in names.sp
 
 
 def home(name: str, *, old_form: bool = False) -> str | None:
-    """The module to import a name from, if any has it. `old_form` asks for compat's more lenient twin."""
+    """Return the module to import a name from, or None. `old_form` prefers compat's more lenient version."""
     if name in OWN_NAMES and (old_form or not is_native(name)):
         return COMPAT
     if is_native(name):
@@ -54,7 +54,7 @@ def home(name: str, *, old_form: bool = False) -> str | None:
 
 
 def is_inside_compat(module: str, name: str | None = None) -> bool:
-    """Whether compat has a module of the libraries in `INSIDE_COMPAT`, and a name in it."""
+    """Tell whether compat has this module of a library in `INSIDE_COMPAT`, and this name in it."""
     try:
         found = import_module(f"{COMPAT}.{module}")
         return name is None or hasattr(found, name) or is_inside_compat(f"{module}.{name}")

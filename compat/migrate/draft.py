@@ -19,7 +19,7 @@ from compat.migrate.tree import Tree, dotted, last_word
 
 
 class Kept(Enum):
-    """Old values that some file looks into, so that every file has to go on making them."""
+    """Kinds of old value that some file inspects, so that every file has to go on making them."""
 
     AGENTS = auto()
     OPTIONS = auto()
@@ -99,7 +99,7 @@ class Draft:
         self.edit(node, lambda value: cst.Call(function, [argument(value, keyword)]))
 
     def need(self, name: str, at: cst.CSTNode) -> cst.Name:
-        """Have a name imported for use at a node. It gets an alias if the file means something else by it."""
+        """Import a name for use at a node, and return it. It gets an alias if the file already uses that name."""
         local = name
         while local in self.tree.bound_names or self._imported.get(local, {name}) != {name}:
             local = f"GroupChat{local}" if local[0].isupper() else f"groupchat_{local}"
@@ -107,7 +107,7 @@ class Draft:
         return cst.Name(local)
 
     def arguments(self, call: cst.Call, parameters: Sequence[str]) -> dict[str, cst.Arg]:
-        """A call's arguments by name, in the order in which they are written."""
+        """Return a call's arguments by parameter name, in the order in which they are written."""
         named = {}
         for position, given in enumerate(call.args):
             if given.star:
@@ -124,7 +124,7 @@ class Draft:
 
     @cached_property
     def _imported(self) -> dict[str, set[str]]:
-        """What each imported name stands for: a name of ours, or "" for anything else."""
+        """Map each imported name to the names of ours that it stands for. "" stands for anything else."""
         ours = {(binding.statement, binding.local) for binding in self.refs.bindings if binding.is_supported}
         meanings: dict[str, set[str]] = {}
         for statement in self.refs.statements:
@@ -138,7 +138,7 @@ class Draft:
         return list(dict.fromkeys(binding.statement for binding in self.refs.bindings if binding.is_supported))
 
     def _imports_for(self, node: cst.CSTNode) -> list[Import]:
-        """The old imports that a new name has to join, to be defined whenever `node` runs."""
+        """Return the old imports to which a new name must be added, so that it is defined whenever `node` runs."""
         tree = self.tree
         outers = list(tree.ancestors(node))
         blocks = {one: tree.parents[tree.parents[one]] for one in self._old_imports}
@@ -165,5 +165,5 @@ class Draft:
         return guard is not None and last_word(guard.test) == "TYPE_CHECKING"
 
     def _is_typing_only(self, node: cst.CSTNode) -> bool:
-        """An old name in an annotation came from such an import, so its successor can too."""
+        """Tell whether a node is an old name or a string, which an import for type checkers alone may define."""
         return node in self.refs.at or isinstance(node, cst.SimpleString)

@@ -23,7 +23,7 @@ _NOT_THE_USERS = {"__pycache__", "node_modules", "site-packages", "dist-packages
 
 
 def find(paths: Iterable[Path], exclude: Iterable[str] = ()) -> list[Path]:
-    """The files that are named, and the programs and notebooks in the folders, each once."""
+    """Return the named files, and the programs and notebooks in the named folders, each once."""
     found: dict[str, Path] = {}
     for path in paths:
         for file in _walk(path, tuple(exclude)) if path.is_dir() else [path]:
@@ -48,7 +48,7 @@ def _is_source(folder: Path) -> bool:
 
 
 def read(path: Path) -> bytes:
-    """A file's bytes. One that is surely over the limit is refused unread."""
+    """Return a file's bytes. A file that is surely over the limit is refused without being read."""
     is_notebook = path.suffix.lower() == ".ipynb"
     most = MAX_NOTEBOOK_BYTES if is_notebook else 4 * MAX_CODE  # a character takes up to four bytes
     if path.stat().st_size <= most:
@@ -57,7 +57,7 @@ def read(path: Path) -> bytes:
 
 
 def mentions(path: Path, words: str) -> bool:
-    """Whether a file of any size and encoding matches a pattern of short words."""
+    """Tell whether a file of any size and encoding matches a pattern of short words."""
     with path.open("rb") as file:
         text = b""
         while chunk := file.read(_CHUNK_BYTES):

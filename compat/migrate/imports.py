@@ -138,7 +138,7 @@ class _Imports:
         self.wanted[statement][module].setdefault((name, local), item)
 
     def _merge(self) -> None:
-        """Old imports in one run of imports become one, since they mostly name the same module now."""
+        """Merge the old imports within each run of import lines, since most of them now name the same module."""
         first_of_run: dict[cst.CSTNode, Import] = {}
         for statement in sorted(self.wanted, key=self.tree.order.__getitem__):
             line = self.tree.parents[statement]
@@ -194,7 +194,7 @@ class _Imports:
 
 
 def is_shared_name(draft: Draft, binding: Binding) -> bool:
-    """Whether anything that we cannot rewrite may use this import: another file, `__all__`, a notebook's magic."""
+    """Tell whether code that we cannot rewrite may use this import: another file, `__all__` or a notebook's magic."""
     if binding.local in draft.refs.pinned:
         return True
     if draft.tree.enclosing(binding.statement, cst.FunctionDef):
@@ -211,5 +211,5 @@ def _is_import(line: cst.CSTNode) -> bool:
 
 
 def _by_kind_then_name(key: tuple[str, str]) -> tuple[bool, bool, str]:
-    """Constants, classes, then functions, as isort has them."""
+    """Sort constants first, then classes, then functions, as isort does."""
     return not key[0].isupper(), key[0][0].islower(), key[0].lower()

@@ -15,7 +15,7 @@ _EQUALS = cst.AssignEqual(_NO_SPACE, _NO_SPACE)
 
 @dataclass(frozen=True)
 class Item:
-    """An argument, an element or an imported name. `indent` is that of its line, from the statement's own."""
+    """An argument, an element or an imported name. `indent` is its line's indentation, relative to the statement."""
 
     value: Any
     keyword: str | None = None
@@ -70,7 +70,7 @@ class Layout:
         self.step = module.default_indent
 
     def fits(self, items: Sequence[Item], taken: int) -> bool:
-        """Whether the items can share a line of which `taken` columns are used."""
+        """Tell whether the items fit on a line of which `taken` columns are used."""
         text = ", ".join(f"{item.keyword or ''}={self.module.code_for_node(item.value)}" for item in items)
         return not any(item.has_comments for item in items) and "\n" not in text and taken + len(text) <= WIDTH
 
@@ -99,7 +99,10 @@ class Layout:
         )
 
     def _spread(self, items: Sequence[Item], broken: bool) -> tuple[Any, Sequence[Any], Sequence[Any], Any]:
-        """The space after the opening bracket, the values, their commas, and the space before the closing one."""
+        """Lay out the items.
+
+        Return the space after the opening bracket, the values, their commas and the closing space.
+        """
         if not broken or not items:
             return _NO_SPACE, [moved(item, "") for item in items], [cst.MaybeSentinel.DEFAULT] * len(items), _NO_SPACE
         pairs = zip([None, *items], [*items, None], strict=True)
@@ -119,7 +122,7 @@ class Layout:
 
 
 def moved(item: Item, indent: str) -> Any:
-    """The item's value, with its later lines indented to suit a first line at `indent`."""
+    """Return the item's value, with its later lines indented to suit a first line at `indent`."""
     return item.value if item.indent == indent else item.value.visit(_Shift(item.indent, indent))
 
 
@@ -162,12 +165,12 @@ def argument(value: cst.BaseExpression, keyword: str | None = None) -> cst.Arg:
 
 
 def in_place_of(old: cst.BaseExpression, new: cst.BaseExpression) -> cst.BaseExpression:
-    """The new expression, inside the parentheses that the old one had."""
+    """Return the new expression, inside the parentheses that the old one had."""
     return new.with_changes(lpar=old.lpar, rpar=old.rpar) if old.lpar else new
 
 
 def indent_of(call: cst.Call) -> str:
-    """That of the line on which a call starts, judged by its closing parenthesis."""
+    """Return the indentation of the line on which a call starts, judged by its closing parenthesis."""
     last = call.args[-1]
     spaces = [last.whitespace_after_arg, getattr(last.comma, "whitespace_after", None)]
     return next((space.last_line.value for space in spaces if isinstance(space, cst.ParenthesizedWhitespace)), "")

@@ -20,7 +20,7 @@ _SOURCE = re.compile(r'"source"\s*:\s*')
 
 
 class Notebook:
-    """Only the `source` of a changed cell is written anew. Every other byte stays."""
+    """A notebook file. Only the `source` of a changed cell is rewritten, and every other byte stays."""
 
     def __init__(self, data: bytes) -> None:
         self.encoding = json.detect_encoding(data)
@@ -43,7 +43,7 @@ class Notebook:
         self.hidden = "\n".join(self.magics)
 
     def _python(self, cell: str) -> str:
-        """The cell with a plain name in place of each magic, or of the whole of it if it is not Python."""
+        """Make a cell parse: put a plain name in place of each magic, or of the whole cell if it is not Python."""
         if _parses(cell):
             return cell
         masked = "".join(self._mask_line(line) for line in lines(cell))

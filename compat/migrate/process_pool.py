@@ -22,7 +22,7 @@ CHARACTERS_PER_PROCESS = 50_000  # less is rewritten in the time that a process 
 
 @dataclass
 class Job:
-    """One file's code. `around` has an empty survey, since the real one is large and the same for all."""
+    """One file to rewrite. Its `around` has an empty survey, since the real one is large and is sent once for all."""
 
     code: str
     around: FileContext
@@ -40,7 +40,7 @@ _survey = Survey()  # in a worker, the program's
 
 @contextmanager
 def rewriter(survey: Survey, processes: int) -> Iterator[Rewriter]:
-    """A function that does jobs, and gives what came of each in their order."""
+    """Yield a function that runs jobs and returns their outcomes in order."""
     pool = _pool(survey, processes) if processes > 1 else None
     if pool is None:
         yield partial(map, partial(_do, survey))
@@ -66,7 +66,7 @@ def _pool(survey: Survey, processes: int) -> ProcessPoolExecutor | None:
 
 @contextmanager
 def _safe_path() -> Iterator[None]:
-    """A new Python looks in the working folder first, and would run a `signal.py` of the user's."""
+    """Keep new Python processes from importing from the working folder, where a user's `signal.py` would run."""
     before = os.environ.get("PYTHONSAFEPATH")
     os.environ["PYTHONSAFEPATH"] = "1"
     try:

@@ -57,7 +57,10 @@ def plan(
     checks: bool = False,
     jobs: int | None = None,
 ) -> list[File]:
-    """With `checks`, the notes also say what compat lacks or does in another way. `jobs` limits the processes."""
+    """Plan the rewrite of each file, in at most `jobs` processes.
+
+    With `checks`, the notes also say what compat lacks or does differently.
+    """
     files = [_read(path) for path in paths]
     readable = [(file, file.source) for file in files if file.source]
     waiting = [(file, source) for file, source in readable if file.has_old_import]
@@ -153,7 +156,7 @@ def _take(file: File, source: Script | Notebook, outcome: Rewritten | Unreadable
 
 
 def _is_beside(path: Path, module: str) -> bool:
-    """Whether `import module` finds the program's own code, from the folder that holds this file's top package."""
+    """Tell whether `import module` finds the program's own code, from the folder that holds this file's top package."""
     folder = path.absolute().parent
     while (folder / "__init__.py").exists() and folder != folder.parent:
         folder = folder.parent

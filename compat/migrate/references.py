@@ -71,7 +71,10 @@ def local_name(alias: cst.ImportAlias) -> str:
 
 
 class References:
-    """`pinned` holds the names that must stay as they are, because something else binds or needs them too."""
+    """A file's old imports and their uses.
+
+    `pinned` holds the names that must stay, since other code binds or needs them.
+    """
 
     def __init__(self, tree: Tree, roots: Collection[str], outside: Collection[str]) -> None:
         self.tree = tree
@@ -93,7 +96,7 @@ class References:
         return self.at[node].name if node in self.at else ""
 
     def called(self, node: cst.CSTNode | None) -> str:
-        """The old name that this node is a call of."""
+        """Return the old name that this node calls, or ""."""
         return self.name_of(node.func) if isinstance(node, cst.Call) else ""
 
     def _bindings(self, statement: Import, roots: Collection[str], outside: Collection[str]) -> Iterator[Binding]:

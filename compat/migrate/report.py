@@ -34,14 +34,14 @@ class Section:
     notes: list[Note] = field(default_factory=list)
 
     def diff(self, name: str) -> Iterator[str]:
-        """A unified diff. That of a Python file suits `git apply` and `patch -p1`."""
+        """Yield a unified diff. For a Python file, it suits `git apply` and `patch -p1`."""
         name += f":cell {self.cell}" if self.cell else ""
         for line in difflib.unified_diff(lines(self.before), lines(self.after), f"a/{name}", f"b/{name}"):
             ending = "\n" if self.cell else "\n\\ No newline at end of file\n"
             yield line if line.endswith("\n") else line + ending
 
     def notes_after(self) -> list[Note]:
-        """The notes, with the numbers that their lines have in the new text."""
+        """Return the notes, with the numbers that their lines have in the new text."""
         if not self.notes or self.before == self.after:
             return self.notes
         old, new = ([line.strip() for line in lines(text)] for text in (self.before, self.after))
@@ -60,5 +60,5 @@ class Section:
 
 
 def lines(text: str) -> list[str]:
-    """Lines with their ends, split where Python splits them: not at a form feed or U+2028."""
+    """Split text into lines, with their ends, where Python does: not at a form feed or U+2028."""
     return list(io.StringIO(text, newline=""))

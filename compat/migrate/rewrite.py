@@ -55,7 +55,10 @@ def _syntax_error(code: str) -> SyntaxError | None:
 
 
 def _parse(code: str, error: SyntaxError | None) -> cst.Module:
-    """libcst knows newer syntax than this Python may, but it has no guard against deep nesting, and vaguer errors."""
+    """Parse code with libcst, given the error that Python's own parser found in it, if any.
+
+    libcst may know newer syntax than this Python, but it has no guard against deep nesting, and its errors are vaguer.
+    """
     if error and error.msg.startswith("too many"):
         raise Unreadable(_TOO_DEEP, error.lineno)
     try:

@@ -24,7 +24,7 @@ _TYPED_CONTEXT = re.compile(r"\bfrom autogen[\w.]* import\s*(?:\([^)]*|.*)\bCont
 
 @dataclass
 class Survey:
-    """It errs towards "needed": a wrong guess leaves code on `compat`, where it works."""
+    """What the files need from each other. In doubt a name counts as needed, which leaves working code on `compat`."""
 
     agents: set[str] = field(default_factory=set)
     functions: set[str] = field(default_factory=set)
@@ -59,11 +59,11 @@ class Survey:
             self._taken[aliases.get(owner, owner)].add(name)
 
     def taken_from(self, path: Path) -> set[str]:
-        """The names that other files may get from this one."""
+        """Return the names that other files may import from this one."""
         return self._taken.get(path.absolute().parent.name if path.stem == "__init__" else path.stem, set())
 
     def old_field_reads(self, code: str) -> list[int]:
-        """The lines that read `.values` or `.agent` of what may be a SwarmResult."""
+        """Return the numbers of the lines that read `.values` or `.agent` of what may be a SwarmResult."""
         if ".values" not in code and ".agent" not in code:
             return []
         results = {name for name, maker in _MADE.findall(code) if maker in self.result_makers}

@@ -24,7 +24,7 @@ def _code_fields(kind: type[Any]) -> list[str]:
 
 
 class _Wrapper(MetadataWrapper):
-    """libcst's scope providers do all their work on entering the module, and it then walks the whole tree for each."""
+    """Skips a walk of the whole tree for each scope provider, since those do all their work on entering the module."""
 
     def visit_batched(self, visitors: Iterable[Any], *hooks: Any, **named_hooks: Any) -> cst.CSTNode:
         visitors = list(visitors)
@@ -73,12 +73,12 @@ class Tree:
         return next((outer for outer in self.ancestors(node) if isinstance(outer, kind)), None)
 
     def call_of(self, function: cst.CSTNode) -> cst.Call | None:
-        """The call in which this node is the thing called."""
+        """Return the call in which this node is the function, or None."""
         parent = self.parents[function]
         return parent if isinstance(parent, cst.Call) and parent.func is function else None
 
     def call_given(self, value: cst.CSTNode) -> cst.Call | None:
-        """The call in which this node is an argument."""
+        """Return the call in which this node is an argument, or None."""
         call = self.parents[self.parents[value]] if isinstance(self.parents[value], cst.Arg) else None
         return call if isinstance(call, cst.Call) else None
 
@@ -86,7 +86,7 @@ class Tree:
         return self._scopes.get(node)
 
     def bindings(self, name: cst.Name) -> list[cst.CSTNode]:
-        """Each import, parameter, definition or assigned name that gives this variable a value."""
+        """Return each import, parameter, definition or assigned name that gives this variable a value."""
         scope = self._scopes.get(name)
         if scope is None:
             return []
@@ -94,7 +94,7 @@ class Tree:
         return sorted(nodes, key=lambda node: self.order.get(node, 0))
 
     def assigned(self, binding: cst.CSTNode) -> cst.BaseExpression | None:
-        """The value in `name = value`."""
+        """Return the value in `name = value`, or None if the name is bound in another way."""
         parent = self.parents.get(binding)
         if isinstance(parent, cst.AssignTarget):
             parent = self.parents[parent]
@@ -103,13 +103,13 @@ class Tree:
         return None
 
     def values(self, name: cst.Name) -> list[cst.BaseExpression]:
-        """All that a variable is ever set to, or nothing if any of it is unknown."""
+        """Return every value that a variable is set to. The list is empty if any of them is unknown."""
         values = [self.assigned(binding) for binding in self.bindings(name)]
         known = [value for value in values if value is not None]
         return known if len(known) == len(values) else []
 
     def reads(self, name: str, binding: cst.CSTNode) -> list[cst.Name]:
-        """Where the variable that `binding` sets is used."""
+        """Return the uses of the variable that `binding` sets."""
         return [
             use
             for use in self.names[name]
@@ -119,7 +119,7 @@ class Tree:
 
     @cached_property
     def bound_names(self) -> set[str]:
-        """Every name that something other than an import binds, in any scope."""
+        """Return every name that something other than an import binds, in any scope."""
         scopes = {scope for scope in self._scopes.values() if scope}
         found = (one for scope in scopes for one in scope.assignments if isinstance(one, Assignment))
         return {one.name for one in found if not isinstance(one.node, cst.Import | cst.ImportFrom)}
@@ -132,14 +132,14 @@ class Tree:
 
 
 def dotted(node: cst.CSTNode | None) -> str:
-    """`a.b.c` for a name or a chain of attributes, else nothing."""
+    """Return `a.b.c` for a name or a chain of attributes, and "" for anything else."""
     if isinstance(node, cst.Attribute):
         return f"{owner}.{node.attr.value}" if (owner := dotted(node.value)) else ""
     return node.value if isinstance(node, cst.Name) else ""
 
 
 def last_word(node: cst.CSTNode) -> str:
-    """The name that says most about a value: `billing` in `self.billing`, `agents` in `agents[0]`."""
+    """Return the name that says most about a value: `billing` in `self.billing`, `agents` in `agents[0]`."""
     if isinstance(node, cst.Subscript | cst.Await):
         return last_word(node.value if isinstance(node, cst.Subscript) else node.expression)
     if isinstance(node, cst.Call):

@@ -54,7 +54,7 @@ class Result:
 
 
 class MockLLM:
-    """Gives its responses in a circle, or with none, echoes the last message."""
+    """A model that gives its responses in rotation. With none, it echoes the last message."""
 
     def __init__(self, responses: Sequence[str] | None = None, delay: float = 0.0) -> None:
         self._responses = cycle(responses or ())
@@ -74,7 +74,7 @@ class MockLLM:
 
 @dataclass
 class Agent:
-    """`llm` is one of `pyagent_providers`, or an async function from a list of messages to text."""
+    """A PyAgent agent. `llm` is one of `pyagent_providers`, or an async function from a list of messages to text."""
 
     name: str
     llm: Callable[[list[Message]], Any]

@@ -47,6 +47,8 @@ class _SwarmSpeaker(ConversableAgent):
 
 
 class SwarmAdapter:
+    """Holds the active agent and the context of one Swarm run, and the pattern that runs it."""
+
     def __init__(
         self, agent: Agent, context: Mapping[str, Any], client: Any = None, model_override: str | None = None
     ) -> None:
@@ -62,7 +64,7 @@ class SwarmAdapter:
         self.pattern = DialoguePattern(speaker, summary_method=None)
 
     def apply_results(self) -> None:
-        """Results take effect together, once all the calls of a reply have run."""
+        """Apply the handoffs and context changes of the last reply's calls. Swarm does so only after all have run."""
         for result in self._results:
             self.context.update(result.context_variables)
             self.active = result.agent or self.active

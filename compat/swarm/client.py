@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class ClientModel(Model):
-    """The client keeps its own retries, and its own errors pass through."""
+    """Calls the program's OpenAI client. The client does its own retries, and its errors pass through."""
 
     def __init__(self, client: Any, settings: dict[str, Any]) -> None:
         self._client = client
@@ -43,7 +43,7 @@ class ClientModel(Model):
 
 
 def _plain(value: Any) -> Any:
-    """OpenAI's types, or a test's stand-ins for them, as JSON data."""
+    """Convert OpenAI's response types, or a test's stand-ins for them, to JSON data."""
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
     if isinstance(value, dict):

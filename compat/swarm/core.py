@@ -17,7 +17,7 @@ _EMPTY = {"content": None, "role": None, "tool_calls": None, "function_call": No
 
 
 class Swarm:
-    """With no `client`, an agent's `model` may be any name that LiteLLM knows."""
+    """Runs Swarm agents. With no `client`, an agent's `model` may be any name that LiteLLM knows."""
 
     def __init__(self, client: Any = None) -> None:
         self.client = client
@@ -33,7 +33,7 @@ class Swarm:
         max_turns: float = math.inf,
         execute_tools: bool = True,
     ) -> Any:
-        """A `Response`, or with `stream` an iterator of chunks, the last of which holds it."""
+        """Run the agents, and return a `Response`. With `stream`, return an iterator of chunks whose last holds it."""
         adapter = SwarmAdapter(agent, context_variables or {}, self.client, model_override)
         chunks = _chunks(adapter, [_history_entry(one) for one in messages], stream, debug, max_turns, execute_tools)
         return chunks if stream else list(chunks)[-1]["response"]
@@ -52,7 +52,7 @@ class Swarm:
 
 
 def _history_entry(message: Any) -> Any:
-    """Every assistant message is the active agent's own, whatever its name."""
+    """Remove the speaker's name from a message not the user's, so that the active agent sees it as its own."""
     entry = message.model_dump() if hasattr(message, "model_dump") else message
     return {**entry, "name": None} if isinstance(entry, Mapping) and entry.get("role") != "user" else entry
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def run_function_evals(
     agent: Agent, test_cases: Any, n: int = 1, eval_path: str | os.PathLike[str] | None = None
 ) -> float:
-    """The percentage of runs whose first function is the expected one. The functions really run."""
+    """Return the percentage of runs whose first function is the expected one. The functions really run."""
     earlier = _records(Path(eval_path)) if eval_path else []
     report = groupchat.evaluate(lambda: SwarmAdapter(agent, {}).pattern, test_cases, n=n, run_tools=True)
     print(report)
@@ -42,7 +42,7 @@ def run_function_evals(
 
 
 def _records(path: Path) -> list[Any]:
-    """Read before any model call, so that a bad file costs nothing and is not overwritten."""
+    """Read the earlier results. This comes before any model call, so that a bad file costs nothing and is kept."""
     try:
         records = json.loads(path.read_bytes().strip() or b"[]") if path.exists() else []
     except ValueError:

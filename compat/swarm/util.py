@@ -18,7 +18,7 @@ def debug_print(debug: bool, *args: object) -> None:
 
 
 def function_to_json(func: AgentFunction) -> dict[str, Any]:
-    """A function's schema as Swarm reads it: plain types, and text for anything else."""
+    """Return a function's schema as Swarm writes it. Any type but the plain JSON ones becomes "string"."""
     parameters = [
         one
         for one in inspect.signature(func).parameters.values()

@@ -53,7 +53,7 @@ class Agent(Settings):
             self.load(self.load_state_path)
 
     def run(self, *values: Any, **options: Any) -> Any:
-        """`arun`, for sync code."""
+        """Run a task from sync code, as `arun` does."""
         return blocking(lambda: self.arun(*values, **options))
 
     __call__ = run
@@ -67,7 +67,10 @@ class Agent(Settings):
         streaming_callback: Callable[[str], Any] | None = None,
         n: int = 1,
     ) -> Any:
-        """The history in the shape of `output_type`. With `n` above 1, a list of that many, which join no history."""
+        """Run a task, and return the history in the shape of `output_type`.
+
+        With `n` above 1, return a list of that many independent runs, none of which is added to the history.
+        """
         require_count(n, "n")
         if correct_answer is not None:
             warn_ignored("correct_answer=")
@@ -93,7 +96,7 @@ class Agent(Settings):
         self._keep(run, asked, opening)
 
     def save(self, file_path: str | os.PathLike[str] | None = None) -> Path:
-        """Write the history as JSON. No setting, and so no key, is written."""
+        """Write the history as JSON. Settings are left out, so no key is written."""
         path = self._state_path(file_path)
         state = {"version": FORMAT_VERSION, "history": self.history, "messages": self._messages}
         draft = path.with_name(f".{uuid4().hex}")

@@ -78,7 +78,7 @@ def _config(old: Settings, temperature: float | None = None) -> LLMConfig:
 
 
 def _for_model(old: Settings, name: str) -> dict[str, Any]:
-    """As in swarms, a setting that a model does not take is dropped."""
+    """Return the settings for one model. As in swarms, a setting that the model does not take is dropped."""
     effort = "xhigh" if old.reasoning_effort in ("ultra", "max") and "claude" not in name else old.reasoning_effort
     if _NO_REASONING.match(name):
         return {"model": name}

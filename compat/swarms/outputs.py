@@ -17,7 +17,7 @@ Entry: TypeAlias = dict[str, Any]
 
 
 class AgentOutput(BaseModel):
-    """What "basemodel" gives when the agent has no `tool_schema`."""
+    """The value of the output type "basemodel" for an agent that has no `tool_schema`."""
 
     content: Any
     messages: list[Entry]

@@ -10,6 +10,7 @@ from compat.swarms.native import native_agent
 from compat.swarms.outputs import Entry, entry
 from compat.swarms.settings import Settings
 from groupchat import DialoguePattern, UserProxyAgent, events, stream_group_chat
+from groupchat.api.host import history_cut_of
 from groupchat.messages import Message, MessageDict
 from groupchat.runtime.console import writable
 
@@ -51,11 +52,15 @@ class Run:
                     break
 
     def history_for_next_run(self, earlier: int) -> tuple[bool, list[MessageDict]]:
-        """The messages for later runs to begin with, and whether they replace the `earlier` ones or follow them."""
-        conversation = self._stream.result.state.conversation
-        cut = conversation.cursor.of(self._old.agent_name).cut
-        kept = [one.to_dict() for one in conversation.messages[cut.start if cut else earlier :] if one.audience is None]
-        summary = [{"role": "user", "content": cut.note}] if cut else []
+        """Return whether the history was cut, and the messages for later runs to begin with.
+
+        After a cut, those replace the `earlier` messages. Otherwise they follow them.
+        """
+        result = self._stream.result
+        cut = history_cut_of(result, self._old.agent_name)
+        start, note = cut or (earlier, "")
+        kept = [one.to_dict() for one in result.state.conversation.messages[start:] if one.audience is None]
+        summary = [{"role": "user", "content": note}] if cut else []
         return cut is not None, summary + kept
 
     def _token(self, text: str) -> str:

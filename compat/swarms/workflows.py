@@ -35,7 +35,7 @@ class _Workflow:
 
 
 class SequentialWorkflow(_Workflow):
-    """Each agent is given the task, with all that was answered before."""
+    """Runs agents in order. Each is given the task and all the answers before its own."""
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class SequentialWorkflow(_Workflow):
 
 
 class ConcurrentWorkflow(_Workflow):
-    """Each agent answers the task alone. The answers come in the order of `agents`."""
+    """Runs agents at once, each alone on the task. The answers come in the order of `agents`."""
 
     def __init__(
         self,

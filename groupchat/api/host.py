@@ -83,6 +83,7 @@ __all__ = [
     "ToolSource",
     "Turn",
     "call_hook",
+    "history_cut_of",
     "is_in_native_chat",
     "needs_tools_step",
     "run_scheduler",
@@ -368,6 +369,12 @@ def is_in_native_chat(agent: AgentBase) -> bool:
 def needs_tools_step(tool: Tool) -> bool:
     """Tell whether a tool has something that only the engine's tools step honours: a gate, or an agent behind it."""
     return bool(tool.requires_approval or tool.grounded or isinstance(tool.func, Delegate))
+
+
+def history_cut_of(result: ChatResult, agent_name: str) -> tuple[int, str] | None:
+    """Return where the agent's history policy last cut the chat, and the note that stands for what came before."""
+    cut = result.state.conversation.cursor.of(agent_name).cut
+    return (cut.start, cut.note) if cut else None
 
 
 def stop_as(result: ChatResult) -> BaseException:

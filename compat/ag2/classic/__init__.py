@@ -1,5 +1,4 @@
-"""AutoGen's classic style: agents that send each other messages, and keep a history for each partner.
+"""AutoGen's classic style, in which agents send each other messages and keep a history for each partner.
 
-The engine runs these chats like any other, on the flow in `flow`. A `session` says whose turn is next, and every model
-call, tool, code block and question of that turn is one of `effects`.
+It has a scheduler of its own, which runs on groupchat's runtime. `scheduler.py` explains how.
 """

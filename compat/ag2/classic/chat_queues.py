@@ -1,4 +1,4 @@
-"""Rows of chats, in which summaries are carried over: `initiate_chats`, and an agent's nested chats."""
+"""Queues of chats that carry their summaries forward: `initiate_chats`, and an agent's nested chats."""
 
 from __future__ import annotations
 
@@ -26,7 +26,10 @@ _QUEUE_KEYS = (
 
 
 def initiate_chats(chat_queue: Iterable[Entry]) -> list[ChatResult]:
-    """Each entry holds a `sender` and the arguments of its `initiate_chat`. Earlier summaries are carried over."""
+    """Run the chats in order, and add the summaries of the earlier ones to each opening.
+
+    Each entry holds a `sender` and the arguments of its `initiate_chat`.
+    """
     results: list[ChatResult] = []
     for entry in _validate_queue(chat_queue):
         results.append(entry["sender"].initiate_chat(**_build_arguments(entry, dict(enumerate(results)))))
@@ -34,7 +37,10 @@ def initiate_chats(chat_queue: Iterable[Entry]) -> list[ChatResult]:
 
 
 async def a_initiate_chats(chat_queue: Iterable[Entry]) -> dict[Any, ChatResult]:
-    """Each entry has a `chat_id`, and starts once its `prerequisites` have ended, with their summaries."""
+    """Run the chats concurrently, and return their results by `chat_id`.
+
+    A chat starts once its `prerequisites` have ended, and their summaries are added to its opening.
+    """
     entries = _validate_queue(chat_queue)
     by_id = {entry.get("chat_id"): entry for entry in entries}
     if None in by_id or len(by_id) < len(entries):
@@ -86,7 +92,7 @@ def _build_arguments(entry: Entry, earlier: Mapping[Any, ChatResult]) -> dict[st
 
 @dataclass(frozen=True, eq=False)
 class NestedReply:
-    """A reply function that is given the queue first."""
+    """Adapts a function of `(chat_queue, recipient, messages, sender, config)` to a reply function."""
 
     function: Any
     chat_queue: list[Entry]
@@ -100,7 +106,7 @@ class NestedReply:
 
 
 def nested_reply(chat_queue: list[Entry], recipient: Any, messages: Messages, sender: Any, config: Any) -> ReplyPair:
-    """The summary of the last chat."""
+    """Run the nested chats, and reply with the summary of the last."""
     queue = wait(_fill_queue, chat_queue, recipient, messages, sender, config)
     return True, initiate_chats(queue)[-1].summary if queue else None
 
@@ -113,7 +119,7 @@ async def a_nested_reply(
 
 
 async def _fill_queue(chat_queue: list[Entry], agent: Any, messages: Messages, sender: Any, config: Any) -> list[Entry]:
-    """The chats with their sender and message. One that has no message is left out."""
+    """Give each nested chat its sender and its opening. Leave out a chat that has no opening."""
     queue: list[Entry] = []
     for position, entry in enumerate(chat_queue):
         message = entry.get("message")
@@ -130,6 +136,7 @@ async def _fill_queue(chat_queue: list[Entry], agent: Any, messages: Messages, s
 
 
 async def _build_carryover(entry: Entry, agent: Any, messages: Messages, sender: Any) -> str:
+    """Return the text from the outer chat that the entry's `carryover_config` asks for."""
     method = entry["carryover_config"].get("summary_method")
     arguments = entry["carryover_config"].get("summary_args") or {}
     if callable(method):

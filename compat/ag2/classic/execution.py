@@ -64,6 +64,7 @@ async def _execute(
 
 
 async def execute_function(agent: Any, call: Mapping[str, Any], call_id: str | None) -> tuple[bool, dict[str, Any]]:
+    """Run one call through the host. Return whether it succeeded, and a message with its result."""
     name = call.get("name", "")
     scheduler = running_scheduler.get()
     refusal = scheduler.refusals.get(call_id or "") if scheduler else None
@@ -114,7 +115,10 @@ def _grounding_history(executor: Any, sender: Any, messages: Messages) -> list[M
 
 
 def _tool_for(agent: Any, name: str, caller: Any) -> Tool | None:
-    """Where two callers have each given this agent a function of one name, each gets its own."""
+    """Find the tool that the agent runs for this name.
+
+    Two callers may each have registered a different function under one name. Each then gets the one it registered.
+    """
     if caller is not None and name in caller._tools and caller._executors.get(name) in (agent, caller):
         runs_other = name in agent._runs and caller._executors[name] is caller
         if not runs_other:
@@ -133,7 +137,7 @@ async def answer_code(agent: Any, messages: Messages, sender: Any, config: Any, 
 
 
 def code_to_run(agent: Any, messages: Messages) -> Any:
-    """A function that runs the blocks and words the outcome, or None where there are none."""
+    """Find the newest message with code blocks. Return a function that runs them and reports, or None."""
     if agent._code_execution_config is False:
         return None
     executor = agent.code_executor
@@ -145,7 +149,7 @@ def code_to_run(agent: Any, messages: Messages) -> Any:
 
 
 def _recent_messages(agent: Any, messages: Messages) -> Messages:
-    """Newest first. By default, those that have come since the agent last spoke."""
+    """Return the messages to search for code, newest first: by default, those since the agent last spoke."""
     count = agent._code_execution_config.get("last_n_messages", "auto")
     if count == "auto":
         return list(takewhile(lambda message: message.get("role") == "user", reversed(messages)))
@@ -165,7 +169,7 @@ def _run_blocks(agent: Any, blocks: list[Any]) -> str:
 
 
 def execute_code_blocks(agent: Any, blocks: list[tuple[str, str]]) -> tuple[int, str]:
-    """One after another, until one fails."""
+    """Run the blocks in order until one fails. Return the exit code and all that they printed."""
     options = {key: value for key, value in (agent._code_execution_config or {}).items() if key != "last_n_messages"}
     options.pop("executor", None)
     printed = ""

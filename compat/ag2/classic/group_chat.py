@@ -17,14 +17,14 @@ from groupchat.runtime import threads
 
 
 async def run_group(manager: Any, messages: Messages, sender: Any, config: Any, is_async: bool) -> ReplyPair:
-    """Have the group talk about the last message. The sender gets no reply of its own."""
+    """Have the manager's group discuss the last message. This is the manager's reply function, and says nothing."""
     group = config or manager.groupchat
     scheduler = running_scheduler.get()
     is_planned = scheduler is not None and all(agent in scheduler.members for agent in group.agents)
     if scheduler and is_planned and scheduler.replying_agent is manager and len(scheduler.turn_orders) == 1:
         scheduler.turn_orders.append(GroupOrder(scheduler, manager, group, messages[-1], sender))
         return True, None
-    # The program's own code waits for the group, which so needs a chat of its own.
+    # The program's code is waiting for the group to finish, so the group runs as an inner chat.
     inner = ClassicScheduler([manager, *group.agents], is_async, cache=scheduler.cache if scheduler else None)
     inner.turn_orders.append(GroupOrder(inner, manager, group, messages[-1], sender))
     await run_classic_chat(inner, {"silent": True} if manager.silent else {}, messages[-1])
@@ -32,6 +32,8 @@ async def run_group(manager: Any, messages: Messages, sender: Any, config: Any, 
 
 
 class GroupOrder:
+    """Passes each message on to the whole group, and then selects the next speaker."""
+
     def __init__(
         self, scheduler: ClassicScheduler, manager: Any, group: Any, opening: dict[str, Any], sender: Any
     ) -> None:

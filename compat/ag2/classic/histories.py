@@ -1,4 +1,9 @@
-"""What an agent keeps about each partner. Chats that run at once on one agent each see their own."""
+"""The history that each agent keeps for each partner, and its conversion to groupchat's messages.
+
+AG2 keeps histories on the agent, so two chats that run at once on one agent would mix their messages. Here each
+outermost chat works on copies of the tables, which it holds in `chat_local`. Its writes also go to the agent, so that
+afterwards the agent shows its latest chat.
+"""
 
 from __future__ import annotations
 
@@ -12,14 +17,14 @@ from typing import Any
 
 from groupchat.messages import Message, read_messages
 
-#: For the outermost classic chat and those inside it: each agent's mail, and each group's messages.
-chat_local: ContextVar[dict[Any, Any] | None] = ContextVar("classic_views", default=None)
+#: For the outermost classic chat and those inside it: each agent's histories, and each group's messages.
+chat_local: ContextVar[dict[Any, Any] | None] = ContextVar("chat_local", default=None)
 _holders: dict[int, dict[Any, Any]] = {}  # the chat that is writing each list of messages
 _claiming = threading.RLock()
 
 
 class _WriteThroughDict(defaultdict[Any, Any]):
-    """A chat's own copy of a table. What the chat puts in also shows in the agent's, which so holds the latest."""
+    """A chat's copy of one of an agent's tables. Setting a key or clearing it changes the agent's table too."""
 
     def __init__(self, default: Callable[[], Any] | None, latest: Any = ()) -> None:
         super().__init__(default, latest)
@@ -36,10 +41,12 @@ class _WriteThroughDict(defaultdict[Any, Any]):
 
 @dataclass
 class Histories:
+    """What an agent keeps for each partner: the messages, its replies in a row, and whether it replies on receipt."""
+
     messages: dict[Any, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
     auto_replies: dict[Any, int] = field(default_factory=lambda: defaultdict(int))
     replies_at_receive: dict[Any, bool] = field(default_factory=lambda: defaultdict(bool))
-    # The agent's latest seat when this was last used. If it has another now, a native chat has come since.
+    # The agent's latest chat when these were last used. If it has another now, a native chat has run since.
     last_chat: object = None
 
     def copy_for_chat(self) -> Histories:
@@ -51,6 +58,7 @@ class Histories:
 
 
 def histories_of(agent: Any) -> Histories:
+    """Return the running chat's copy of the agent's histories. Outside a chat, return the agent's own."""
     latest: Histories = agent._histories
     own = chat_local.get()
     if own is None:
@@ -63,6 +71,7 @@ def histories_of(agent: Any) -> Histories:
 
 @contextmanager
 def chat_local_histories() -> Iterator[None]:
+    """Give the code in this block its own copies of the histories, unless it has them already."""
     if chat_local.get() is not None:
         yield
         return
@@ -78,7 +87,11 @@ def chat_local_histories() -> Iterator[None]:
 
 
 def claim_messages(group: Any, is_fresh: bool) -> None:
-    """Give the running chat the group's messages. Programs hold on to that list, so it is replaced only if in use."""
+    """Claim the group's list of messages for the running chat, and empty it if `is_fresh`.
+
+    Programs keep references to that list, so it is emptied in place. If another chat is using it, a new list replaces
+    it.
+    """
     own = chat_local.get()
     with _claiming:
         is_free = own is None or _holders.setdefault(id(group.messages), own) is own
@@ -90,11 +103,16 @@ def claim_messages(group: Any, is_fresh: bool) -> None:
 
 
 def as_messages(entries: Iterable[Mapping[str, Any]]) -> list[Message]:
+    """Convert the entries of a history to groupchat's messages."""
     return read_messages([part for entry in entries for part in _parts(entry)], "messages")
 
 
 def as_seen_by(agent: Any, entries: list[dict[str, Any]], sender: Any) -> list[Message]:
-    """What has the role "assistant" is the agent's own. Others' words carry a name where there are several others."""
+    """Convert a history to the messages that the agent's model is shown.
+
+    Entries with the role "assistant" become the agent's own. Other messages keep their speaker's name only in a group,
+    or if there are several such speakers.
+    """
     messages = as_messages(entries)
     others = {message.name for message in messages if message.role == "user"} - {None}
     has_names = hasattr(sender, "groupchat") or len(others) > 1
@@ -112,6 +130,7 @@ def as_seen_by(agent: Any, entries: list[dict[str, Any]], sender: Any) -> list[M
 
 
 def _parts(entry: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:
+    """Yield an entry in a form that `read_messages` accepts. Tool results with a person's text become two messages."""
     content = entry.get("content")
     if not isinstance(content, str | list | None):
         entry = {**entry, "content": str(content)}

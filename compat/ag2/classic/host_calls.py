@@ -1,4 +1,4 @@
-"""What a classic agent has the engine do: call a model, run a tool or code, ask a person, write in the log."""
+"""The I/O of classic agents. Each function converts AG2's dicts, and has the chat's `Host` do the work."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ _NOTHING_SAID = "[Says nothing.]"
 
 
 async def ask_model(agent: Any, messages: Messages, sender: Any, config: LLMConfig | None) -> str | dict[str, Any]:
+    """Return the reply of the agent's model as AG2 does: text, or a dict if it has tool calls."""
     reply = await _call_model(agent, as_seen_by(agent, messages, sender), config)
     if not reply.tool_calls:
         return reply.text
@@ -29,7 +30,7 @@ async def ask_model(agent: Any, messages: Messages, sender: Any, config: LLMConf
 
 
 async def complete(name: str, config: LLMConfig, messages: Messages) -> tuple[Message, ChatResult]:
-    """A reply to messages that no agent has a part in, and the result of the chat that made it."""
+    """Call a model on behalf of no agent. Return its reply, and the result of the chat that made the call."""
     agent = ConversableAgent(name, "", llm_config=config, human_input_mode="NEVER")
     agent._mends_replies = False
     return await run_in_new_chat(agent, lambda: _call_model(agent, as_seen_by(agent, messages, None), None), False)
@@ -46,7 +47,10 @@ async def _call_model(agent: Any, messages: list[Message], config: LLMConfig | N
 
 
 def _note_calls(agent: Any, calls: list[ToolCall], offered: set[str]) -> None:
-    """An executor may hold the tools of several callers, and each may call only those that it was offered."""
+    """Record who made each call, and mark for refusal any call of a tool that this model was not offered.
+
+    An executor may hold the tools of several callers, and one caller must not reach another's.
+    """
     scheduler = running_scheduler.get()
     assert scheduler
     for call in calls:
@@ -68,7 +72,10 @@ async def pick_speaker(
 
 
 def _fill_if_empty(message: Message) -> Message:
-    """A view leaves out an empty turn. The manager would be asked the same again, and pick the same agent for ever."""
+    """Put a placeholder in an empty message.
+
+    Models are not shown empty messages. The manager would get the same prompt again, and pick the same agent for ever.
+    """
     is_empty = not (message.tool_calls or message.results or message.attachments or message.text.strip())
     return replace(message, content=_NOTHING_SAID) if is_empty else message
 
@@ -84,11 +91,12 @@ async def run_code(agent: Any, run: Callable[[], str]) -> str:
 
 
 async def ask_person(agent: Any, prompt: str) -> Content:
-    """Text, or a list of parts if the answer has files."""
+    """Ask the agent's person. Return text, or a list of parts if the answer has files."""
     return await run_with_host(agent, lambda host: host.ask_person(agent, prompt))
 
 
 def append_to_log(sender: Any, message: Mapping[str, Any], is_quiet: bool) -> None:
+    """Add the message that the current turn sends to the log of the running chat."""
     scheduler = running_scheduler.get()
     assert scheduler
     scheduler.host.append(sender, as_messages([{"role": "assistant", **message}]), is_quiet)

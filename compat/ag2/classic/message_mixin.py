@@ -21,6 +21,8 @@ Message = dict[str, Any] | str
 
 @builtin
 class MessageMixin(groupchat.ConversableAgent):
+    """AG2's methods for messages and histories."""
+
     MAX_CONSECUTIVE_AUTO_REPLY: ClassVar[int] = 100
 
     _histories: Histories
@@ -29,7 +31,7 @@ class MessageMixin(groupchat.ConversableAgent):
     def send(
         self, message: Message, recipient: Any, request_reply: bool | None = None, silent: bool | None = False
     ) -> None:
-        """With `request_reply=None`, the recipient replies if the two are in a chat."""
+        """Send a message. With `request_reply=None`, the recipient replies only if the two are in a chat."""
         wait(messaging.send, self, message, recipient, request_reply, silent, False)
 
     async def a_send(
@@ -49,7 +51,7 @@ class MessageMixin(groupchat.ConversableAgent):
 
     @property
     def chat_messages(self) -> dict[Any, Messages]:
-        """The history with each partner. In or after a swarm or a pattern's chat, a copy of that chat's messages."""
+        """Return the history with each partner. In or after a native chat, return a copy of that chat's messages."""
         return super().chat_messages if shows_native_chat(self) else histories_of(self).messages
 
     def chat_messages_for_summary(self, agent: Any = None) -> Messages:
@@ -156,7 +158,7 @@ class MessageMixin(groupchat.ConversableAgent):
         wait(messaging.store_received, self, message, sender, silent)
 
     def _print_received_message(self, message: Message, sender: Any, skip_head: bool = False) -> None:
-        """The chat prints each message itself."""
+        """Do nothing, since the chat prints each message itself. Subclasses override this."""
 
     def _prepare_chat(
         self, recipient: Any, clear_history: bool, prepare_recipient: bool = True, reply_at_receive: bool = True
@@ -178,6 +180,6 @@ class MessageMixin(groupchat.ConversableAgent):
 
 
 def _keep_latest(messages: Messages, count: int) -> Messages:
-    """A tool's result keeps its call."""
+    """Return the last `count` messages, and one more if they would begin with a tool's result."""
     kept = messages[-count:]
     return messages[-count - 1 :] if kept and "tool_responses" in kept[0] else kept

@@ -27,12 +27,12 @@ _ENTRY_KEYS = (
 
 
 def override_of(owner: Any, name: str, is_async: bool) -> Callable[..., Any] | None:
-    """The program's own form of a method. An async chat looks only for the `a_` one."""
+    """Return the program's override of a method, or None. An async chat looks only for the `a_` form."""
     return overridden(owner, f"a_{name}" if is_async else name)
 
 
 async def call_override_or(ours: Callable[..., Awaitable[Any]], owner: Any, name: str, *args: Any) -> Any:
-    """For a method without an `a_` form: the program's own if it has one, and else `ours`."""
+    """Call the program's override of a method that has no `a_` form. If there is none, call `ours`."""
     if own := overridden(owner, name):
         return await threads.call(own, args)
     return await ours(owner, *args)
@@ -43,7 +43,7 @@ def as_dict(message: Any) -> dict[str, Any]:
 
 
 def as_entry(message: Any, role: str, name: str) -> dict[str, Any] | None:
-    """A message as it stands in a history, or None if it has neither content nor a call."""
+    """Convert a message to an entry of a history. Return None if it has neither content nor a call."""
     given = as_dict(message) if isinstance(message, str | Mapping) else {}
     entry = {key: given[key] for key in _ENTRY_KEYS if given.get(key) is not None}
     is_call = bool(entry.get("tool_calls") or entry.get("function_call"))
@@ -68,6 +68,7 @@ def text_in(message: Mapping[str, Any]) -> str:
 async def deliver(
     scheduler: ClassicScheduler, delivery: Delivery, message: Any, request_reply: bool | None, silent: bool | None
 ) -> None:
+    """Send the message of the current turn. A reply that it asks for is left for the next turn."""
     scheduler.delivery = delivery
     try:
         await dispatch_send(delivery.sender, message, delivery.recipient, request_reply, silent, scheduler.is_async)
@@ -78,7 +79,7 @@ async def deliver(
 async def dispatch_send(
     sender: Any, message: Any, recipient: Any, request_reply: bool | None, silent: bool | None, is_async: bool
 ) -> None:
-    """Send, through the program's own `send` if it has one."""
+    """Send a message, through the program's override of `send` if there is one."""
     if own := override_of(sender, "send", is_async):
         keywords = {"silent": silent} if request_reply is None else {"request_reply": request_reply, "silent": silent}
         await threads.call(own, (message, recipient), keywords)
@@ -89,6 +90,7 @@ async def dispatch_send(
 async def send(
     sender: Any, message: Any, recipient: Any, request_reply: bool | None, silent: bool | None, is_async: bool
 ) -> None:
+    """Run the sender's hooks, add the message to its history and to the log, and hand it to the recipient."""
     if not hasattr(recipient, "_histories"):
         raise DefinitionError(f"{sender.name!r} can send only to compat's agents. With others, use initiate_chat.")
     is_quiet = sender.silent or bool(silent)
@@ -101,7 +103,7 @@ async def send(
     if delivery and not delivery.is_logged:
         delivery.is_logged = True
         host_calls.append_to_log(sender, as_dict(message), is_quiet)
-    elif not (delivery or is_quiet or _is_asked(recipient, sender, request_reply)):  # else its chat shows it
+    elif not (delivery or is_quiet or _is_asked(recipient, sender, request_reply)):  # else a chat prints it
         host_calls.print_message(sender, as_dict(message))
     if own := override_of(recipient, "receive", is_async):
         await threads.call(own, (message, sender, request_reply, silent))
@@ -112,6 +114,7 @@ async def send(
 async def receive(
     agent: Any, message: Any, sender: Any, request_reply: bool | None, silent: bool | None, is_async: bool
 ) -> None:
+    """Add a message to the agent's history. If a reply is due, schedule it, or start a chat for it."""
     await call_override_or(store_received, agent, "_process_received_message", message, sender, silent)
     is_asked = _is_asked(agent, sender, request_reply)
     if delivery := _delivery_of(sender, agent):
@@ -136,7 +139,7 @@ def _is_asked(agent: Any, sender: Any, request_reply: bool | None) -> bool:
 
 
 def _delivery_of(sender: Any, recipient: Any) -> Delivery | None:
-    """None for a message that the program sends by itself, and not as an agent's turn."""
+    """Return the current turn's delivery between these two, or None if the program is sending by itself."""
     scheduler = running_scheduler.get()
     delivery = scheduler.delivery if scheduler else None
     if delivery and delivery.sender is sender and delivery.recipient is recipient and not delivery.is_received:

@@ -1,4 +1,4 @@
-"""Compat's agents in native chats: a swarm, a pattern's chat, or a dialogue with a native feature in it."""
+"""How compat's agents take part in native chats, and when a chat has to be a native one."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ _MESSAGING = ("send", "receive", "_process_received_message", "_print_received_m
 
 
 def reply_sources_of(agent: Any, standard: list[Any]) -> list[Any]:
+    """Add the running of code blocks to an agent's sources of a reply, and warn of overrides that are skipped."""
     warn_of_overrides(agent, *_MESSAGING)
     return standard if agent._code_execution_config is False else with_code_runner(standard, execution.code_to_run)
 
@@ -27,7 +28,7 @@ def warn_of_overrides(owner: Any, *names: str) -> None:
 
 
 def is_classic(agent: Any) -> bool:
-    """Whether an agent is compat's, and has nothing that only a native chat honours."""
+    """Tell whether an agent can join a classic chat: it is compat's, and uses no feature that needs a native one."""
     if not hasattr(agent, "_histories"):
         return False
     handoffs = agent.handoffs

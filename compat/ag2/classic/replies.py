@@ -1,4 +1,6 @@
-"""`generate_reply`: an agent's hooks, and then its reply functions until one is final."""
+"""`generate_reply`, which runs an agent's hooks and then its reply functions, and the reply function that asks a
+person.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +31,7 @@ _NOT_RUN = "USER INTERRUPTED"
 
 
 def make_reply_methods(name: str, logic: ReplyLogic) -> tuple[Any, Any]:
-    """One of AG2's own reply functions, as a sync method and an async one."""
+    """Make the sync and the async method for one of AG2's standard reply functions."""
 
     def method(self: Any, messages: Messages | None = None, sender: Any = None, config: Any = None) -> ReplyPair:
         return wait(_call_directly, logic, self, messages, sender, config, False)
@@ -61,7 +63,7 @@ async def _call_directly(
 def make_reply_entry(
     trigger: Any, function: Any, config: Any = None, reset: Any = None, skips_sync: bool = False
 ) -> dict[str, Any]:
-    """An item of `_reply_func_list`, which programs read and edit."""
+    """Make an item of `_reply_func_list`. Programs read and edit these dicts, so the keys are AG2's."""
     return {
         "trigger": trigger,
         "reply_func": function,
@@ -73,7 +75,7 @@ def make_reply_entry(
 
 
 async def ask_for_reply(agent: Any, sender: Any, is_async: bool, *, with_messages: bool) -> Any:
-    """The agent's reply, through the program's own `generate_reply` if it has one."""
+    """Return the agent's reply, from the program's override of `generate_reply` if there is one."""
     messages = histories_of(agent).messages[sender]
     if own := override_of(agent, "generate_reply", is_async):
         return await threads.call(
@@ -83,6 +85,7 @@ async def ask_for_reply(agent: Any, sender: Any, is_async: bool, *, with_message
 
 
 async def generate_reply(agent: Any, messages: Messages, sender: Any, exclude: Collection[Any], is_async: bool) -> Any:
+    """Run the agent's hooks, and then try its reply functions in order until one gives a final reply."""
     await update_state(agent, messages)
     messages = await run_all_messages_hooks(agent, await run_last_message_hooks(agent, messages))
     entries = list(agent._reply_func_list)
@@ -115,6 +118,7 @@ def _async_form_of(function: Any) -> Any:
 
 
 async def matches_trigger(trigger: Any, sender: Any) -> bool:
+    """Tell whether a reply function applies to this sender. A trigger that is a function may be async."""
     for one in trigger if isinstance(trigger, list | tuple) else [trigger]:
         if isinstance(one, str) and sender is None:
             raise SenderRequiredError(f"A reply function waits for {one!r}, so generate_reply needs sender=.")
@@ -133,7 +137,7 @@ async def update_state(agent: Any, messages: Messages) -> None:
 
 
 async def run_last_message_hooks(agent: Any, messages: Messages) -> Messages:
-    """As in AG2, the edit stays in the agent's own history."""
+    """Pass the last message through the agent's hooks. As in AG2, the edit stays in its history."""
     last: Mapping[str, Any] = messages[-1] if messages else {}
     content = last.get("content")
     if not isinstance(content, str | list) or content == "exit" or last.keys() & {"function_call", "context"}:
@@ -150,7 +154,7 @@ async def run_all_messages_hooks(agent: Any, messages: Messages) -> Messages:
 
 
 async def check_with_person(agent: Any, messages: Messages, sender: Any, config: Any, is_async: bool) -> ReplyPair:
-    """Final with None where the chat is to end, and with the person's words where they have any."""
+    """End the chat, reply with what the agent's person says, or pass to the next reply function."""
     if not messages:
         return PASS
     counts = histories_of(agent).auto_replies
@@ -171,7 +175,7 @@ async def check_with_person(agent: Any, messages: Messages, sender: Any, config:
 
 
 async def _ask_person_if_due(agent: Any, message: dict[str, Any], sender: Any, is_at_limit: bool) -> Content:
-    """What the person says, "exit", or nothing, which leaves the reply to the agent."""
+    """Ask the person if `human_input_mode` calls for it. Return their words, "exit", or "" to let the agent reply."""
     if agent.human_input_mode == "NEVER":
         return _EXIT if is_at_limit or await ends_chat(agent, message) else ""
     is_always = agent.human_input_mode == "ALWAYS"

@@ -28,13 +28,15 @@ _ALL_CODE_KEYS = (*_CODE_KEYS, "executor", "last_n_messages", "commandline-local
 
 
 async def _ask_model(agent: Any, messages: Messages, sender: Any, config: Any, is_async: bool) -> ReplyPair:
-    """The model's reply. `config` may be an `OpenAIWrapper`, to ask in the place of the agent's own."""
+    """Reply with the agent's model. If `config` is an `OpenAIWrapper`, ask that model instead."""
     llm_config = agent.llm_config if config is None else config.llm_config
     return (True, await host_calls.ask_model(agent, messages, sender, config and llm_config)) if llm_config else PASS
 
 
 @builtin
 class ReplyMixin(MessageMixin):
+    """AG2's methods for replies, tools and code."""
+
     _reply_func_list: list[dict[str, Any]]
     _code_execution_config: Any
 
@@ -51,7 +53,10 @@ class ReplyMixin(MessageMixin):
     generate_oai_reply, a_generate_oai_reply = make_reply_methods("generate_oai_reply", _ask_model)
 
     def _set_up_replies(self, code_execution_config: Any) -> None:
-        """Programs give a `position` in this very list, with both forms of each function in it."""
+        """Register the standard reply functions.
+
+        Programs insert theirs by `position`, so the list has AG2's order, with both the sync and the async forms.
+        """
         self._set_up_code(code_execution_config)
         code = [ReplyMixin.generate_code_execution_reply] if self._code_execution_config is not False else []
         functions = [
@@ -77,7 +82,7 @@ class ReplyMixin(MessageMixin):
             self._code_executor = CodeExecutorFactory.create(config)
 
     def generate_reply(self, messages: Any = None, sender: Any = None, exclude: Collection[Any] = ()) -> Any:
-        """The next message: text, a dict, or None to end the chat. A subclass can override it."""
+        """Return the next message: text, a dict, or None to end the chat. A subclass can override this."""
         if is_in_native_chat(self) or not native_chats.is_classic(self):
             return super().generate_reply(messages, sender)
         return wait(self._generate, messages, sender, exclude, False)
@@ -143,7 +148,7 @@ class ReplyMixin(MessageMixin):
 
     @property
     def _repliers(self) -> list[Any]:
-        """The program's own reply functions, as a swarm or a pattern's chat takes them."""
+        """Return the program's reply functions in the form that a native chat takes."""
         found = []
         for entry in self._reply_func_list:
             function = entry["reply_func"]
@@ -182,7 +187,10 @@ class ReplyMixin(MessageMixin):
         return all(one in self.function_map for one in ([name] if isinstance(name, str) else name))
 
     def execute_function(self, func_call: Mapping[str, Any], call_id: str | None = None, verbose: bool = False) -> Any:
-        """Whether the call succeeded, and a message with its result."""
+        """Run a tool call. Return whether it succeeded, and a message with its result.
+
+        If the tool requires approval, a person is asked first.
+        """
         return wait(run_in_chat, self, partial(execution.execute_function, self, func_call, call_id), False)
 
     async def a_execute_function(

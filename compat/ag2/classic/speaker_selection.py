@@ -18,7 +18,7 @@ _MANUAL_TRIES = 3
 
 
 class Selection(NamedTuple):
-    """The speaker if no model is needed, and else the candidates with what the model is to read."""
+    """Either the next speaker, or None with the candidates and the messages from which a model is to pick."""
 
     speaker: Any
     candidates: list[Any]
@@ -26,6 +26,7 @@ class Selection(NamedTuple):
 
 
 async def select_next_speaker(group: Any, last: Any, manager: Any, is_async: bool) -> Any:
+    """Select the next speaker, through the program's override of `select_speaker` if there is one."""
     if own := override_of(group, "select_speaker", is_async):
         speaker = await threads.call(own, (last, manager))
     else:
@@ -55,6 +56,7 @@ async def select_by_model(group: Any, last: Any, manager: Any, messages: Any, ca
 
 
 async def prepare_selection(group: Any, last: Any) -> Selection:
+    """Apply the group's selection method as far as that needs no model."""
     method = group.speaker_selection_method
     if callable(method):
         method = await threads.call(method, (last, group))
@@ -99,7 +101,7 @@ def allowed_speakers(group: Any, last: Any, executors: Sequence[Any] = ()) -> li
 
 
 def _executors(group: Any) -> list[Any]:
-    """After a tool call, those who can run it."""
+    """Return the agents who can run the calls in the last message. The list is empty if it has no calls."""
     last = group.messages[-1] if group.messages and group.func_call_filter else {}
     calls = [call["function"] for call in last.get("tool_calls") or ()]
     if last.get("function_call"):
@@ -115,7 +117,7 @@ def _executors(group: Any) -> list[Any]:
 
 
 async def select_by_person(group: Any, candidates: list[Any]) -> Any:
-    """None leaves it to the order of the agents."""
+    """Ask a person for the next speaker. Return None if they pick nobody."""
     listed = "".join(f"{number}: {agent.name}\n" for number, agent in enumerate(candidates, 1))
     by_number = {str(number): agent for number, agent in enumerate(candidates, 1)}
     for _ in range(_MANUAL_TRIES):

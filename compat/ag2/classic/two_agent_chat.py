@@ -1,4 +1,4 @@
-"""`initiate_chat`, from the opening to the summary."""
+"""`initiate_chat` from the opening to the summary, and the order of turns between its two agents."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from groupchat.runtime import threads
 from groupchat.text import require_count
 
 _SUMMARIES = ("last_msg", "reflection_with_llm", None)
-# Those that `initiate_chats` passes on with the rest of an entry.
+# Keys of a queue's entry that reach `initiate_chat`, and deserve no warning.
 _QUEUE_KEYS = ("sender", "prerequisites", "finished_chat_indexes_to_exclude_from_carryover", "verbose", "carryover")
 
 
@@ -32,7 +32,10 @@ async def initiate_chat(
     is_async: bool,
     settings: RunSettings | None = None,
 ) -> Outcome:
-    """`options` holds AG2's keywords, those of a native chat, and any that a `message=` function is to read."""
+    """Run a classic chat between two agents.
+
+    `options` holds AG2's keywords, those of a native chat, and any that a `message=` function is to read.
+    """
     message = options.pop("message", None)
     max_turns = options.pop("max_turns", None)
     method = options.pop("summary_method", "last_msg")
@@ -60,7 +63,7 @@ async def initiate_chat(
 
 
 def prepare_run(sender: Any, recipient: Any, options: dict[str, Any], is_async: bool) -> Any:
-    """What `run` starts."""
+    """Return the function that starts the chat of `run`, which the response calls when it is first read."""
     clear_history = options.pop("clear_history", True)
     for unused in ("tools", "user_input", "msg_to", "executor_kwargs"):  # they are for a run with no recipient
         options.pop(unused, None)
@@ -68,14 +71,14 @@ def prepare_run(sender: Any, recipient: Any, options: dict[str, Any], is_async: 
 
 
 def is_classic(sender: Any, recipient: Any, options: Mapping[str, Any]) -> bool:
-    """Otherwise the chat is a native one, since it uses something that only those have."""
+    """Tell whether the classic scheduler can run this chat. It cannot if an option or a member needs a native chat."""
     if recipient is None or options.get("human") == "pause" or options.get("store") or "start_with" in options:
         return False
     return all(map(native_chats.is_classic, members_of(sender, recipient)))
 
 
 async def answer_now(agent: Any, sender: Any, silent: bool, is_async: bool) -> None:
-    """The chat that follows a message which the program has sent by itself."""
+    """Start a chat in which the agent replies to a message that the program sent with `send`."""
     scheduler = ClassicScheduler(members_of(sender, agent), is_async, _cache_settings(None))
     dialogue = TwoAgentOrder(scheduler, sender, agent, silent)
     dialogue.open_with_reply()
@@ -84,6 +87,7 @@ async def answer_now(agent: Any, sender: Any, silent: bool, is_async: bool) -> N
 
 
 def members_of(sender: Any, recipient: Any) -> list[Any]:
+    """Return the two agents, and the members of a group that either of them manages."""
     groups = [agent.groupchat.agents for agent in (sender, recipient) if hasattr(agent, "groupchat")]
     return list(dict.fromkeys([sender, recipient, *(agent for group in groups for agent in group)]))
 
@@ -113,6 +117,7 @@ async def _build_opening(
 
 
 async def build_init_message(agent: Any, message: Any, carryover: Any) -> Any:
+    """Return the opening with its carryover. If there is no message, ask the agent's person for one."""
     if message is None:
         said = await host_calls.ask_person(agent, ">")
         message = said if isinstance(said, str) else {"content": said}
@@ -158,14 +163,20 @@ async def reflect(sender: Any, recipient: Any, messages: list[dict[str, Any]], a
 
 
 def _last_said(sender: Any, recipient: Any) -> str:
-    """A group's last word, if the sender is outside it. AG2 gave such a sender its own opening."""
+    """Return the text of the last message, without "TERMINATE".
+
+    A sender outside a group gets the group's last message. AG2 gave such a sender its own opening.
+    """
     is_outsider = hasattr(recipient, "groupchat") and sender not in recipient.groupchat.agents
     messages = recipient.groupchat.messages if is_outsider else histories_of(recipient).messages[sender]
     return text_of(messages[-1].get("content") or "").replace("TERMINATE", "") if messages else ""
 
 
 class TwoAgentOrder:
-    """Each replies for as long as it is asked to. With `max_turns`, only the sender asks, and only that often."""
+    """Gives each agent a turn for as long as the other asks it for a reply.
+
+    With `max_turns`, only the sender asks for replies, and only that many times.
+    """
 
     def __init__(
         self, scheduler: ClassicScheduler, sender: Any, recipient: Any, silent: bool, max_turns: int | None = None
@@ -184,7 +195,7 @@ class TwoAgentOrder:
         self._opening = message
 
     def open_with_reply(self) -> None:
-        """The recipient has its message already."""
+        """Begin with the recipient's reply, because it has already received the opening."""
         self._last = Delivery(self._sender, self._recipient, wants_reply=True)
 
     async def next_turn(self) -> Turn | Ending:

@@ -1,4 +1,4 @@
-"""Code blocks: finding them in a message, and what comes of running them."""
+"""Finding the code blocks in a message, and the types for the results of running them."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ class MarkdownCodeExtractor:
 
 
 def content_str(content: Any) -> str:
-    """The text of a message's content, with a placeholder for each image."""
+    """Return the text of a message's content, with a placeholder for each image."""
     if content is None or isinstance(content, str):
         return content or ""
     if not isinstance(content, list):
@@ -65,7 +65,7 @@ def content_str(content: Any) -> str:
 
 
 def fenced_blocks(text: str) -> list[tuple[str, str]]:
-    """The language, which may be empty, and the code of each."""
+    """Return the language and the code of each fenced block. The language may be empty."""
     blocks = []
     position = 0
     while (opening := _OPENING.search(text, position)) and (closing := _CLOSING.search(text, opening.end())):
@@ -75,7 +75,7 @@ def fenced_blocks(text: str) -> list[tuple[str, str]]:
 
 
 def extract_code(text: Any, pattern: str | None = None, detect_single_line_code: bool = False) -> list[tuple[str, str]]:
-    """Text without a block counts as one block in an unknown language."""
+    """Return the language and the code of each block. Text without a block counts as one in an unknown language."""
     text = content_str(text)
     blocks = re.findall(pattern, text, re.DOTALL) if pattern else fenced_blocks(text)
     if detect_single_line_code:

@@ -1,4 +1,4 @@
-"""`execute_code`: what a `code_execution_config` without an executor runs each block with."""
+"""`execute_code`, which runs each block when a `code_execution_config` has no executor."""
 
 from __future__ import annotations
 
@@ -29,7 +29,10 @@ def execute_code(
     use_docker: bool | str | Sequence[str] | None = None,
     lang: str = "python",
 ) -> tuple[int, str, None]:
-    """The exit code, and what the code printed: on this machine, only its errors if it failed, else its output."""
+    """Run code, and return its exit code, what it printed, and None in place of AG2's image name.
+
+    As in AG2, code that fails on this machine gives only its standard error.
+    """
     if code is None and filename is None:
         raise DefinitionError("execute_code needs code= or filename=.")
     language = "python" if lang in PYTHON_VARIANTS or lang.startswith("python") else lang
@@ -59,7 +62,7 @@ def execute_code(
 
 
 def environment_for(use_docker: bool | str | Sequence[str] | None) -> environments.Environment:
-    """`use_docker` may name an image, or several of which the first counts."""
+    """Choose where code runs. `use_docker` may name an image, or list several, of which the first is used."""
     if use_docker is None:
         use_docker = os.environ.get("AUTOGEN_USE_DOCKER", "").strip().lower() not in _NO
     if not use_docker:

@@ -39,7 +39,7 @@ class ProcessResult:
 
 class Environment(Protocol):
     def run(self, language: str, file: Path, folder: Path, seconds: float) -> ProcessResult:
-        """`file` is relative to `folder`."""
+        """Run a script for at most `seconds`. `file` is relative to `folder`, which is the working folder."""
 
     def stop(self) -> None: ...
 
@@ -57,7 +57,7 @@ class LocalEnvironment:
         return _run(_command(language, self._python, file), seconds, folder, {**os.environ, "PATH": path})
 
     def stop(self) -> None:
-        """Nothing is left running."""
+        """Do nothing, since each run has ended its own processes."""
 
 
 class SandboxEnvironment:
@@ -72,11 +72,11 @@ class SandboxEnvironment:
         return ProcessResult(finished.status or 0, finished.output)
 
     def stop(self) -> None:
-        """Nothing is left running."""
+        """Do nothing, since each run has ended its own processes."""
 
 
 class ContainerEnvironment:
-    """One container serves block after block, so that what one installs is there for the next."""
+    """Runs all blocks in one container, so that what one block installs is there for the next."""
 
     def __init__(self, engine: str, image: str, name: str | None, bound: Path | None, *, is_removed: bool) -> None:
         self._engine = engine
@@ -127,7 +127,7 @@ class ContainerEnvironment:
 def confined_environment(
     image: str = DEFAULT_IMAGE, name: str | None = None, bound: Path | None = None, *, is_removed: bool = True
 ) -> Environment:
-    """A container where there is an engine, and else the sandbox."""
+    """Return a container if Docker or Podman is available, and otherwise the sandbox."""
     wanted = os.environ.get("GROUPCHAT_CONTAINER_ENGINE", "").strip().lower()
     if wanted not in ("", "none", *_ENGINES):
         raise DefinitionError(f"GROUPCHAT_CONTAINER_ENGINE is docker, podman or none, not {wanted!r}.")

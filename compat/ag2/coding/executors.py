@@ -55,7 +55,7 @@ class _CommandLineExecutor:
         return MarkdownCodeExtractor()
 
     def execute_code_blocks(self, code_blocks: list[CodeBlock]) -> CommandLineCodeResult:
-        """One after another, until one fails."""
+        """Run the blocks in order until one fails."""
         whole = CommandLineCodeResult(exit_code=0, output="")
         for block in code_blocks:
             result = self._execute(block)

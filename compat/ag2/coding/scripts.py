@@ -1,4 +1,4 @@
-"""A block as a file in the working folder."""
+"""Saving a code block as a file in the working folder."""
 
 from __future__ import annotations
 
@@ -12,13 +12,16 @@ _NAMED = re.compile(r"(?:#|//|/\*|<!--) *(?:filename: *(.+?)|(\S+\.\w+)) *(?:\*/
 
 
 def named_file(code: str) -> str | None:
-    """The name that a comment on the first line gives."""
+    """Return the file name that a comment on the code's first line gives, if any."""
     found = _NAMED.fullmatch(code.partition("\n")[0].strip()[:300])
     return found[1] or found[2] if found else None
 
 
 def save(code: str, language: str, folder: Path, name: str | None) -> Path | None:
-    """Gives the file's path within the folder, or None if the name, or a link that code has left, leads outside."""
+    """Write the code to a file, and return its path relative to the folder.
+
+    Return None if the name leads outside the folder, directly or through a link that earlier code has left.
+    """
     data = code.encode(errors="replace")
     digest = md5(data, usedforsecurity=False).hexdigest()  # as in AG2, since tracebacks show the name
     name = name or f"tmp_code_{digest}.{'py' if language == 'python' else language}"

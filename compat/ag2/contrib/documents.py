@@ -27,7 +27,7 @@ Hit = tuple[dict[str, Any], float]  # a passage, and its distance from the quest
 
 
 class Documents:
-    """Read and embedded at the first search."""
+    """The passages of some files. They are read and embedded at the first search."""
 
     def __init__(self, config: Mapping[str, Any]) -> None:
         given = config.get("docs_path")

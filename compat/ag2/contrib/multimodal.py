@@ -28,7 +28,7 @@ class MultimodalConversableAgent(ConversableAgent):
 
 
 def with_tagged_images(text: str) -> list[dict[str, Any]]:
-    """The parts of a message. A tag whose image cannot be read stays text."""
+    """Split text into parts, with an image for each `<img>` tag. A tag whose image cannot be read stays text."""
     parts: list[dict[str, Any]] = []
     done = 0
     for tag in _TAG.finditer(text):

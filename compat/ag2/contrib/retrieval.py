@@ -35,7 +35,7 @@ _CONTEXT_TOKENS = 6000
 
 @dataclass
 class _Search:
-    """One chat's."""
+    """The question of one chat, its results, and the passages that have been shown."""
 
     problem: str = ""
     containing: str = ""
@@ -68,7 +68,10 @@ class RetrieveUserProxyAgent(UserProxyAgent):
 
     @staticmethod
     def message_generator(sender: RetrieveUserProxyAgent, recipient: Any, context: Mapping[str, Any]) -> str:
-        """For `message=`. It reads `problem`, `n_results` and `search_string` of the chat's options."""
+        """Write the opening; pass this as `message=`.
+
+        It reads the options `problem`, `n_results` and `search_string`.
+        """
         search = _Search(context.get("problem", ""), context.get("search_string", ""), context.get("n_results", 20))
         sender._latest_search = search
         if (own := chat_local.get()) is not None:
@@ -95,7 +98,7 @@ class RetrieveUserProxyAgent(UserProxyAgent):
         return found
 
     def _next_message(self) -> str:
-        """With the nearest passages that have not been shown yet."""
+        """Write a prompt with the nearest passages not shown yet. Return "TERMINATE" if none is left."""
         search = self._search
         room = self._retrieve_config.get("context_max_tokens", _CONTEXT_TOKENS) * CHARACTERS_PER_TOKEN
         texts: list[str] = []
@@ -110,7 +113,7 @@ class RetrieveUserProxyAgent(UserProxyAgent):
         return (self.customized_prompt or _PROMPT).format(**values)
 
     def _check_update_context(self, message: Any) -> tuple[bool, bool]:
-        """Whether the reply asks for more passages, and whether it lacks the prefix of an answer."""
+        """Tell whether the reply asks for more passages, and whether it lacks the prefix of an answer."""
         text = (message if isinstance(message, str) else text_in(message)).upper()
         return _ASKS_FOR_MORE in text, self.customized_answer_prefix not in text
 

@@ -34,13 +34,13 @@ _STAY = "Agents stay on compat"
 
 @cache
 def old_attributes() -> frozenset[str]:
-    """What compat's agents have, and native ones lack."""
+    """Return the attributes that compat's agents have and native agents lack."""
     extra = set(dir(old_agents.ConversableAgent)) - set(dir(groupchat.ConversableAgent))
     return frozenset(name for name in extra - missing.MEMBERS["ConversableAgent"].keys() if not name.startswith("__"))
 
 
 def needs_in_text(code: str, *, is_parsed: bool) -> Iterator[tuple[int, str]]:
-    """The lines that need compat's agents. In a file that is parsed, attributes are left to `rewrite_agents`."""
+    """Yield the lines that need compat's agents. In a parsed file, attributes are left to `rewrite_agents`."""
     yield from classic.needs_in_text(code)
     if "config" in code.lower():
         for found in _IDLE_KEY.finditer(code):
@@ -58,7 +58,10 @@ def needs_in_text(code: str, *, is_parsed: bool) -> Iterator[tuple[int, str]]:
 
 
 def _is_distinct(name: str) -> bool:
-    """Whether a name speaks of an agent by itself. `client` does not."""
+    """Tell whether an attribute's name alone shows that its owner is an agent.
+
+    A single word, like `client`, does not.
+    """
     return "_" in name.strip("_")
 
 
@@ -79,7 +82,7 @@ def rewrite_agents(draft: Draft) -> None:
 
 
 def choose_agent_classes(draft: Draft) -> None:
-    """This comes after every rule that may find a need for compat's agents."""
+    """Choose between native agent classes and compat's. Run this after every rule that may find a need for compat's."""
     names = {*catalog.AGENT_CLASSES, "LLMConfig"}
     if not names & ({one.name for one in draft.refs.bindings} | {one.name for one in draft.refs.at.values()}):
         return
@@ -97,7 +100,7 @@ def choose_agent_classes(draft: Draft) -> None:
 
 
 def _never_asking(call: cst.Call) -> cst.Call:
-    """SwarmAgent's default, which is not ConversableAgent's."""
+    """Add `human_input_mode="NEVER"` to a call, which is the default of SwarmAgent but not of ConversableAgent."""
     *others, last = call.args
     space = others[-1].comma.whitespace_after if others and isinstance(others[-1].comma, cst.Comma) else None
     if isinstance(call.whitespace_before_args, cst.ParenthesizedWhitespace) and not others:
@@ -195,7 +198,7 @@ def _is_agent(draft: Draft, node: cst.BaseExpression) -> bool:
 
 
 def _is_given_an_agent(draft: Draft, binding: cst.CSTNode) -> bool:
-    """The first parameter of a callback, or the last item of a chat's result."""
+    """Tell whether a variable is a callback's first parameter or the last item of a chat's result, both agents."""
     tree = draft.tree
     group = tree.parents[binding]
     if isinstance(group, cst.Parameters) and group.params[:1] and group.params[0] is binding:

@@ -25,7 +25,7 @@ _MANAGER_KEYS = {"name", "llm_config", "system_message", "is_termination_msg", "
 
 
 def always_has_user(draft: Draft) -> bool:
-    """Whether each chat that the file's agents can be in has a user to revert to."""
+    """Tell whether every chat that the file's agents can be in has a user to revert to."""
     calls = [draft.tree.call_of(reference.node) for reference in draft.refs.named(*catalog.STARTS)]
     users = [
         [a.value for a in call.args if a.keyword and a.keyword.value == "user_agent"] if call else [] for call in calls
@@ -89,7 +89,10 @@ def _split(draft: Draft, call: cst.Call, names: list[str]) -> None:
 
 
 def _own_statement(draft: Draft, call: cst.Call) -> cst.CSTNode | None:
-    """The statement, if it does nothing before the call, so that the pattern can be made on the line above."""
+    """Return the call's statement if nothing in it runs before the call.
+
+    The pattern can then be made on the line above.
+    """
     parent = draft.tree.parents[call]
     statement = draft.tree.parents[parent] if isinstance(parent, cst.Await) else parent
     is_plain = isinstance(statement, cst.Assign | cst.AnnAssign | cst.Expr | cst.Return)

@@ -20,7 +20,7 @@ _RUNS_CODE_BY_DEFAULT = f"{_STAY}: UserProxyAgent runs code blocks, unless code_
 
 
 def needs_in_text(code: str) -> Iterator[tuple[int, str]]:
-    """The first line of each kind that needs compat's agents, whichever file makes them."""
+    """Yield the first line that starts a classic chat and the first that runs code. Both need compat's agents."""
     if start := _STARTS.search(code):
         advice = f"{_STAY} for {start[0]}. To leave it, use ask, or a pattern with initiate_group_chat."
         yield line_at(code, start.start()), advice

@@ -38,7 +38,7 @@ class Contexts:
         self.done: set[cst.CSTNode] = set()
 
     def take_argument(self, value: cst.BaseExpression | None) -> None:
-        """A pattern takes a dict too, and changes it in place, so one that is left as it is still works."""
+        """Convert the dict that is passed as a chat's context, if that is safe. A pattern also accepts a plain dict."""
         if isinstance(value, cst.Name):
             with suppress(Unsafe):
                 self._convert_variable(value)
@@ -46,7 +46,7 @@ class Contexts:
             self.draft.wrap(value, "ContextVariables", "data")
 
     def take_result(self, call: cst.Call, given: cst.BaseExpression | None) -> None:
-        """The swarm returned a dict, and a group chat returns `ContextVariables`."""
+        """Adapt the uses of the context that a call returns, which was a dict and is now `ContextVariables`."""
         values = self.tree.values(given) if isinstance(given, cst.Name) else [given]
         if self.draft.survey.has_typed_context or any(self.draft.refs.called(v) == "ContextVariables" for v in values):
             return
@@ -111,7 +111,7 @@ class Contexts:
         self._copy_for_readers(reads)
 
     def annotate_tools(self) -> None:
-        """A tool gets the chat's `ContextVariables`, or the dict inside it if that is what its annotation asks for."""
+        """Annotate each tool's `context_variables`: as `ContextVariables`, or as a dict if the tool relies on that."""
         for parameter in self.tree.all(cst.Param):
             function = self.tree.parents[self.tree.parents[parameter]]
             if parameter.name.value != "context_variables" or not self._is_tool(function):
@@ -136,7 +136,7 @@ class Contexts:
         return is_listed or name in self.draft.survey.result_makers
 
     def _is_shared(self, name: cst.Name) -> bool:
-        """Whether code that we do not see can reach the variable."""
+        """Tell whether code that we do not see can reach the variable."""
         owners = [self.tree.enclosing(binding, cst.FunctionDef) for binding in self.tree.bindings(name)]
         in_class = (
             not all(owners)

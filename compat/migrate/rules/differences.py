@@ -133,14 +133,14 @@ def _is_context(draft: Draft, node: cst.BaseExpression) -> bool:
 
 
 def _made_by(draft: Draft, node: cst.BaseExpression) -> str:
-    """The old class that this is an instance of, where the file shows that."""
+    """Return the old class of which this is an instance, or "" if the file does not show that."""
     values = draft.tree.values(node) if isinstance(node, cst.Name) else [node]
     classes = {draft.refs.called(value) for value in values}
     return classes.pop() if len(classes) == 1 else ""
 
 
 def _is_inside_chat(draft: Draft, node: cst.CSTNode) -> bool:
-    """Whether it stands in a function that is registered as a tool, a hook, a reply function or a selector."""
+    """Tell whether a node is in a function that is registered as a tool, a hook, a reply function or a selector."""
     tree = draft.tree
     function = tree.enclosing(node, cst.FunctionDef)
     if function is None:

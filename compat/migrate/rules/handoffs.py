@@ -39,7 +39,7 @@ def rewrite_conditions(draft: Draft, targets: Targets) -> None:
 
 
 def allow_missing_variables(draft: Draft) -> None:
-    """The swarm read a missing variable as False. That is spelt out where no dict in the file sets the variable."""
+    """Add `missing=False` to each expression with a variable that no dict in the file sets, as the swarm read it."""
     keys = [element.key for element in draft.tree.all(cst.DictElement)]
     declared = {key.evaluated_value for key in keys if isinstance(key, cst.SimpleString)}
     for reference in draft.refs.named("ContextExpression"):
@@ -79,7 +79,7 @@ class _Rule:
 
 
 class _Registration:
-    """One call. Its list is dealt out by kind; a list that is not written out is passed whole."""
+    """One call of `register_hand_off`. A list that is written out is split by kind, and any other is passed whole."""
 
     def __init__(self, draft: Draft, targets: Targets, call: cst.Call, parameters: tuple[str, ...]) -> None:
         self.draft = draft
@@ -135,7 +135,7 @@ class _Registration:
         return any(kind_of(self.draft, given.value) is Kind.DICT for given in arguments)
 
     def _methods_in(self, node: cst.BaseExpression, follow: bool = True) -> set[str] | None:
-        """The kinds of condition in a list, or None unless it surely holds nothing else."""
+        """Return the `handoffs` methods that a list's conditions need, or None if it may hold anything else."""
         parts: list[set[str] | None]
         if isinstance(node, cst.List | cst.Tuple | cst.ListComp | cst.GeneratorExp):
             values = [e.value for e in node.elements] if isinstance(node, cst.List | cst.Tuple) else [node.elt]

@@ -17,7 +17,7 @@ _LOADERS = {"patch", "import_module", "__import__", "setattr", "find_spec", "imp
 
 
 def pin_listed_names(draft: Draft) -> None:
-    """What `__all__` lists is there for others."""
+    """Keep the names in `__all__` as they are, since other modules may import them."""
     for name in draft.tree.names.get("__all__", ()):
         if line := draft.tree.enclosing(name, cst.SimpleStatementLine):
             draft.refs.pinned.update(_NAME.findall(draft.tree.code(line)))

@@ -64,13 +64,16 @@ class Targets:
             self._refuse_old_options(node)
 
     def option_at(self, node: cst.CSTNode) -> str | None:
-        """`TERMINATE` for `AfterWorkOption.TERMINATE`."""
+        """Return `TERMINATE` for `AfterWorkOption.TERMINATE`, and None for a node that is no option."""
         if isinstance(node, cst.Attribute) and self.draft.refs.name_of(node.value) == "AfterWorkOption":
             return node.attr.value if node.attr.value in _OPTIONS else None
         return None
 
     def keep_inspected_options(self) -> None:
-        """A target has no `.value`, and is not one object to compare with `is`."""
+        """Keep `AfterWorkOption` if the file inspects an option.
+
+        A target has no `.value`, and `is` cannot compare it.
+        """
         for reference in self.draft.refs.named("AfterWorkOption"):
             member = self.tree.parents[reference.node]
             if self.tree.enclosing(reference.node, cst.Annotation) or (
@@ -84,7 +87,7 @@ class Targets:
             self.draft.keep(Kept.OPTIONS, reference.node, advice)
 
     def of_loose_options(self) -> None:
-        """Options that reach the API by way of a variable or a return."""
+        """Convert the options that reach the API through a variable or a return value."""
         replaced = set(self.draft.replaced)
         for reference in self.draft.refs.named("AfterWorkOption"):
             member = self.tree.parents[reference.node]
@@ -157,7 +160,7 @@ class Targets:
         return bool(leaves) and all(self.option_at(leaf) or kind_of(self.draft, leaf) is Kind.AGENT for leaf in leaves)
 
     def _is_passed(self, node: cst.CSTNode) -> bool:
-        """Whether a value is only handed on from here."""
+        """Tell whether a value is only passed on from here, and never inspected."""
         parent = self.tree.parents[node]
         if isinstance(parent, cst.IfExp | cst.BooleanOperation):
             return self._is_passed(parent)

@@ -12,7 +12,7 @@ from groupchat import ConsensusPattern, a_initiate_group_chat
 
 
 class Swarm:
-    """`options` are those of `ConsensusPattern`."""
+    """Agents that answer in rounds until they agree. `options` are those of `ConsensusPattern`."""
 
     pattern_type = "swarm"
 

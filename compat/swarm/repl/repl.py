@@ -14,7 +14,7 @@ from groupchat.runtime.people import read_console
 def run_demo_loop(
     starting_agent: Agent, context_variables: Mapping[str, Any] | None = None, stream: bool = False, debug: bool = False
 ) -> None:
-    """Ends on `exit` or at the end of input."""
+    """Chat with the agent in the terminal, until the user types `exit` or the input ends."""
     print("Starting Swarm CLI. Type 'exit' to leave.")
     history: list[Any] = []
     response = Response(agent=starting_agent, context_variables=dict(context_variables or {}))
