@@ -8,7 +8,7 @@ from typing import Any
 from groupchat.context import classes, typed
 from groupchat.context.typed import ContextLike
 from groupchat.context.variables import ContextVariables, snapshot
-from groupchat.engine.core.private_context import MISSING, is_same
+from groupchat.engine.core.merge import MISSING, is_same
 from groupchat.engine.core.saving import brief
 from groupchat.errors import ResumeError, StoreError
 from groupchat.handoffs.part import name_of

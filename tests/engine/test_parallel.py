@@ -2,8 +2,11 @@
 
 import asyncio
 import threading
+from collections import Counter
+from decimal import Decimal
 
 import pytest
+from pydantic import BaseModel
 
 from groupchat import (
     DefinitionError,
@@ -11,6 +14,7 @@ from groupchat import (
     OnCondition,
     ParallelTarget,
     ResumeError,
+    RunContext,
     a_initiate_group_chat,
     check,
     events,
@@ -225,3 +229,76 @@ def test_mistakes_are_refused_before_any_call():
         crew({"a": []}, merge={"k": "sum"})
     with pytest.raises(DefinitionError, match="a list of 1 to"):
         ParallelTarget([])
+
+
+def overlap(change, context, values, through_delegates=False):
+    """Run `change(context, value)` for each value, in tools that have all made their change before any ends."""
+    barrier = threading.Barrier(len(values), timeout=20)
+
+    def work(at: int, run: RunContext):
+        change(run.context, values[at])
+        barrier.wait()
+
+    places = range(len(values))
+    if not through_delegates:
+        model = ScriptedModel([[call(work, at=at) for at in places], "Done"])
+        return chat(group(*agents(model, "a", functions=work, parallel_tools=True)), context_variables=context).context
+    scripts = {f"d{at}": [[call(work, at=at), call("idle")], "Done"] for at in places}
+    model = ScriptedModel({"lead": [[call(f"ask_{name}", task="Go") for name in scripts], "Done"], **scripts})
+    helpers = agents(model, *scripts, functions=[work, tool("idle")(lambda: None)], parallel_tools=True)
+    lead = agents(model, "lead", functions=[one.as_tool() for one in helpers], parallel_tools=True)
+    return chat(group(*lead), context_variables=context).context
+
+
+@pytest.mark.parametrize("through_delegates", [False, True])
+def test_overlapping_tools_add_only_where_they_ask_to(through_delegates):
+    def change(context, value):
+        context["spent"] += value
+        context["left"] -= Decimal(value)
+        context.setdefault("calls", 0)
+        context["calls"] += 1
+        context["seen"]["all"] += 1
+        context["best"] = min(context["best"], value)
+        context["priority"] = max(context["priority"], 3)
+        context["order"]["id"] = value
+        context["order"][f"has {value}"] = True
+        context["notes"].append(value)
+        context["reset"] = context["reset"] * 0
+        context["reset"] += 1
+
+    before = {"spent": 10, "left": Decimal(500), "best": 1000, "priority": 1, "reset": 5}
+    context = overlap(change, before | {"order": {}, "notes": [], "seen": Counter()}, [90, 120], through_delegates)
+    assert [context[key] for key in ("spent", "left", "calls", "priority", "reset")] == [220, 290, 2, 3, 1]
+    assert {context["best"], context["order"].pop("id")} <= {90, 120}
+    assert (context["order"], context["seen"]) == ({"has 90": True, "has 120": True}, {"all": 2})
+    assert sorted(context["notes"]) == [90, 120]
+
+
+def test_overlapping_tools_add_to_a_typed_context():
+    class Till(BaseModel, validate_assignment=True):
+        spent: float = 1.0
+        price: int = 7
+
+    def change(till, value):
+        till.spent += value
+        till.price = till.price * 0 + value
+
+    context = overlap(change, Till(), [90, 120])
+    assert (context.spent, context.price in (90, 120)) == (211.0, True)
+
+
+@pytest.mark.parametrize("reads", [True, False])
+def test_a_value_that_replaces_one_it_never_saw_is_logged_if_it_was_worked_out_from_the_old(caplog, reads):
+    def change(context, value):
+        context["n"] = context["n"] + value if reads else value
+
+    assert overlap(change, {"n": 0}, [1, 1])["n"] == 1
+    assert ("both changed the context variable 'n'" in caplog.text) == reads
+
+
+def test_branches_add_the_numbers_inside_a_dict_under_add():
+    def spend(euros: int, context_variables):
+        context_variables["spent"] = {"travel": context_variables["spent"]["travel"] + euros}
+
+    pattern, _ = crew({"a": [call(spend, euros=5), "Done"], "b": [call(spend, euros=7), "Done"]}, spend, merge="add")
+    assert chat(pattern, context_variables={"spent": {"travel": 10}}).context == {"spent": {"travel": 22}}

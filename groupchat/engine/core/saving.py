@@ -8,7 +8,8 @@ from typing import Any
 from groupchat import events
 from groupchat.context.variables import snapshot
 from groupchat.engine.core.frame import Frame
-from groupchat.engine.core.private_context import MISSING, is_same, share, shared_values
+from groupchat.engine.core.merge import MISSING, is_same
+from groupchat.engine.core.private_context import share, shared_values
 from groupchat.state.records import ContextChange
 from groupchat.text import encodable, shortened
 
