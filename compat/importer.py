@@ -15,7 +15,7 @@ from types import ModuleType
 from compat import names, shadowing
 
 _ALIASED = ("swarm", "swarms", "pyagent_patterns", "pyagent_providers")
-# A program may have a module of its own under these everyday words. A copy of the original holds this entry.
+# A program may have its own module under these everyday names. A copy of the original library has this subfolder.
 _ORIGINAL_HAS = {"swarm": "repl", "swarms": "structs"}
 
 
@@ -95,6 +95,6 @@ class _AutogenLoader(Loader):
 
         vars(module).update(__getattr__=look_up, __dir__=lambda: names.ag2_names(path), __version__=names.AG2_VERSION)
         if path == "autogen.tools":
-            # The decorator hides the module of its name. Loading that module later would undo this.
+            # The `tool` decorator hides the submodule `tool`. Importing that later would replace the decorator.
             import_module("autogen.tools.tool")
             vars(module)["tool"] = names.find_ag2("tool")

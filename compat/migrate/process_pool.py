@@ -17,7 +17,7 @@ from compat.migrate.report import Unreadable
 from compat.migrate.rewrite import Rewritten, rewrite
 from compat.migrate.survey import Survey
 
-CHARACTERS_PER_PROCESS = 50_000  # less is rewritten in the time that a process takes to start
+CHARACTERS_PER_PROCESS = 50_000  # less code than this takes less time than starting a process
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Done:
 
 
 Rewriter: TypeAlias = Callable[[Iterable[Job]], Iterator[Done]]
-_survey = Survey()  # in a worker, the program's
+_survey = Survey()  # set in each worker process
 
 
 @contextmanager

@@ -71,7 +71,7 @@ async def converse(
 
 
 def run_options(options: Mapping[str, Any]) -> StartOptions:
-    """Those of `initiate_chat`'s keywords that any chat takes. Others are for a `message=` function to read."""
+    """Pick out the keywords that any chat takes. Refuse unknown ones, unless a `message=` function may read them."""
     if options.get("cache") is not None:
         raise DefinitionError("A chat takes no cache=. Set cache_seed in the llm_config.")
     if not callable(options.get("message")):
@@ -125,7 +125,7 @@ def _as_value(reply: Message | None) -> Reply:
 
 
 async def _for_subclass(frame: Frame, messages: Opening | None) -> Message | None:
-    """`super().generate_reply()` is part of the running chat, so that it is counted, traced and can pause."""
+    """Run `super().generate_reply()` as a step of the running chat, so that it is counted, traced and can pause."""
     driver = frame.run.driver
     assert driver
     caller = threads.calling_thread.get()

@@ -130,7 +130,7 @@ class Plan:
 
 
 def _executor(room: Room, caller: AgentBase, tool_name: str) -> AgentBase | None:
-    """AG2 lets one agent offer a tool, and another run it."""
+    """Return the agent that runs a tool. As in AG2, that need not be the agent whose model calls it."""
     named: Any = caller._executors.get(tool_name)
     return named or next((agent for agent in (caller, *room.agents) if tool_name in agent._runs), None)
 
@@ -150,7 +150,7 @@ def with_gates_of(offered: Tool, executed: Tool) -> Tool:
 
 
 def _strictest_approval(gated: list[Tool]) -> dict[str, Any]:
-    """Where two rules differ, every call is asked about."""
+    """Combine the approval options of a tool's registrations. If their rules differ, every call needs approval."""
     if not gated:
         return {}
     rule = gated[0].requires_approval
@@ -174,7 +174,7 @@ def _check_conditions(member: Member) -> None:
 
 
 def _targets_of(room: Room, member: Member) -> list[TransitionTarget]:
-    """In the order that gives each its key, which stored chats go by."""
+    """List an agent's targets. Keep this order: it gives each target the key by which stored chats name it."""
     agent = member.agent
     rules: list[Any] = [*member.context_conditions, *member.handoffs.values(), *member.after_works]
     targets = [rule.target for rule in rules]

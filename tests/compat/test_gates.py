@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 import compat
-from groupchat import DefaultPattern, RunContext, initiate_group_chat, tool
+from groupchat import DefaultPattern, RegexGuardrail, RunContext, TerminateTarget, initiate_group_chat, tool
 from tests.support.classic import speaker
 from tests.support.model_server import calls
 
@@ -139,3 +139,10 @@ def test_swarm_keeps_the_gate_of_a_tool(answer, runs, console, server, monkeypat
     agent = compat.Agent(functions=[refund_tool(paid, requires_approval=lambda amount: amount > 100)])
     compat.Swarm().run(agent, [{"role": "user", "content": "Refund me"}])
     assert (paid, len(console)) == (runs, 1)
+
+
+def test_a_chat_that_send_starts_warns_that_it_skips_guardrails():
+    bot = speaker("bot", "TERMINATE")
+    bot.register_output_guardrail(RegexGuardrail("secret", "secret", target=TerminateTarget()))
+    with pytest.warns(UserWarning, match="guardrails of 'bot' do not check"):
+        speaker("user").send("Hi", bot, request_reply=True)

@@ -80,6 +80,9 @@ def is_classic(sender: Any, recipient: Any, options: Mapping[str, Any]) -> bool:
 async def answer_now(agent: Any, sender: Any, silent: bool, is_async: bool) -> None:
     """Start a chat in which the agent replies to a message that the program sent with `send`."""
     scheduler = ClassicScheduler(members_of(sender, agent), is_async, _cache_settings(None))
+    for member in scheduler.members:
+        if member.input_guardrails or member.output_guardrails:
+            warn_once(f"The guardrails of {member.name!r} do not check a chat that send starts. Use initiate_chat.")
     dialogue = TwoAgentOrder(scheduler, sender, agent, silent)
     dialogue.open_with_reply()
     scheduler.turn_orders.append(dialogue)

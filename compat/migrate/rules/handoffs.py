@@ -105,7 +105,7 @@ class _Registration:
         else:
             self.rules = [self._rule(0, cst.Element(self.hand_to))]
         statement = self.tree.parents[self.call]
-        # An agent that takes a call to get is got once, with the methods chained.
+        # If a call yields the agent, make that call only once, and chain the methods.
         if isinstance(statement, cst.Expr) and not self._has_call(self.agent) and self.rules:
             self.draft.edit(statement, lambda old: [cst.Expr(call) for call in self._calls(old.value, chained=False)])
         else:

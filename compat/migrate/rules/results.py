@@ -21,7 +21,7 @@ def rewrite_results(draft: Draft, targets: Targets) -> None:
             if call := draft.tree.call_of(node):
                 _rewrite_call(draft, targets, call)
             elif not _is_type(draft, node):
-                # What it is given, or what a subclass reads, has the old field names.
+                # Its arguments, or a subclass of it, use the old field names.
                 draft.around.kept.add(Kept.RESULTS)
                 raise Unsafe(node, "it is used as a value or a base class")
             draft.rename(node, "ReplyResult")

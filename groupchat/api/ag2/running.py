@@ -93,7 +93,7 @@ def dialogue(
     executor_kwargs: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Begin:
-    """With no recipient, the agent talks with a user of its own, who speaks only if `user_input` is set."""
+    """Prepare the chat of `agent.run`. With no recipient, make a user, who speaks only if `user_input` is set."""
     options["silent"] = True
     if tools:
         agent = agent._twin(agent.name)

@@ -35,10 +35,10 @@ class Rooms(Protocol):
     def room(self, pattern: Pattern) -> Room: ...
 
     def made_room(self, key: object, make: Callable[[], Pattern]) -> Room:
-        """The room of a pattern that the engine makes itself, once for each key."""
+        """Return the room of a pattern that the engine makes itself. It is made once for each key."""
 
     def solo_room(self, agent: AgentBase) -> Room:
-        """The room in which an agent answers once, alone."""
+        """Return the room in which an agent answers once, alone."""
 
     def check_members(self, room: Room) -> None: ...
 
@@ -64,7 +64,7 @@ class Speaker(ABC):
 
     @abstractmethod
     def reply(self, cue: Cue) -> Step[Spoken]:
-        """A step makes at most one recorded call, so that a crash repeats no other."""
+        """Take one step towards a reply. Make at most one recorded call in it, so that a crash repeats no other."""
 
 
 class Flow(ABC):
@@ -83,29 +83,29 @@ class Flow(ABC):
 
     @abstractmethod
     def after_follow_up(self, frame: Frame, had_ended: bool) -> None:
-        """Go on after a message of the user's that it was not waiting for."""
+        """Go on after the user has sent a message that the chat was not waiting for."""
 
     @abstractmethod
     def summary(self, frame: Frame) -> Step[str]: ...
 
     @abstractmethod
     def partner_of(self, room: Room, agent: Agent) -> AgentBase:
-        """Whom an agent is talking to."""
+        """Return the agent that this agent is talking to."""
 
     def may_end_on(self, message: Message) -> bool:
-        """Whether the pattern's termination test is tried on this message."""
+        """Tell whether the pattern's termination test is tried on this message."""
         return True
 
     def message_to_test(self, frame: Frame) -> Message | None:
-        """What the speaker's own termination test is tried on, before it replies."""
+        """Return the message that the speaker's own termination test is tried on, before it replies."""
         return frame.last_public()
 
     def owes_answer(self, frame: Frame) -> bool:
-        """Whether the speaker replies even past its `max_consecutive_auto_reply`."""
+        """Tell whether the speaker replies even past its `max_consecutive_auto_reply`."""
         return False
 
     def author_of_summary(self, child: Frame) -> str:
-        """Whose name the summary has in the chat around this one."""
+        """Return the name under which the summary appears in the chat around this one."""
         return child.cursor.last_agent or "group"
 
 
@@ -119,7 +119,7 @@ class TargetRunner(ABC, Generic[_Target]):
     def follow(self, frame: Frame, phase: Follow, target: _Target) -> Step[None]: ...
 
     def inside(self, frame: Frame, phase: Nested, target: _Target) -> Step[None]:
-        """A step of the phase `Nested`, for a runner whose `follow` goes there."""
+        """Take a step of the phase `Nested`. Only a runner whose `follow` goes to that phase needs this."""
         raise NotImplementedError
 
 

@@ -19,7 +19,7 @@ from groupchat.state.records import Route
 
 
 def reply(frame: Frame, phase: Reply) -> Step[None]:
-    """One step of one speaker."""
+    """Take one step of the first speaker that has not passed yet, and act on what it returns."""
     cue = Cue(frame, phase.progress)
     speaker = _next_speaker(cue.member, phase)
     match (yield from speaker.reply(cue)):
@@ -39,7 +39,7 @@ def reply(frame: Frame, phase: Reply) -> Step[None]:
 
 
 def inherited_reply(frame: Frame, given: list[Message] | None) -> Step[Message | None]:
-    """What `super().generate_reply()` gives to a subclass that overrides it, inside a chat."""
+    """Ask the speakers after a subclass's override, which is what its `super().generate_reply()` does in a chat."""
     _, *inherited = dropwhile(lambda speaker: not isinstance(speaker, Override), _speakers(frame.member))
     draft = yield from first_draft(frame, inherited, given, is_final=False)
     return draft.message if draft else None
