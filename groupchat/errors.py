@@ -72,6 +72,10 @@ class ChatBusyError(StoreError):
     """Another run is advancing this chat."""
 
 
+class InboxFullError(StoreError):
+    """Too many messages are waiting for one chat."""
+
+
 class MissingExtraError(GroupChatError, ImportError):
     """An optional part of the install is missing.
 

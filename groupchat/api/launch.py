@@ -19,10 +19,11 @@ from groupchat.context import classes, typed
 from groupchat.context.variables import ContextVariables, snapshot
 from groupchat.engine.core.frame import Frame, Run
 from groupchat.engine.core.outside import ReadOnlyChat, running_frame
+from groupchat.engine.core.redacting import Redactor
 from groupchat.engine.core.saving import save_context
 from groupchat.engine.plan import Plan
 from groupchat.engine.renaming import rename_agents
-from groupchat.engine.reopening import reopen
+from groupchat.engine.reopening import Submission, reopen
 from groupchat.errors import DefinitionError, ResumeError
 from groupchat.messages import Opening, read_opening
 from groupchat.patterns.pattern import Pattern
@@ -57,7 +58,7 @@ async def start(
     require_count(max_rounds, "max_rounds")
     settings = _settings(options, settings)
     settings.is_rehearsal |= asked_directly is not None
-    plan = Plan(pattern, options.get("deps") is not None)
+    plan = _plan_for(pattern, options)
     opening = read_opening(messages, plan.root.opener)
     context, context_class = first_context(pattern, options.get("context_variables"))
     with sole_use_of(context):
@@ -79,6 +80,7 @@ async def start(
         )
         state = _new_state(conversation, options.get("chat_id"), options.get("seed"), pattern.seed)
         state.owner = options.get("owner")
+        state.forked_from = settings.payer.run.state.forked_from if settings.payer else None  # part of the same trial
 
         async def begin_journal() -> Journal | None:
             if (store := options.get("store")) is None:
@@ -94,13 +96,21 @@ async def start(
 
 
 async def resume(
-    pattern: Pattern, given: StateLike | None, options: ResumeOptions, settings: RunSettings | None = None
+    pattern: Pattern,
+    given: StateLike | None,
+    options: ResumeOptions,
+    settings: RunSettings | None = None,
+    submission: Submission | None = None,
 ) -> Outcome:
+    """Go on with a chat. A server passes its `submission`, and any other caller's is read from the options."""
     refuse_unknown(options, ("pattern", "state", *ResumeOptions.__annotations__), "Resuming a chat")
     require_count(options.get("max_rounds", 20), "max_rounds")
     settings = _settings(options, settings)
     settings.can_wait = True
-    plan = Plan(pattern, options.get("deps") is not None)
+    submission = submission or Submission(
+        options.get("reply"), options.get("approve"), options.get("reason"), options.get("by")
+    )
+    plan = _plan_for(pattern, options)
     state = None if given is None else read_state(given)
     store = options.get("store")
     chat_id = options.get("chat_id") or (state and state.chat_id)
@@ -109,7 +119,7 @@ async def resume(
             f"This state is of the chat {state.chat_id!r}, and chat_id= names {chat_id!r}. Pass only one."
         )
     if store is None and state:
-        frame = reopened(state, plan, options)
+        frame = reopened(state, plan, options, submission)
         return await run(frame, plan, settings, partial(_carry_on, frame, settings.journal))
     if store is None or not chat_id:
         raise ResumeError("To resume a chat, pass its state, or both store= and chat_id=.")
@@ -122,7 +132,7 @@ async def resume(
             for one in (state, stored):
                 rename_agents(one, plan.new_names)
             _require_same(state, stored)
-        frame = reopened(stored, plan, options)
+        frame = reopened(stored, plan, options, submission)
     except BaseException:
         await journal.aclose()
         raise
@@ -157,7 +167,7 @@ def root_frame(state: ChatState, plan: Plan, context: ContextVariables, deps: An
     return Frame(Run(state, plan, deps, context_window, plan.redactor), plan.root, state.conversation, context)
 
 
-def reopened(state: ChatState, plan: Plan, options: ResumeOptions) -> Frame:
+def reopened(state: ChatState, plan: Plan, options: ResumeOptions, submission: Submission) -> Frame:
     """The frame of a stopped chat that has been given its answers and its new variables."""
     rename_agents(state, plan.new_names)
     context_class, updates = bring_up_to_date(state, plan.root.pattern, options.get("context_variables"))
@@ -166,8 +176,7 @@ def reopened(state: ChatState, plan: Plan, options: ResumeOptions) -> Frame:
     frame.context_class = context_class
     frame.run.changed.update(state.conversation.walk())
     frame.cursor.inbox = frame.run.redacted(frame.cursor.inbox)
-    reply, reason = frame.run.redacted((options.get("reply"), options.get("reason")))
-    reopen(state, options.get("max_rounds", 20), reply, options.get("approve"), reason, options.get("by"))
+    reopen(state, options.get("max_rounds", 20), submission.redacted(plan.redactor))
     updates = _new_defaults(frame, plan) | updates
     updates |= missing_fields(context_class, frame.context.data | updates)
     if plan.redactor:
@@ -184,6 +193,15 @@ async def _carry_on(frame: Frame, journal: Journal | None) -> Journal | None:
     if journal:
         await journal.commit(frame.run.state, frame.run.changed, False)
     return journal
+
+
+def _plan_for(pattern: Pattern, options: RunOptions) -> Plan:
+    """Lay a pattern out. A chat that a tool or a hook starts is redacted as the chat around it is."""
+    plan = Plan(pattern, options.get("deps") is not None)
+    if (outer := running_frame()) and outer.run.redactor:
+        inherited = outer.run.redactor._guardrails
+        plan.redactor = Redactor([*inherited, *(one for one in pattern.guardrails if one not in inherited)])
+    return plan
 
 
 def _settings(options: RunOptions, given: RunSettings | None) -> RunSettings:

@@ -8,14 +8,13 @@ from typing import Any
 from groupchat.agents.redaction import RedactionGuardrail
 from groupchat.context.codec import encode_context
 from groupchat.engine.core.redacting import Redactor
-from groupchat.engine.reopening import Reply, answer_in, reopen
+from groupchat.engine.reopening import Submission, answer_in, reopen
 from groupchat.errors import DefinitionError
 from groupchat.messages import with_attachments
 from groupchat.state.commands import Say
-from groupchat.stores import Store, StoreLike, open_store
-from groupchat.stores.base import QUEUED
-from groupchat.stores.entries import Fold
-from groupchat.stores.inbox import add_post
+from groupchat.stores import StoreLike, open_store, waiting
+from groupchat.stores.base import QUEUED, RUNNING
+from groupchat.stores.inbox import add_post, read_head
 from groupchat.stores.journal import StoredJournal
 from groupchat.text import is_name
 
@@ -58,53 +57,48 @@ def post_message(
     if not said.text.strip() and not said.attachments:
         raise DefinitionError("The message is empty. Give it some text.")
     with open_store(store, create=False) as opened:
-        _require_guardrails(chat_id, _redactions_of(opened, chat_id), redactor, "Pass guardrails=pattern.guardrails.")
-        add_post(opened, chat_id, Say(with_attachments(said.text, said.attachments), speaker, message_id))
+        command = Say(with_attachments(said.text, said.attachments), speaker, message_id)
+        head = read_head(opened, chat_id)
+        _require_guardrails(chat_id, head.redactions, redactor, "Pass guardrails=pattern.guardrails.")
+        add_post(opened, chat_id, command, head)
 
 
-async def store_answer(
+async def store_submission(
     store: StoreLike,
     chat_id: str,
+    submission: Submission,
     redactor: Redactor,
-    status: str,
     *,
+    queue: str | None = None,
     max_rounds: int = 20,
-    reply: Reply | None = None,
-    approve: bool | Mapping[str, bool] | None = None,
-    reason: str | None = None,
-    by: str | None = None,
     variables: Mapping[str, Any] | None = None,
     context_class: str | None = None,
     how_to_redact: str = "",
 ) -> int:
-    """Answer a stopped chat without running it, and leave it with `status`. Gives the step that holds the answer."""
+    """Give a stopped chat a submission without running it, and return the step that holds it.
+
+    With a `queue`, the chat is left for the workers of that queue. Otherwise its next run acts on the submission.
+    """
     journal, state = await StoredJournal.resume(store, chat_id, take_over=False)
     try:
         cursor = state.conversation.cursor
-        if reply or reason or variables:
+        if submission.reply or submission.reason or variables:
             _require_guardrails(chat_id, cursor.redactions, redactor, how_to_redact)
-        reply, reason = redactor.value((reply, reason))
         stop = (state.stop_reason, state.stop_detail)
-        reopen(state, max_rounds, reply, approve, reason, by)
+        reopen(state, max_rounds, submission.redacted(redactor))
         cursor.updates = cursor.updates | encode_context(dict(variables or {}))
         cursor.context_class = context_class or cursor.context_class
-        still_waits = status != QUEUED and any(question.kind == "approval" for question in state.pending)
+        still_waits = queue is None and any(question.kind == "approval" for question in state.pending)
         if still_waits:
             state.stop_reason, state.stop_detail = stop
+        if queue:
+            await waiting.writing(journal.store._coordination.owe_wake, chat_id, queue)
         await journal.commit(state, dict(state.conversation.walk()), still_waits)
         step = journal.steps
-        await journal.aclose(status)
+        await journal.aclose(QUEUED if queue else RUNNING)
     finally:
         await journal.aclose()
     return step
-
-
-def _redactions_of(store: Store, chat_id: str) -> list[str]:
-    """The context is not decoded, since this process may lack its classes."""
-    fold = Fold(chat_id)
-    for entry in store.entries(chat_id):
-        fold.add(entry)
-    return list(fold.cursor(()).get("redactions", ())) if fold.conversations else []
 
 
 def _require_guardrails(chat_id: str, needed: Collection[str], redactor: Redactor, advice: str) -> None:

@@ -14,6 +14,7 @@ from groupchat.generic import NeededDeps
 from groupchat.patterns.pattern import Pattern
 from groupchat.runtime.settings import RunSettings
 from groupchat.runtime.threads import blocking
+from groupchat.state.phases import Tools
 from groupchat.stores import StoreLike, open_store
 from groupchat.stores.playback import Playback, Replay
 from groupchat.stores.recordings import Recording, recordings_in
@@ -56,6 +57,10 @@ async def _replay(pattern: Pattern, recording: Recording, deps: Any) -> Replay:
     context_class, _ = bring_up_to_date(state, pattern)
     if recording.end.conversation.cursor.context_version < len(pattern.upgrade_context):
         bring_up_to_date(recording.end, pattern)
+    if recording.version < 3:  # the upgrade guesses which calls had started, and these runs made no such guess
+        for _, conversation in state.conversation.walk():
+            if isinstance(conversation.cursor.phase, Tools):
+                conversation.cursor.phase.calls = {}
     playback = Playback(recording, plan.new_names)
 
     async def journal() -> Playback:

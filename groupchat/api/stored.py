@@ -6,9 +6,11 @@ import os
 
 from groupchat.api.result import ChatResult
 from groupchat.errors import StoreError
+from groupchat.state.forks import detach_fork
 from groupchat.stores import StoreLike, open_store
-from groupchat.stores.base import JournalEntry, create_with
-from groupchat.stores.entries import Data, Fold, state_from, status_of
+from groupchat.stores.base import JournalEntry
+from groupchat.stores.entries import ChangeTracker, Data, Fold, as_json, state_from, status_of
+from groupchat.stores.journal import head_of, run_header
 from groupchat.text import require_count
 
 
@@ -36,6 +38,9 @@ def fork_chat(
 ) -> str:
     """Copy a stored chat as it once stood, to try another way from there. By default, all of it is copied.
 
+    The copy is a trial. It has no owner, so no server shows or resumes it. An approval that was not yet used is asked
+    for again, nothing is written to a `Memory`, and its usage counts only its own model calls. Its tools are real.
+
     Args:
         store: The path of a SQLite file, a postgresql:// URL, or a `Store`.
         chat_id: Which chat.
@@ -60,11 +65,27 @@ def fork_chat(
         require_count(step, "step")
         if step > len(entries):
             raise StoreError(f"The chat {chat_id!r} has steps 1 to {len(entries)}, and no step {step}.")
-        status = status_of(state_from(chat_id, entries[:step]))
         new_id = new_id or os.urandom(12).hex()
-        texts = [entry.text for entry in entries[:step]]
-        create_with(opened, new_id, info.metadata, owner=info.owner, title=info.title, entries=texts, status=status)
+        parting, status = _parting_step(chat_id, entries[:step])
+        texts = [*(entry.text for entry in entries[:step]), parting]
+        opened.create(new_id, title=info.title, entries=texts, status=status, metadata=info.metadata)
     return new_id
+
+
+def _parting_step(chat_id: str, entries: list[JournalEntry]) -> tuple[str, str]:
+    """Return the step that makes a trial of these copied ones, and the status that the trial has."""
+    fold = Fold(chat_id)
+    for entry in entries:
+        fold.add(entry)
+    state = fold.state()
+    tracker = ChangeTracker()
+    tracker.catch_up(state, fold)
+    detach_fork(state)
+    changes = tracker.changes(dict(state.conversation.walk()))
+    step = {"seconds": 0, "changes": changes, "run": run_header(state), "head": head_of(state)}
+    if state.stop_reason:
+        step["stop"] = [state.stop_reason, state.stop_detail]
+    return as_json(step), status_of(state)
 
 
 def _step_before(chat_id: str, entries: list[JournalEntry], index: int) -> int:

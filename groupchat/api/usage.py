@@ -72,7 +72,7 @@ class Usage:
 
 
 def calls_of(state: ChatState) -> list[ModelCall]:
-    return [call for _, conversation in state.conversation.walk() for call in conversation.model_calls]
+    return [call for _, conversation in state.conversation.walk() for call in conversation.own_model_calls]
 
 
 def cost_summary(calls: list[ModelCall]) -> dict[str, Any]:

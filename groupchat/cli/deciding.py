@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import asyncio
 import getpass
+import shlex
 from collections.abc import Callable
 from typing import Any
 
 import click
 
 from groupchat.api.chats import resume_group_chat
-from groupchat.api.posting import store_answer
+from groupchat.api.posting import store_submission
 from groupchat.api.stored import load_chat
 from groupchat.cli.loading import load, load_pattern
 from groupchat.engine.core.redacting import Redactor
+from groupchat.engine.reopening import Submission
 from groupchat.errors import ResumeError
 from groupchat.state.records import Question
-from groupchat.stores.base import RUNNING
 from groupchat.text import listing, printable
 from groupchat.workers.client import DEFAULT_QUEUE, WorkerClient
 
@@ -73,6 +74,11 @@ def _decide(
         raise click.UsageError("--deps is for a chat that runs here: give FILE.py:NAME, and no --temporal.")
     pattern = load_pattern(program[0]) if program else None
     questions = _waiting(store, chat_id, calls)
+    if verdict and not calls and (doubtful := [one for one in questions if one.may_have_run]):
+        raise ResumeError(
+            f"{doubtful[0].tool}({doubtful[0].arguments}) was interrupted, and may have run. To run it again, add "
+            f"--call {shlex.quote(doubtful[0].id)}. Otherwise refuse it, and say with --reason what happened."
+        )
     answers: Any = {"approve": {one.id: verdict for one in questions}, "reason": reason, "by": by or _login()}
     outcome = "The chat goes on at its next run."
     if temporal:
@@ -87,8 +93,8 @@ def _decide(
         result, _, _ = resume_group_chat(pattern, **answers)
         outcome = f"{result.stop_reason}: {result.summary}"
     else:
-        answers["how_to_redact"] = "Give its program too, as FILE.py:NAME."
-        asyncio.run(store_answer(store, chat_id, Redactor(()), RUNNING, **answers))
+        advice = "Give its program too, as FILE.py:NAME."
+        asyncio.run(store_submission(store, chat_id, Submission(**answers), Redactor(()), how_to_redact=advice))
     done = [f"{'Approved' if verdict else 'Refused'} {one.tool}({one.arguments})." for one in questions]
     for line in (*done, outcome):
         click.echo(printable(line).replace("\n", " "))

@@ -14,7 +14,7 @@ from groupchat.providers.gateway import ModelGateway
 from groupchat.runtime.budget import Budget
 from groupchat.stores import open_store
 from groupchat.workers.client import DEFAULT_QUEUE, connect_to
-from groupchat.workers.worker import build_worker
+from groupchat.workers.worker import running_worker
 
 
 @click.command()
@@ -56,7 +56,7 @@ def command(
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: loop.call_soon_threadsafe(stopping.set))
         client = await connect_to(temporal, namespace)
-        async with build_worker(client, pattern, opened, queue, max_chats, options, find_deps):
+        async with running_worker(client, pattern, opened, queue, max_chats, options, find_deps):
             click.echo(f"Working on the queue {queue!r} (Ctrl-C to stop)")
             await stopping.wait()
 

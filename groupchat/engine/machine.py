@@ -44,4 +44,6 @@ def next_step(frame: Frame) -> Step[None]:
     cursor = frame.cursor
     if cursor.inbox and inbox.is_due(frame):
         frame.go(inbox.reading(frame))
+    elif frame.parent:
+        inbox.drop_if_overtaken(frame)
     return STEPS[type(cursor.phase)](frame, cursor.phase)

@@ -1,4 +1,12 @@
-"""How a stopped chat is made ready to go on."""
+"""The one way in for what people send to a stopped chat: a message, or decisions on its tool calls.
+
+`resume_group_chat`, the web page, AG-UI, A2A, the workers' client and the command line each build a `Submission`, and
+`reopen` applies it to the state. The caller holds the chat's claim and commits that state before it acknowledges
+anything. While another run holds the claim, a message waits in the store's inbox instead, and that run takes it.
+
+Three rules hold on both paths. A message is taken once for its id. A decision names the question that it answers, and
+is refused if that question is no longer open. A message never counts as a decision.
+"""
 
 from __future__ import annotations
 
@@ -7,38 +15,61 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
-from groupchat.errors import ResumeError
+from groupchat.engine.core.redacting import Redactor
+from groupchat.errors import InboxFullError, ResumeError
 from groupchat.messages import Verbatim, attachments_of, read_message, text_of, with_attachments
-from groupchat.state.chat import ChatState, Conversation
-from groupchat.state.commands import Say
-from groupchat.state.phases import Done, ReadInbox, Summary, Update
+from groupchat.state.chat import WAS_INTERRUPTED, ChatState, Conversation
+from groupchat.state.commands import MAX_UNREAD, Say
+from groupchat.state.phases import Done, ReadInbox, Summary, Tools, Update
 from groupchat.state.records import Answer, Approval, Question
+from groupchat.structs import struct
 from groupchat.text import encodable, is_name, listing, suggest
 
 Reply: TypeAlias = str | Mapping[str, Any]  # text, or what `with_files` gives
 EXPIRED = Answer(expired=True)
 
 
-def reopen(
-    state: ChatState,
-    max_rounds: int,
-    reply: Reply | None,
-    approve: bool | Mapping[str, bool] | None,
-    reason: str | None,
-    by: str | None = None,
-) -> None:
-    """Give a stopped chat its answer and a new allowance. A mistake raises before anything is changed."""
-    if by is not None and (approve is None or not is_name(by)):
+@struct
+class Submission:
+    """What a person sends to a chat. With nothing set, the chat just carries on."""
+
+    reply: Reply | None = None
+    approve: bool | Mapping[str, bool] | None = None
+    reason: str | None = None
+    by: str | None = None
+    by_customer: bool = False  # whoever decides has no right to approve what is for staff
+    message_id: str | None = None  # of the message that carried the decisions
+    question_id: str | None = None  # what `reply` answers, where the sender has said so
+
+    def redacted(self, redactor: Redactor | None) -> Submission:
+        if redactor is None:
+            return self
+        return replace(self, reply=redactor.value(self.reply), reason=redactor.value(self.reason))
+
+
+def reopen(state: ChatState, max_rounds: int, submission: Submission) -> None:
+    """Give a stopped chat its answers and a new allowance of rounds. A mistake raises before anything is changed."""
+    by = submission.by
+    if by is not None and (submission.approve is None or not is_name(by)):
         raise ResumeError("by= goes with approve=, and is the name of who decided: 1 to 256 printable characters.")
-    answers = _verdicts(state.pending, approve, reason)
+    if submission.question_id and all(question.id != submission.question_id for question in state.pending):
+        raise ResumeError(f"The question {submission.question_id!r} is no longer open. Read the chat again.")
+    verdicts = _verdicts(state.pending, submission.approve, submission.reason)
+    answers = {
+        key: replace(answer, by_customer=submission.by_customer, message_id=submission.message_id)
+        for key, answer in verdicts.items()
+    }
     answers |= {question.id: EXPIRED for question in state.pending if question.has_expired}
     cursor = state.conversation.cursor
-    if reply is not None:
-        answers |= _take_reply(state, reply)
+    if submission.reply is not None:
+        answers |= _take_reply(state, submission.reply)
     for _, conversation in state.conversation.walk():
         for question in conversation.cursor.pending:
             if question.id in answers:
                 take_answer(conversation, question, answers[question.id], by)
+    was_stopped = state.stop_reason == "cancelled" and state.stop_detail != WAS_INTERRUPTED
+    if was_stopped and any(isinstance(command, Say) for command in cursor.inbox):
+        cursor.is_overruled = True
     cursor.max_rounds = cursor.rounds + max_rounds
     state.stop_reason = None
     state.stop_detail = ""
@@ -68,7 +99,11 @@ def take_answer(conversation: Conversation, question: Question, answer: Answer, 
         time=datetime.now(UTC),
         by=by,
         reason=answer.text,
+        call_id=question.call_id,
+        message_id=answer.message_id,
     )
+    if answer.approved and question.call_id and isinstance(cursor.phase, Tools):
+        cursor.phase.record_of(question.call_id).go("approved")
     if answer.expired:
         approval = replace(approval, outcome="expired", time=question.expires or approval.time, by=None)
     conversation.approvals.append(approval)
@@ -88,10 +123,14 @@ def _take_reply(state: ChatState, reply: Reply) -> dict[str, Answer]:
         raise ResumeError("This chat is waiting for the name of a speaker, which takes no files.")
     if question:
         is_message = question.kind == "input" and not answer.leaves and (answer.text.strip() or answer.attachments)
-        comes_after_others = cursor.inbox and question in cursor.pending
+        comes_after_others = cursor.inbox and (question in cursor.pending or (cursor.next_holder and not speaker))
         if not (is_message and comes_after_others):
             return {question.id: answer}
-        speaker = question.agent
+        speaker = question.agent if question in cursor.pending else None
+    if len(cursor.inbox) >= MAX_UNREAD:
+        raise InboxFullError(
+            f"At most {MAX_UNREAD} messages can wait for the chat {state.chat_id!r}. Answer what it is waiting for."
+        )
     cursor.inbox.append(Say(with_attachments(answer.text, answer.attachments), speaker, answer.message_id))
     return {}
 

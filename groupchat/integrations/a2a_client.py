@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 from collections.abc import Mapping
 from contextlib import aclosing
 from typing import Any
@@ -17,7 +18,7 @@ from a2a.utils.errors import TaskNotFoundError
 
 from groupchat.attachments import MAX_MESSAGE_BYTES, Attachment, with_files
 from groupchat.errors import DefinitionError
-from groupchat.integrations.a2a_parts import file_in, text_in
+from groupchat.integrations.a2a_parts import extension_in, file_in, text_in
 from groupchat.models.calls import TextSink
 
 _POLL_SECONDS = 0.5
@@ -124,6 +125,8 @@ class Exchange:
         thread: dict[str, Any] = {"context_id": self._context_id}
         if asks:
             thread |= {"task_id": self._task_id, "artifacts": [*self._earlier, *self._texts]}
+            if approvals := extension_in(self._status.message).get("approvals"):
+                thread["approvals"] = _for_our_staff(approvals)
         parts = [*(part for parts in self._files.values() for part in parts), *self._status.message.parts]
         return {"content": _content(text, parts), "thread": thread}
 
@@ -136,6 +139,25 @@ async def _client_for(http: httpx.AsyncClient, url: str) -> Client:
         interface.url = urlsplit(interface.url)._replace(scheme=given.scheme, netloc=given.netloc).geturl()
     config = ClientConfig(httpx_client=http, supported_protocol_bindings=["JSONRPC", "HTTP+JSON"])
     return ClientFactory(config).create(card)
+
+
+def _for_our_staff(approvals: Any) -> list[dict[str, Any]]:
+    """Return the approvals that we may give, if any is for staff. A customer answers for their own in words."""
+    try:
+        ours = [one for one in approvals if one["mayApprove"]]
+        found = [
+            {
+                "id": str(one["id"]),
+                "tool": str(one["tool"]),
+                "arguments": json.dumps(dict(json.loads(one["arguments"])), ensure_ascii=False),
+                "approver": "customer" if one["approver"] == "customer" else "staff",
+                "may_have_run": bool(one["mayHaveRun"]),
+            }
+            for one in ours
+        ]
+    except (TypeError, KeyError, ValueError):
+        raise RemoteFailureError("its list of approvals cannot be read") from None
+    return found if any(one["approver"] == "staff" for one in found) else []
 
 
 def _content(text: str, parts: list[types.Part]) -> Any:

@@ -7,11 +7,19 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from a2a.helpers import get_data_parts
-from a2a.types import Part
+from a2a.types import Message, Part
+from google.protobuf.json_format import MessageToDict
 
 from groupchat.attachments import Attachment, bytes_in, media_type
 from groupchat.models.prompt import File, Image, content_parts
 from groupchat.providers.dialects.audience import plain_part
+
+EXTENSION = "groupchat"  # the key in a message's metadata under which two of our programs exchange approvals
+
+
+def extension_in(message: Message) -> dict[str, Any]:
+    found = MessageToDict(message.metadata).get(EXTENSION)
+    return found if isinstance(found, dict) else {}
 
 
 def parts_of(text: str, attachments: Sequence[dict[str, Any]] = ()) -> list[Part]:

@@ -14,11 +14,12 @@ from typing import Any
 from groupchat.api.agents import ConversableAgent
 from groupchat.engine.core.asking import ask_person
 from groupchat.engine.core.cue import Cue
-from groupchat.engine.core.effects import Fetch, Step
+from groupchat.engine.core.effects import Ask, Fetch, Step
 from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.onlookers import transcript
-from groupchat.engine.core.seams import Speaker, Spoken
+from groupchat.engine.core.seams import Again, Speaker, Spoken
 from groupchat.engine.speakers.model import ModelSpeaker
+from groupchat.engine.steps.approvals import approval_prompt
 from groupchat.errors import DefinitionError, ModelError
 from groupchat.extras import needs
 from groupchat.handoffs.handoffs import Handoffs, OnContextCondition
@@ -26,14 +27,15 @@ from groupchat.messages import Message, read_messages, with_attachments, without
 from groupchat.models.calls import TextSink
 from groupchat.models.settings import public_url
 from groupchat.providers.dialects.failures import redacted
-from groupchat.state.records import Question, Route
+from groupchat.state.records import Answer, Question, Route
 from groupchat.text import shortened
 
 
 class RemoteAgent(ConversableAgent):
     """A member of the chat whose replies come from an A2A agent. It is sent what was said since its last turn.
 
-    When it asks for input, its question joins the chat and the user is asked, so the chat may pause.
+    When it asks for input, its question joins the chat and the user is asked, so the chat may pause. When another
+    groupchat program asks for its staff's approval, that becomes an approval in this chat.
     A failure is a `ModelError`, after which the chat can be resumed.
 
     Args:
@@ -87,16 +89,23 @@ class RemoteAgent(ConversableAgent):
         return [*standard[:model], _RemoteSpeaker()]
 
     async def _exchange(
-        self, thread: Mapping[str, Any], key: str, text: str, files: list[dict[str, Any]], on_text: TextSink | None
+        self,
+        thread: Mapping[str, Any],
+        key: str,
+        text: str,
+        files: list[dict[str, Any]],
+        decided: dict[str, Any],
+        on_text: TextSink | None,
     ) -> dict[str, Any]:
         from a2a import types
 
         from groupchat.integrations.a2a_client import Exchange
-        from groupchat.integrations.a2a_parts import parts_of
+        from groupchat.integrations.a2a_parts import EXTENSION, parts_of
 
         # The same whenever this turn is repeated, so that the agent can tell a repeat.
         message_id = sha256(f"{key}:{text}".encode()).hexdigest()[:32]
         message = types.Message(message_id=message_id, role=types.Role.ROLE_USER, parts=parts_of(text, files))
+        message.metadata.update({EXTENSION: {"relayed": True, **decided}})
         limit = asyncio.timeout(self._timeout)
         try:
             async with limit:
@@ -122,18 +131,52 @@ class _RemoteSpeaker(Speaker):
         last = kept.get(self.name, {})
         thread = last.get("thread", {})
         news = _news(frame, last.get("sent", 0), knows_own=bool(thread))
-        if "task_id" in thread and not any(message.role == "user" for message in news):
+        approvals = _approvals_in(frame, thread)
+        if any(question.id not in frame.cursor.answers for question in approvals.values()):
+            yield Ask(list(approvals.values()), frame.room.user)
+            return Again({})
+        answers = {key: frame.cursor.answers[question.id] for key, question in approvals.items()}
+        if "task_id" in thread and not answers and not any(message.role == "user" for message in news):
             return (yield from _ask_user(frame))
         if cue.has_hooks:
             news = read_messages((yield from cue.messages(news)), f"What the hooks of {agent.name!r} returned")
         files = [part for message in news for part in message.attachments]
-        exchange = partial(agent._exchange, thread, frame.run_context().idempotency_key, _as_text(news), files)
+        text = _as_text(news) if news or not answers else ""
+        key = frame.run_context().idempotency_key
+        exchange = partial(agent._exchange, thread, key, text, files, _decided(answers))
         found = yield Fetch("remote", agent.name, "reply", exchange, cue.may_stream)
+        for question in approvals.values():
+            del frame.cursor.answers[question.id]
         kept[self.name] = {"thread": found["thread"], "sent": len(frame.log)}
         draft = cue.draft(found["content"])
         if "task_id" in found["thread"]:
             return replace(draft, then=Route("agent", "input_required", f"{agent.name} asks for input", agent.name))
         return draft
+
+
+def _approvals_in(frame: Frame, thread: Mapping[str, Any]) -> dict[str, Question]:
+    """Return the remote agent's requests for approval as questions of this chat, by their remote ids."""
+    name = frame.member.name
+    return {
+        one["id"]: Question(
+            id="/".join([*map(str, frame.path), f"{name}:{one['id']}"]),
+            kind="approval",
+            prompt=approval_prompt(name, one["tool"], one["arguments"], one["may_have_run"]),
+            agent=name,
+            tool=one["tool"],
+            arguments=one["arguments"],
+            approver=one["approver"],
+            may_have_run=one["may_have_run"],
+        )
+        for one in thread.get("approvals", ())
+    }
+
+
+def _decided(answers: Mapping[str, Answer]) -> dict[str, Any]:
+    if not answers:
+        return {}
+    reason = " ".join(dict.fromkeys(answer.text for answer in answers.values() if answer.text))
+    return {"decisions": {key: answer.approved for key, answer in answers.items()}, "reason": reason}
 
 
 def _news(frame: Frame, start: int, knows_own: bool) -> list[Message]:

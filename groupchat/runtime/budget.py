@@ -45,7 +45,7 @@ class Meter:
         self._dollars = 0.0
         self._blind: str | None = None
         for _, conversation in state.conversation.walk():
-            for call in conversation.model_calls:
+            for call in conversation.own_model_calls:
                 self.add(call.use)
         self._blind = None  # a new run may have been given a model that reports
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from functools import partial
 from time import perf_counter
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from groupchat import events
 from groupchat.engine import machine
@@ -38,12 +39,17 @@ from groupchat.runtime.relay import Relay
 from groupchat.runtime.settings import RunSettings
 from groupchat.runtime.tool_calls import call_function, run_tool
 from groupchat.scope import active_chat
-from groupchat.state.phases import NEXT, Done, Open, ReadInbox
+from groupchat.state.phases import NEXT, Done, Open, ReadInbox, Tools
 from groupchat.state.records import Answer, Question, ToolOutcome
 from groupchat.structs import struct
 from groupchat.tools.tool import Tool
 
 T = TypeVar("T")
+
+# A message is read only between two others, but it can withdraw a tool call before that.
+_LOOKS_FOR_POSTS = {Tools, *(phase for phase, following in NEXT.items() if ReadInbox in following)}
+# The blocking calls that outlived their run, by idempotency key. Each goes from here when its thread lets go of it.
+_left_running: WeakValueDictionary[str, threads.BlockingCall] = WeakValueDictionary()
 
 
 @struct
@@ -69,6 +75,7 @@ class Driver:
         self._opened: dict[int, Sequence[Tool]] = {}
         self._recording = asyncio.Lock()
         self._asking = asyncio.Lock()
+        self._exclusive = asyncio.Lock()
         self._clock_zero = perf_counter() - run.state.seconds
         run.outbox = [] if settings.listeners else None
         run.driver = self
@@ -101,11 +108,11 @@ class Driver:
         frame.emit(events.ChatStarted, frame.conversation.label, not isinstance(cursor.phase, Open), frame.silent)
         token = active_chat.set(Scope(frame))
         ending: tuple[str, str] = ("error", "")
-        inbox = None if frame.parent else self.journal
+        journal = self.journal
         try:
             while type(cursor.phase) is not Done:
-                if inbox and inbox.may_have_posts and ReadInbox in NEXT[type(cursor.phase)]:
-                    await inbox.collect_posts(frame, partial(self.record, frame))
+                if journal and journal.may_have_posts and type(cursor.phase) in _LOOKS_FOR_POSTS:
+                    await self._collect_posts(frame, journal)
                 speaker, at = cursor.speaker, len(frame.log)
                 step = machine.next_step(frame)
                 if effect := next(step, None):  # most steps have none
@@ -217,6 +224,13 @@ class Driver:
             case RunSteps():
                 return self._run_steps(frame, effect)
 
+    async def _collect_posts(self, frame: Frame, journal: Journal) -> None:
+        async def commit() -> None:
+            frame.root.touch()
+            await self.record(frame)
+
+        await journal.collect_posts(frame, commit)
+
     def _stop_if_asked(self) -> None:
         parallel.stop_if_another_job_failed()
         if self.settings.stopper.is_requested:
@@ -224,12 +238,16 @@ class Driver:
 
     def _note_if_late(self, frame: Frame, step: Step[Any], effect: Effect, cancelled: asyncio.CancelledError) -> None:
         call = threads.call_left_by(cancelled)
-        if call and self.journal and isinstance(effect, CallTool):
-            self.late_tools.append(LateTool(frame, step, effect, call))
+        if call and isinstance(effect, CallTool):
+            _left_running[effect.key] = call
+            if self.journal:
+                self.late_tools.append(LateTool(frame, step, effect, call))
 
     async def _call_tool(self, frame: Frame, effect: CallTool) -> ToolOutcome:
         self.models.allow_tool()
-        await self.before_effect(frame, events.ToolStarted, effect.call)
+        if first_run := _left_running.get(effect.key):
+            await first_run.wait()
+        await self._commit_start(frame, effect)
         run = partial(run_tool, frame, effect, self.settings.on_tool_error)
         stopper = self.settings.stopper
         stopper.tools_running += 1
@@ -240,6 +258,17 @@ class Driver:
             stopper.tools_running -= 1
         frame.emit(events.ToolFinished, effect.call, outcome.result)
         return outcome
+
+    async def _commit_start(self, frame: Frame, effect: CallTool) -> None:
+        """Store that a call has started. If the run stops before the tool is called, that is taken back."""
+        record = effect.record
+        before = record.state
+        record.go("started")
+        try:
+            await self.before_effect(frame, events.ToolStarted, effect.call)
+        except BaseException:
+            record.state = before
+            raise
 
     async def _run_code(self, frame: Frame, effect: RunCode) -> Any:
         await self.before_effect(frame)
@@ -271,7 +300,8 @@ class Driver:
             await self.record(own)
 
         await self.before_effect(frame)
-        await parallel.together([partial(take_and_record, *pair) for pair in effect.steps])
+        async with parallel.exclusively(self._exclusive) if effect.is_exclusive else nullcontext():
+            await parallel.together([partial(take_and_record, *pair) for pair in effect.steps])
 
     async def _ask(self, frame: Frame, effect: Ask) -> None:
         cursor = frame.cursor

@@ -46,6 +46,6 @@ async def _wind_down(driver: Driver, frame: Frame) -> None:
         frame.touch()
         await journal.commit(driver.run.state, driver.run.changed, True)
     except Exception:
-        _log.exception("A tool's late result could not be stored, so that tool will run again.")
+        _log.exception("A tool's late result could not be stored, so its outcome is unknown.")
     finally:
         await journal.aclose()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
@@ -19,6 +20,7 @@ from groupchat.models.config import LLMConfig
 from groupchat.providers.gateway import ModelGateway
 from groupchat.runtime.budget import Meter
 from groupchat.runtime.relay import Relay
+from groupchat.state.records import ModelCall
 
 if TYPE_CHECKING:
     from groupchat.runtime.driver import Driver
@@ -54,6 +56,9 @@ class ModelCalls:
         except Exception as error:
             frame.emit(events.ModelCallFinished, None, perf_counter() - started, str(error), agent=request.agent)
             raise
+        except asyncio.CancelledError:
+            self._note_stopped(frame, effect, perf_counter() - started)
+            raise
         seconds = perf_counter() - started
         for meter, _ in self._meters():
             meter.add(reply.use)
@@ -62,6 +67,13 @@ class ModelCalls:
         if driver.run.outbox is not None:
             frame.emit(events.ModelCallFinished, _copy_of(reply), seconds, agent=request.agent)
         return reply, seconds
+
+    def _note_stopped(self, frame: Frame, effect: CallModel, seconds: float) -> None:
+        """Count a call that was cut off. The provider may bill it, so its cost is unknown and not zero."""
+        request = effect.request
+        for payer in (frame, *(outer for outer, _ in self._payers())):
+            stopped = ModelCall(len(payer.log), request.agent, request.purpose, None, seconds, "cancelled")
+            payer.conversation.model_calls.append(stopped)
 
     def _payers(self) -> Iterator[tuple[Frame, ModelCalls]]:
         """Each chat around this one. A task that a tool has left running may outlive that tool's chat."""

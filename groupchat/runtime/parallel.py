@@ -3,41 +3,52 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from functools import partial
+from types import MappingProxyType
 
 from groupchat.engine.core.effects import Halt, OutOfTime, RunChats
 from groupchat.engine.core.frame import Frame
-from groupchat.runtime.stopping import GRACE_SECONDS
 from groupchat.state.phases import Done
 
 
 class _Worker:
-    """A task of `together`. A tool that was cut short would run again on resume, so it is given time to end."""
+    """A task of `together`. A tool that is cut short has an unknown outcome, so another's failure lets it end."""
 
     def __init__(self) -> None:
         task = asyncio.current_task()
         assert task
         self.task = task
         self.tools_running = 0
-        self.deadline: asyncio.TimerHandle | None = None
+        self.is_stopping = False
 
     def stop(self) -> None:
-        if self.tools_running:
-            self.deadline = self.task.get_loop().call_later(GRACE_SECONDS, self.task.cancel)
-        else:
+        self.is_stopping = True
+        if not self.tools_running:
             self.task.cancel()
 
     def tool_has_ended(self) -> None:
         self.tools_running -= 1
-        if self.deadline and not self.tools_running:
-            self.deadline.cancel()
+        if self.is_stopping and not self.tools_running:
             self.task.cancel()
 
 
 _workers_above: ContextVar[tuple[_Worker, ...]] = ContextVar("workers_above", default=())
+_inner_locks: ContextVar[Mapping[asyncio.Lock, asyncio.Lock]] = ContextVar("inner_locks", default=MappingProxyType({}))
+
+
+@asynccontextmanager
+async def exclusively(lock: asyncio.Lock) -> AsyncIterator[None]:
+    """Hold a run's lock. Work that the holder starts, such as a delegate's chat, shares a new lock in its place."""
+    inner = _inner_locks.get()
+    async with inner.get(lock, lock):
+        token = _inner_locks.set({**inner, lock: asyncio.Lock()})
+        try:
+            yield
+        finally:
+            _inner_locks.reset(token)
 
 
 @contextmanager
@@ -58,7 +69,7 @@ def sparing_a_tool() -> Iterator[None]:
 def stop_if_another_job_failed() -> None:
     """A job that was spared for its tool begins nothing new."""
     for worker in _workers_above.get():
-        if worker.deadline:
+        if worker.is_stopping:
             raise asyncio.CancelledError
 
 

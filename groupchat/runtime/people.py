@@ -65,6 +65,8 @@ def verdict_in(given: str) -> Answer:
 
 def pause_for(question: Question) -> Halt:
     if question.kind == "approval":
+        if question.may_have_run:
+            return Halt("awaiting_approval", f"{question.agent}'s call of {question.tool} may have run")
         return Halt("awaiting_approval", f"{question.agent} wants to run {question.tool}")
     if question.kind == "choice":
         return Halt("awaiting_input", "a person is to pick a speaker")

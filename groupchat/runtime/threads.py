@@ -60,10 +60,15 @@ class BlockingCall:
         else:
             self._settle(value, None)
 
-    async def outcome(self) -> Any:
-        """What the function returned or raised, on any loop."""
+    async def wait(self) -> None:
+        """Wait until the function has ended, on any loop."""
         while self._outcome is None:  # noqa: ASYNC110 (an event would belong to one loop)
             await asyncio.sleep(_POLL_SECONDS)
+
+    async def outcome(self) -> Any:
+        """Wait for the function, and return or raise what it did."""
+        await self.wait()
+        assert self._outcome
         value, error = self._outcome
         if error is not None:
             raise error

@@ -18,6 +18,7 @@ from groupchat.messages import ToolCall, ToolResult, to_json
 from groupchat.runtime import threads
 from groupchat.state.records import ToolOutcome
 from groupchat.tools.results import as_reply, as_text, joined
+from groupchat.tools.tool import Tool
 
 ToolErrorHook: TypeAlias = Callable[[Exception, ToolCall], str | Awaitable[str | None] | None]
 """A function of a tool's error and its call. It gives the text for the model, or raises."""
@@ -68,10 +69,21 @@ async def _with_retries(frame: Frame, effect: CallTool) -> Any:
         except DefinitionError:
             raise
         except Exception as error:
+            if isinstance(error, _ToolTimeoutError) and not _may_repeat_after_timeout(effect.tool):
+                raise
             wait = min(_FIRST_WAIT * 2 ** min(attempt, 10), _LONGEST_WAIT)
             frame.note_retry(frame.member.name, f"{effect.tool.name} raised {type(error).__name__}", wait)
             await asyncio.sleep(wait)
     return await _attempt(frame, effect)
+
+
+class _ToolTimeoutError(TimeoutError):
+    """The tool's own `timeout` has passed, so what came of the attempt is unknown."""
+
+
+def _may_repeat_after_timeout(tool: Tool) -> bool:
+    """An approval covers one run, and a sync function is still running, since nothing can interrupt it."""
+    return tool._is_safe_to_repeat or (not tool.requires_approval and inspect.iscoroutinefunction(tool.func))
 
 
 async def _attempt(frame: Frame, effect: CallTool) -> Any:
@@ -84,7 +96,9 @@ async def _attempt(frame: Frame, effect: CallTool) -> Any:
     except TimeoutError:
         if not limit.expired():
             raise
-        raise TimeoutError(f"{tool.name} gave no result in {tool.timeout:g} s. It may still take effect.") from None
+        raise _ToolTimeoutError(
+            f"{tool.name} gave no result in {tool.timeout:g} s. It may still take effect."
+        ) from None
 
 
 async def _call(frame: Frame, effect: CallTool, alone: bool) -> Any:

@@ -15,10 +15,12 @@ from a2a.server.tasks import InMemoryTaskStore
 
 from groupchat.api.result import ChatResult
 from groupchat.api.stored import load_chat
+from groupchat.integrations.a2a_parts import EXTENSION
 from groupchat.server.nested import open_questions
 from groupchat.server.options import Caller
-from groupchat.server.people import People, may_approve
+from groupchat.server.people import People
 from groupchat.state.endings import last_said
+from groupchat.state.records import Question
 from groupchat.stores import Store, UnknownChatError, waiting
 
 MAX_TASKS = 1000  # in one process; the chats are in the store
@@ -46,10 +48,37 @@ def question_of(result: ChatResult, caller: Caller, people: People) -> str:
         return nested[0].text
     if questions:
         return last_said(result.state.conversation.messages, skip_empty=True)
-    calls = [f"{one.agent} wants to run {one.tool}({one.arguments})." for one in result.pending]
-    is_allowed = all(may_approve(caller, question) for question in result.pending)
-    advice = "Answer yes to allow that" if is_allowed else "That needs someone else's approval. Ask again later"
-    return " ".join([*calls, f"{advice}, or answer no and a reason to refuse."])
+    is_allowed = all(people.may_approve(caller, question) for question in result.pending)
+    if any(question.may_have_run for question in result.pending):
+        advice = "Answer yes to run that, or answer no and what happened." if is_allowed else "Staff are checking."
+    else:
+        advice = "Answer yes to allow that" if is_allowed else "That needs someone else's approval. Ask again later"
+        advice += ", or answer no and a reason to refuse."
+    return " ".join([*map(_call_in_words, result.pending), advice])
+
+
+def _call_in_words(question: Question) -> str:
+    call = f"{question.tool}({question.arguments})"
+    if question.may_have_run:
+        return f"{call} was interrupted, and may have run."
+    return f"{question.agent} wants to run {call}."
+
+
+def approvals_of(result: ChatResult, caller: Caller, people: People) -> dict[str, Any] | None:
+    """Return the metadata of a message that asks for approvals. It binds an answer to these calls and no later ones."""
+    approvals = [
+        {
+            "id": question.id,
+            "tool": question.tool,
+            "arguments": question.arguments,
+            "approver": people.approver_of(question),
+            "mayApprove": people.may_approve(caller, question),
+            "mayHaveRun": question.may_have_run,
+        }
+        for question in result.pending
+        if question.kind == "approval"
+    ]
+    return {EXTENSION: {"approvals": approvals}} if approvals else None
 
 
 class TaskIds(SimpleRequestContextBuilder):

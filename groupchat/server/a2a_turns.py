@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+from functools import partial
 from uuid import uuid4
 
 from a2a import types
@@ -11,24 +12,27 @@ from a2a.server.agent_execution import AgentExecutor, RequestContext
 from a2a.server.events import EventQueue
 from a2a.server.tasks import TaskUpdater
 from a2a.types import TaskState
-from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
 
 from groupchat import events
 from groupchat.api.result import ChatResult
-from groupchat.attachments import with_files
-from groupchat.errors import ChatBusyError, DefinitionError
-from groupchat.integrations.a2a_parts import file_in, parts_of, text_in
-from groupchat.messages import Message, Verbatim
-from groupchat.runtime.people import verdict_in
-from groupchat.server.a2a_tasks import caller_in, question_of, thread_of
+from groupchat.engine.reopening import Submission
+from groupchat.errors import ChatBusyError, InboxFullError
+from groupchat.integrations.a2a_parts import parts_of
+from groupchat.messages import Message
+from groupchat.server.a2a_inputs import Incoming, read_incoming, submission_of
+from groupchat.server.a2a_tasks import MAX_TASKS, approvals_of, caller_in, question_of, thread_of
 from groupchat.server.backends import Job
-from groupchat.server.inputs import Answers, Said, saying
 from groupchat.server.options import Caller, RefusedError
-from groupchat.server.people import People, may_approve
+from groupchat.server.people import People
 from groupchat.server.service import Service
+from groupchat.state.chat import Conversation
 from groupchat.structs import struct
 
 _log = logging.getLogger("groupchat")
+_REFUSALS: dict[type, str] = {
+    ChatBusyError: "This thread has a run under way.",
+    InboxFullError: "Too many messages are waiting in this thread.",
+}
 
 
 @struct
@@ -39,10 +43,11 @@ class _Turn:
 class ChatExecutor(AgentExecutor):
     def __init__(self, service: Service) -> None:
         self._service = service
+        self._shown: dict[str, set[str]] = {}  # by thread: the approvals that this process last asked for
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         assert context.message and context.task_id and context.context_id
-        said = self._said(context.message)
+        incoming = read_incoming(context.message, context.current_task, self._service.limits)
         if context.current_task is None:
             status = types.TaskStatus(state=TaskState.TASK_STATE_SUBMITTED)
             await event_queue.enqueue_event(
@@ -51,16 +56,21 @@ class ChatExecutor(AgentExecutor):
         updater = TaskUpdater(event_queue, context.task_id, context.context_id)
         caller = caller_in(context.call_context)
         thread_id = thread_of(caller, context.context_id)
+        people = self._service.people
+        metadata = None
         try:
-            state, text = _ending(await self._run(thread_id, caller, said, updater), caller, self._service.people)
-        except (RefusedError, ChatBusyError) as refused:
+            result = await self._run(thread_id, caller, incoming, updater)
+            state, text = _ending(result, incoming.writer(caller), people)
+            metadata = approvals_of(result, caller, people)
+            self._note_shown(thread_id, result)
+        except (RefusedError, ChatBusyError, InboxFullError) as refused:
             state = TaskState.TASK_STATE_REJECTED
-            text = str(refused) if isinstance(refused, RefusedError) else "This thread has a run under way."
+            text = _REFUSALS.get(type(refused), str(refused))
         except Exception:
             _log.exception("The thread %r failed.", thread_id)
             state = TaskState.TASK_STATE_FAILED
             text = "Something went wrong on the server. Nothing is lost: send the message again, in the same context."
-        await updater.update_status(state, updater.new_agent_message(parts_of(text)) if text else None)
+        await updater.update_status(state, updater.new_agent_message(parts_of(text), metadata) if text else None)
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
         """The SDK cancels `execute`, which stops a chat that runs in this process."""
@@ -68,20 +78,14 @@ class ChatExecutor(AgentExecutor):
         await self._service.backend.cancel(thread_of(caller_in(context.call_context), context.context_id))
         await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
 
-    def _said(self, message: types.Message) -> Said:
-        text = text_in(message.parts)
-        longest = self._service.limits.message_characters
-        if len(text) > longest:
-            raise InvalidParamsError(f"A message has at most {longest} characters.")
-        try:
-            files = list(filter(None, map(file_in, message.parts)))
-        except DefinitionError as error:
-            raise ContentTypeNotSupportedError(str(error)) from None
-        if not text.strip() and not files:
-            raise InvalidParamsError("The message is empty.")
-        return with_files(text, *files) if files else Verbatim(text)
+    def _note_shown(self, thread_id: str, result: ChatResult) -> None:
+        self._shown.pop(thread_id, None)
+        if ids := {question.id for question in result.pending if question.kind == "approval"}:
+            self._shown[thread_id] = ids
+            if len(self._shown) > MAX_TASKS:
+                del self._shown[next(iter(self._shown))]
 
-    async def _run(self, thread_id: str, caller: Caller, said: Said, updater: TaskUpdater) -> ChatResult:
+    async def _run(self, thread_id: str, caller: Caller, incoming: Incoming, updater: TaskUpdater) -> ChatResult:
         service = self._service
         info = await service.reach(thread_id, caller)
         if info and info.owner != caller.id:
@@ -90,16 +94,23 @@ class ChatExecutor(AgentExecutor):
         task = asyncio.current_task()
         assert task
         service.runs[thread_id] = _Turn(task)
+        incoming.shown = incoming.shown or self._shown.get(thread_id)
+        ran_for = None
         try:
-            earlier = await service.earlier(info, caller)
-            answers = _answers(said, earlier, caller, service)
-            if answers is None:
+            answering = partial(submission_of, incoming, caller, service.pattern, service.people)
+            job = await service.prepare(thread_id, info, caller, answering)
+            if job and job.earlier and job.submission == Submission():  # the client has missed the answer to it
+                await _Artifacts(updater).repeat_latest(job.earlier.conversation)
+            if job is None:
+                earlier = await service.read(info) if info else None
                 assert earlier
                 return earlier
             await updater.start_work()
-            return await self._advance(service.job(thread_id, caller, answers, earlier, is_visit=False), updater)
+            result = await self._advance(job, updater)
+            ran_for = caller
+            return result
         finally:
-            del service.runs[thread_id]
+            service.release(thread_id, ran_for)
 
     async def _advance(self, job: Job, updater: TaskUpdater) -> ChatResult:
         """The events wait in a queue, so that a slow client does not hold the chat up."""
@@ -139,6 +150,14 @@ class _Artifacts:
                 self._id = uuid4().hex
                 self._streamed = ""
 
+    async def repeat_latest(self, conversation: Conversation) -> None:
+        """Send the replies since the latest message or decision of a person."""
+        messages = conversation.messages
+        starts = [at for at, message in enumerate(messages) if message.role == "user" and message.audience is None]
+        start = max([0, *starts[-1:], *(approval.at for approval in conversation.approvals[-1:])])
+        for at, message in enumerate(messages[start:], start):
+            await self.take(events.MessageAdded("", (), message.name, message, at))
+
     async def _add(self, agent: str | None, parts: list[types.Part], append: bool, last_chunk: bool = False) -> None:
         await self._updater.add_artifact(parts, self._id, agent, append=append, last_chunk=last_chunk)
 
@@ -146,20 +165,6 @@ class _Artifacts:
 def _is_a_reply(message: Message) -> bool:
     is_public = message.audience is None and not message.transit
     return message.role == "assistant" and is_public and bool(message.content)
-
-
-def _answers(said: Said, earlier: ChatResult | None, caller: Caller, service: Service) -> Answers | None:
-    """None where the chat goes on waiting for someone who may approve."""
-    pending = [question for question in earlier.pending if not question.has_expired] if earlier else []
-    if not pending or any(question.kind != "approval" for question in pending):
-        return saying(said, earlier, service.pattern, service.people.for_owner(caller))
-    text = said if isinstance(said, str) else ""
-    verdict = verdict_in(text)
-    is_allowed = all(may_approve(caller, question) for question in pending)
-    if not is_allowed and (verdict.approved or verdict.text == text.strip()):  # anything but a plain no
-        return None
-    reason = Verbatim(verdict.text) if verdict.text else None
-    return Answers(approve={question.id: verdict.approved for question in pending}, reason=reason)
 
 
 def _ending(result: ChatResult, caller: Caller, people: People) -> tuple[TaskState, str]:

@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from groupchat.api import launch
-from groupchat.api.posting import store_answer
+from groupchat.api.posting import store_submission
 from groupchat.api.result import ChatResult
 from groupchat.context.variables import ContextVariables
 from groupchat.engine.core.redacting import Redactor
 from groupchat.engine.plan import Plan
+from groupchat.engine.reopening import Submission
 from groupchat.errors import DefinitionError, GroupChatError
 from groupchat.events import ChatStarted, Event, MessageAdded
 from groupchat.patterns.pattern import Pattern
 from groupchat.runtime.settings import RunSettings
 from groupchat.runtime.stopping import Stopper
-from groupchat.server.inputs import Answers
 from groupchat.server.options import Caller
 from groupchat.state.chat import WAS_INTERRUPTED, ChatState
-from groupchat.stores import Store, waiting
-from groupchat.stores.base import RUNNING
+from groupchat.state.phases import Tools
+from groupchat.stores import ChatExistsError, Store, waiting
 from groupchat.stores.live import LiveChat, LiveChats
 from groupchat.stores.reading import read_state
 from groupchat.structs import struct
@@ -36,7 +36,7 @@ _BEAT_SECONDS = 0.5
 class Job:
     thread_id: str
     caller: Caller
-    answers: Answers
+    submission: Submission
     earlier: ChatState | None
     is_visit: bool  # the caller is staff, and the thread is someone else's
     max_rounds: int
@@ -49,7 +49,7 @@ class Job:
 
     @property
     def context(self) -> Mapping[str, Any]:
-        """What is true of staff is not true of the customer."""
+        """The caller's context variables. Staff who act in a customer's thread bring none, or they would overwrite."""
         return {} if self.is_visit else self.caller.context
 
 
@@ -78,28 +78,30 @@ class InProcess:
                     listeners.append(partial(_stop_after_tools, settings.stopper))
             if not job.length:
                 return await self._start(job, options, settings)
-            options |= {"context_variables": job.context, "max_rounds": job.max_rounds, **asdict(job.answers)}
-            return (await launch.resume(self._pattern, None, options, settings))[0]
+            options |= {"context_variables": job.context, "max_rounds": job.max_rounds}
+            return (await launch.resume(self._pattern, None, options, settings, job.submission))[0]
 
     async def cancel(self, thread_id: str) -> None:
         """Cancelling the task that awaits `advance` is all that it takes."""
 
     async def _start(self, job: Job, options: Any, settings: RunSettings) -> ChatResult:
-        await waiting.writing(self._store.create, job.thread_id, owner=job.caller.id, title=job.title)
+        with suppress(ChatExistsError):  # the run that stores the first step has the thread, and any other is refused
+            await waiting.writing(self._store.create, job.thread_id, owner=job.caller.id, title=job.title)
         context = ContextVariables({**(self._pattern.context_variables or {}), **job.context}).copy()
         options |= {"context_variables": context, "owner": job.caller.id}
-        return (await launch.start(self._pattern, job.answers.reply or "", job.max_rounds, options, settings))[0]
+        return (await launch.start(self._pattern, job.submission.reply or "", job.max_rounds, options, settings))[0]
 
     def _can_run_for_staff(self, job: Job) -> bool:
         """Staff's own deps serve only the calls that they approve, or a customer's next words could steer them."""
         if job.caller.deps is None:
             return not self._lacks_deps
         assert job.earlier
-        return any((job.answers.approve or {}).values()) and not _has_unseen_calls(job.earlier)
+        verdicts = job.submission.approve
+        return isinstance(verdicts, Mapping) and any(verdicts.values()) and not _has_unseen_calls(job.earlier)
 
     async def _leave_to_owner(self, job: Job) -> ChatResult:
         redactor = Redactor(self._pattern.guardrails)
-        await store_answer(self._store, job.thread_id, redactor, RUNNING, **asdict(job.answers))
+        await store_submission(self._store, job.thread_id, job.submission, redactor)
         return ChatResult(await waiting.reading(read_state, self._store, job.thread_id))
 
 
@@ -122,10 +124,10 @@ class OnWorkers:
         options: Any = {"context_variables": job.context, "max_rounds": job.max_rounds}
         after = 0
         if job.length:
-            after = await client.answer(job.thread_id, **asdict(job.answers), **options)
+            after = await client._submit(job.thread_id, job.submission, job.context, job.max_rounds)
         else:
             await client.start(
-                job.answers.reply or "", chat_id=job.thread_id, owner=job.caller.id, title=job.title, **options
+                job.submission.reply or "", chat_id=job.thread_id, owner=job.caller.id, title=job.title, **options
             )
         tell(ChatStarted(job.thread_id, (), None, "", bool(job.length)))
         async for event in client.follow(job.thread_id, after):
@@ -152,9 +154,12 @@ def _has_unseen_calls(state: ChatState) -> bool:
     """Whether a reply that waits for approval also has a call that nobody is asked about."""
     for _, conversation in state.conversation.walk():
         cursor = conversation.cursor
-        asked = {key.rpartition("/")[2] for key in [*cursor.answers, *(question.id for question in cursor.pending)]}
-        calls = conversation.messages[-1].tool_calls if cursor.pending else []
-        if any(not call.handoff and call.id not in asked for call in calls):
+        if not cursor.pending or not isinstance(cursor.phase, Tools):
+            continue
+        seen = {question.call_id for question in cursor.pending}
+        seen |= {outcome.result.call_id for outcome in cursor.phase.outcomes}
+        seen |= {one.call_id or one.id.rpartition("/")[2] for one in conversation.approvals if one.id in cursor.answers}
+        if any(not call.handoff and call.id not in seen for call in conversation.messages[-1].tool_calls):
             return True
     return False
 

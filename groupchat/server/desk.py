@@ -10,10 +10,10 @@ from dataclasses import replace
 from ag_ui.core import ResumeEntry
 
 from groupchat.api.result import ChatResult
+from groupchat.engine.reopening import Submission
 from groupchat.errors import ChatBusyError
 from groupchat.messages import MessageDict
 from groupchat.server import inputs
-from groupchat.server.inputs import Answers
 from groupchat.server.options import Caller, RefusedError
 from groupchat.server.service import Service
 from groupchat.server.unread import holder_of
@@ -31,15 +31,15 @@ class Desk:
     async def say(self, thread_id: str, caller: Caller, said: MessageDict) -> None:
         service = self._service
         info = await service.reach(thread_id, caller)
-        command = Say(inputs.title_of(said, service.pattern), message_id=said["message_id"])
+        command = inputs.as_post(said, service.pattern)
         if info and info.owner != caller.id:
             await self._say_as_staff(info, caller, said, command)
             return
 
-        def answering(earlier: ChatResult | None) -> Answers | None:
+        def answering(earlier: ChatResult | None) -> Submission | None:
             if earlier and inputs.is_repeat(said, earlier, service.pattern):
                 return None
-            return Answers(inputs.as_customers(said, earlier, service.people.for_owner(caller)))
+            return Submission(inputs.as_customers(said, earlier, service.people.for_owner(caller)))
 
         if not (info and service.is_busy(info)):
             with suppress(ChatBusyError):
@@ -56,10 +56,8 @@ class Desk:
         service = self._service
         deadline = time.monotonic() + _PATIENCE_SECONDS
 
-        def answering(earlier: ChatResult | None) -> Answers:
-            if earlier is None:
-                raise RefusedError(409, "This thread has not begun.")
-            return inputs.resumed(entries, earlier, caller, service.limits)
+        def answering(earlier: ChatResult | None) -> Submission:
+            return inputs.resumed(entries, earlier, caller, service.people, service.limits)
 
         while True:
             if entries:
@@ -99,7 +97,7 @@ class Desk:
         # A takeover is not read until a nested chat has ended, so that chat's question comes first.
         is_nested = earlier and turn not in earlier.state.conversation.cursor.pending
         if turn and (is_nested or await self._holder(info) is None):
-            await service.start(info.id, info, caller, lambda _: Answers({**said, "name": turn.agent}))
+            await service.start(info.id, info, caller, lambda _: Submission({**said, "name": turn.agent}))
             return
         await self.take_over(info, caller)
         await service.post(info.id, replace(command, speaker=service.people.name_of_staff(caller)))

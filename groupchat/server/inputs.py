@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from hashlib import sha256
 from typing import Any, TypeAlias, TypeVar
+from uuid import uuid4
 
 from ag_ui.core import ResumeEntry, RunAgentInput
 from pydantic import BaseModel, ValidationError
@@ -12,26 +13,17 @@ from starlette.requests import Request
 
 from groupchat.api.result import ChatResult
 from groupchat.engine.core.redacting import Redactor
-from groupchat.messages import MessageDict, Verbatim, text_of
+from groupchat.engine.reopening import Reply, Submission, answer_in
+from groupchat.messages import MessageDict, Verbatim, text_of, with_attachments
 from groupchat.patterns.pattern import Pattern
 from groupchat.server.options import Caller, RefusedError, ServerLimits
-from groupchat.server.people import People, may_approve
-from groupchat.structs import struct
+from groupchat.server.people import People
+from groupchat.state.commands import Say
 from groupchat.text import encodable, is_name, shortened
 
 Said: TypeAlias = str | MessageDict  # text, or what `with_files` gives
 _Shape = TypeVar("_Shape", bound=BaseModel)
 _THREAD_ID = re.compile(r"[\w.:@=+-]{1,200}")
-
-
-@struct
-class Answers:
-    """With nothing set, the chat just carries on."""
-
-    reply: Said | None = None
-    approve: dict[str, bool] | None = None
-    reason: str | None = None
-    by: str | None = None
 
 
 class _NewMessage(BaseModel, extra="forbid"):
@@ -62,7 +54,7 @@ async def read_input(request: Request, limits: ServerLimits) -> RunAgentInput:
 
 async def read_message(request: Request, limits: ServerLimits) -> MessageDict:
     given = await _read(_NewMessage, request, limits)
-    return {"content": _checked(given.content, "content", limits), "message_id": _checked_id(given.id, "id")}
+    return {"content": _checked(given.content, "content", limits), "message_id": checked_id(given.id, "id")}
 
 
 async def read_resume(request: Request, limits: ServerLimits) -> list[ResumeEntry]:
@@ -89,25 +81,25 @@ def newest_message(given: RunAgentInput, earlier: ChatResult | None, limits: Ser
     text = _newest_text(given, limits)
     if text is None and earlier is None:
         raise RefusedError(422, "messages: a new thread needs a last message with the role 'user'.")
-    return None if text is None else {"content": text, "message_id": _checked_id(given.messages[-1].id, None)}
+    return None if text is None else {"content": text, "message_id": checked_id(given.messages[-1].id, None)}
 
 
-def saying(said: Said | None, earlier: ChatResult | None, pattern: Pattern, people: People) -> Answers:
+def saying(said: Said | None, earlier: ChatResult | None, pattern: Pattern, people: People) -> Submission:
     """For a protocol whose clients answer a choice in plain text, and after a failure send their message again."""
     if said is None or earlier is None:
-        return Answers(said)
+        return Submission(said)
     message: MessageDict = {"content": said} if isinstance(said, str) else said
     text = title_of(message, pattern)
     if earlier.stop_reason in (None, "error", "cancelled"):
         messages = earlier.state.conversation.messages
         if text == next((one.text for one in reversed(messages) if one.role == "user"), None):
-            return Answers()
+            return Submission()
     if is_repeat(message, earlier, pattern):
-        return Answers()
+        return Submission()
     options = [name for question in earlier.pending if question.kind == "choice" for name in question.options]
     if text.strip().casefold() in [*map(str.casefold, options), *map(str, range(1, len(options) + 1))]:
-        return Answers(message)
-    return Answers(as_customers(message, earlier, people))
+        return Submission(message)
+    return Submission(as_customers(message, earlier, people))
 
 
 def is_repeat(said: MessageDict, earlier: ChatResult, pattern: Pattern) -> bool:
@@ -131,7 +123,13 @@ def as_customers(said: MessageDict, earlier: ChatResult | None, people: People) 
     return {**said, "name": turn.agent if turn else people.customer}
 
 
-def title_of(said: Said, pattern: Pattern) -> str:
+def as_post(said: Reply, pattern: Pattern) -> Say:
+    """Return a message in the form in which it waits in the store: redacted, and with an id."""
+    answer = Redactor(pattern.guardrails).value(answer_in(said))
+    return Say(with_attachments(answer.text, answer.attachments), message_id=answer.message_id or uuid4().hex)
+
+
+def title_of(said: Reply, pattern: Pattern) -> str:
     """A message's text, as the chat will store it."""
     return Redactor(pattern.guardrails).text(str(said) if isinstance(said, str) else text_of(said["content"]))
 
@@ -154,7 +152,7 @@ def _checked(text: object, field: str, limits: ServerLimits) -> str:
     return Verbatim(encodable(text))
 
 
-def _checked_id(message_id: str | None, field: str | None) -> str | None:
+def checked_id(message_id: str | None, field: str | None) -> str | None:
     """AG-UI allows any text for an id, so there one that we cannot keep is hashed."""
     if not message_id or is_name(message_id):
         return message_id or None
@@ -163,28 +161,33 @@ def _checked_id(message_id: str | None, field: str | None) -> str | None:
     return sha256(ascii(message_id).encode()).hexdigest()
 
 
-def resumed(entries: list[ResumeEntry], earlier: ChatResult | None, caller: Caller, limits: ServerLimits) -> Answers:
+def resumed(
+    entries: list[ResumeEntry], earlier: ChatResult | None, caller: Caller, people: People, limits: ServerLimits
+) -> Submission:
     pending = {one.id: one for one in earlier.pending} if earlier else {}
-    answers = Answers()
+    submission = Submission()
+    verdicts = {}
     for at, entry in enumerate(entries):
         question = pending.pop(entry.interrupt_id, None)
         field = f"resume.{at}.payload"
         if question is None or question.kind == "input":
             raise RefusedError(409, f"resume.{at}.interruptId: this thread has no such interrupt open.")
         if question.kind == "choice":
-            answers.reply = "exit" if entry.status == "cancelled" else _checked(entry.payload, field, limits)
+            submission.reply = "exit" if entry.status == "cancelled" else _checked(entry.payload, field, limits)
+            submission.question_id = question.id
             continue
         approved = _verdict(entry)
         if not isinstance(approved, bool):
             raise RefusedError(422, f"{field}.approved: it must be true or false.")
-        if approved and not may_approve(caller, question):
+        if not people.may_decide(caller, question, approved):
             raise RefusedError(403, "You may not approve this tool call.")
         if approved and question.has_expired:
             raise RefusedError(409, f"resume.{at}.interruptId: this approval has expired.")
-        answers.approve = {**(answers.approve or {}), question.id: approved}
+        verdicts[question.id] = approved
         if not approved and isinstance(entry.payload, dict) and entry.payload.get("reason"):
-            answers.reason = _checked(entry.payload["reason"], f"{field}.reason", limits)
-    return answers
+            submission.reason = _checked(entry.payload["reason"], f"{field}.reason", limits)
+    submission.approve = verdicts or None
+    return submission
 
 
 def is_settled(entry: ResumeEntry, earlier: ChatResult) -> bool:

@@ -14,7 +14,7 @@ from groupchat import events
 from groupchat.api.result import ChatResult
 from groupchat.messages import Message, ToolResult
 from groupchat.server.options import Caller
-from groupchat.server.people import may_approve
+from groupchat.server.people import People
 from groupchat.state.records import Question
 from groupchat.tools.results import as_text
 
@@ -143,21 +143,26 @@ def history(result: ChatResult, caller: Caller) -> list[Any]:
     ]
 
 
-def interrupts(result: ChatResult, caller: Caller) -> list[ui.Interrupt]:
+def interrupts(result: ChatResult, caller: Caller, people: People) -> list[ui.Interrupt]:
     """The user's own turn is none: the run just finishes."""
-    return [_interrupt(one, caller) for one in result.pending if one.kind != "input" and not one.has_expired]
+    questions = [one for one in result.pending if one.kind != "input" and not one.has_expired]
+    in_main_chat = result.state.conversation.cursor.pending
+    return [_interrupt(one, caller, people, one in in_main_chat) for one in questions]
 
 
-def _interrupt(question: Question, caller: Caller) -> ui.Interrupt:
+def _interrupt(question: Question, caller: Caller, people: People, is_in_main_chat: bool) -> ui.Interrupt:
     if question.kind == "choice":
         schema = {"type": "string", "enum": question.options}
         return ui.Interrupt(id=question.id, reason="input_required", message="Who speaks next?", response_schema=schema)
     arguments = json.loads(question.arguments or "{}")
+    message = f"{question.agent} wants to run {question.tool}."
+    if question.may_have_run:
+        message = f"{question.tool} was interrupted, and may have run. Approve to run it again, or say what happened."
     return ui.Interrupt(
         id=question.id,
         reason="tool_call",
-        message=f"{question.agent} wants to run {question.tool}.",
-        tool_call_id=None if "/" in question.id else question.id,
+        message=message,
+        tool_call_id=question.call_id if is_in_main_chat else None,
         response_schema=_APPROVAL,
         expires_at=question.expires.isoformat() if question.expires else None,
         metadata={
@@ -166,8 +171,9 @@ def _interrupt(question: Question, caller: Caller) -> ui.Interrupt:
             "arguments": arguments,
             # A browser would round a long number.
             "values": {key: as_text(value) for key, value in arguments.items() if value is not None},
-            "approver": question.approver,
-            "mayApprove": may_approve(caller, question),
+            "approver": people.approver_of(question),
+            "mayApprove": people.may_approve(caller, question),
+            **({"mayHaveRun": True} if question.may_have_run else {}),
         },
     )
 

@@ -10,10 +10,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from groupchat.errors import ChatBusyError, StoreError
+from groupchat.errors import ChatBusyError, InboxFullError, StoreError
 from groupchat.server.options import RefusedError
 from groupchat.stores import UnknownChatError
-from groupchat.stores.inbox import InboxFullError
 
 Handler = Callable[[Request], Awaitable[Response]]
 _HEADERS = {

@@ -14,6 +14,7 @@ from starlette.routing import Route
 
 from groupchat.analysis.graphing import outline_svg
 from groupchat.api.result import ChatResult
+from groupchat.engine.reopening import Submission
 from groupchat.errors import StoreError
 from groupchat.server import inputs
 from groupchat.server.access import Gate
@@ -137,9 +138,9 @@ class Routes:
         info = await service.reach(given.thread_id, caller)
         people = service.people.for_owner(caller)
 
-        def answering(earlier: ChatResult | None) -> inputs.Answers:
+        def answering(earlier: ChatResult | None) -> Submission:
             if given.resume:
-                return inputs.resumed(given.resume, earlier, caller, service.limits)
+                return inputs.resumed(given.resume, earlier, caller, people, service.limits)
             said = inputs.newest_message(given, earlier, service.limits)
             if said and info and info.owner != caller.id:
                 raise RefusedError(409, "This thread is someone else's. Write in it with POST /threads/ID/messages.")

@@ -12,13 +12,14 @@ from ag_ui import core as ui
 from ag_ui.encoder import EventEncoder
 
 from groupchat.api.result import ChatResult
-from groupchat.errors import ModelError
+from groupchat.errors import ChatBusyError, InboxFullError, ModelError
 from groupchat.events import Event
 from groupchat.server import outputs
 from groupchat.server.nested import open_questions
 from groupchat.server.options import Caller
 from groupchat.server.people import People
 from groupchat.state.chat import ChatState
+from groupchat.stores import ChatExistsError
 
 MAX_UNREAD_CHARACTERS = 256 * 1024
 _KEEP_ALIVE_SECONDS = 15
@@ -48,7 +49,8 @@ class LiveRun:
             result = await advance(self._tell)
         except Exception as error:
             self._failure = error
-            _log.error("The thread %r failed.", self._thread_id, exc_info=error)
+            if self.is_under_way or not isinstance(error, ChatBusyError | ChatExistsError | InboxFullError):
+                _log.error("The thread %r failed.", self._thread_id, exc_info=error)
             if self._feed:
                 self._feed.fail(error)
         else:
@@ -106,7 +108,7 @@ class Feed:
         self._add(() if self._is_behind else self._translator.translate(event))
 
     def finish(self, result: ChatResult) -> None:
-        waiting = outputs.interrupts(result, self._caller)
+        waiting = outputs.interrupts(result, self._caller, self._people)
         outcome = ui.RunFinishedInterruptOutcome(interrupts=waiting) if waiting else None
         finished = ui.RunFinishedEvent(**self._ids, outcome=outcome, result={"stopReason": result.stop_reason})
         state = ui.StateSnapshotEvent(snapshot=outputs.visible_context(result, self._public_context))

@@ -12,23 +12,22 @@ from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
 from groupchat.api.result import ChatResult
+from groupchat.engine.reopening import Submission
 from groupchat.errors import ChatBusyError, ResumeError, StoreError, UnstorableError
 from groupchat.events import Event
 from groupchat.patterns.pattern import Pattern
 from groupchat.server import inputs
 from groupchat.server.backends import InProcess, Job, OnWorkers, Tell
-from groupchat.server.inputs import Answers
 from groupchat.server.options import Caller, RefusedError, ServerLimits
-from groupchat.server.people import People
+from groupchat.server.people import People, is_staff
 from groupchat.server.runs import Feed, LiveRun
 from groupchat.server.unread import awaits_a_run
-from groupchat.state.commands import Command
+from groupchat.state.commands import Command, Say
 from groupchat.stores import ChatExistsError, ChatInfo, Store, UnknownChatError, inbox, waiting
 from groupchat.stores.base import QUEUED, RUNNING
-from groupchat.stores.live import ask_to_stop
 from groupchat.stores.reading import read_state
 
-Answering = Callable[[ChatResult | None], Answers | None]  # what a request says to the chat; None for no run
+Answering = Callable[[ChatResult | None], Submission | None]  # what a request says to the chat; None for no run
 
 
 class UnderWay(Protocol):
@@ -46,6 +45,7 @@ class Service:
     is_draining: bool = False
     runs: dict[str, UnderWay | None] = field(default_factory=dict)  # None while a request is being checked
     chores: set[asyncio.Task[None]] = field(default_factory=set)
+    _kept_waiting: dict[str, Caller] = field(default_factory=dict)  # who has posted to a thread in `runs`
     _bells: WeakValueDictionary[str, asyncio.Event] = field(default_factory=WeakValueDictionary)
 
     async def reach(self, thread_id: str, caller: Caller) -> ChatInfo | None:
@@ -74,22 +74,36 @@ class Service:
         if len(self.runs) >= self.limits.concurrent_runs:
             raise RefusedError(429, f"This server runs {self.limits.concurrent_runs} chats at a time.")
 
-    async def earlier(self, info: ChatInfo | None, caller: Caller) -> ChatResult | None:
-        """The chat that a run is to go on with."""
-        if info and not info.steps:
-            if info.owner != caller.id:
-                raise RefusedError(409, "This thread has not begun.")
-            if isinstance(self.backend, InProcess):  # its first run failed before anything was stored
-                await waiting.writing(self.store.delete, info.id)
-        return await self.read(info) if info else None
-
-    def job(self, thread_id: str, caller: Caller, answers: Answers, earlier: ChatResult | None, is_visit: bool) -> Job:
+    async def prepare(self, thread_id: str, info: ChatInfo | None, caller: Caller, answering: Answering) -> Job | None:
+        """Turn a request into the job of a run. Every protocol comes through here. None means that no run is needed."""
+        is_visit = bool(info and info.owner != caller.id)
+        earlier = await self.read(info) if info else None
+        if earlier is None and is_visit:
+            raise RefusedError(409, "This thread has not begun.")
+        submission = answering(earlier)
+        if submission is None:
+            return None
         if earlier is None:
-            title = inputs.title_of(answers.reply or "", self.pattern)
-            return Job(thread_id, caller, answers, None, False, self.max_rounds, title)
-        if answers.approve:
-            answers = replace(answers, by=caller.id)
-        return Job(thread_id, caller, answers, earlier.state, is_visit, self.max_rounds, None)
+            return await self._first_job(thread_id, info, caller, submission)
+        if submission.approve:
+            submission = replace(submission, by=caller.id, by_customer=submission.by_customer or not is_staff(caller))
+        return Job(thread_id, caller, submission, earlier.state, is_visit, self.max_rounds, None)
+
+    async def _first_job(self, thread_id: str, info: ChatInfo | None, caller: Caller, submission: Submission) -> Job:
+        """A thread whose first run failed may hold messages that were acknowledged meanwhile. The oldest opens it."""
+        opening = submission.reply
+        posts = await inbox.fetch_posts(self.store, thread_id) if info else {}
+        oldest = next(iter(posts.values()), None)
+        if isinstance(oldest, Say) and oldest.message_id and oldest.speaker is None:
+            if opening is not None:
+                await self.post(thread_id, inputs.as_post(opening, self.pattern))
+            opening = {"content": oldest.content, "message_id": oldest.message_id}  # by that id, it is taken once
+        if opening is None:
+            raise RefusedError(409, "This thread has not begun.")
+        title = inputs.title_of(opening, self.pattern)
+        if info:
+            await waiting.writing(self.store.set_title, thread_id, title)
+        return Job(thread_id, caller, Submission(opening), None, False, self.max_rounds, title)
 
     async def start(
         self, thread_id: str, info: ChatInfo | None, caller: Caller, answering: Answering, feed: Feed | None = None
@@ -98,16 +112,24 @@ class Service:
         self.admit(thread_id, info)
         self.runs[thread_id] = None
         try:
-            earlier = await self.earlier(info, caller)
-            if (answers := answering(earlier)) is None:
+            if (job := await self.prepare(thread_id, info, caller, answering)) is None:
                 return
-            job = self.job(thread_id, caller, answers, earlier, is_visit=bool(info and info.owner != caller.id))
             run = self.runs[thread_id] = LiveRun(thread_id, partial(self._advance, job), feed)
         finally:
             if self.runs[thread_id] is None:
-                del self.runs[thread_id]
-        run.task.add_done_callback(lambda _: self._after(run, job))
+                self.release(thread_id, None)
+        run.task.add_done_callback(lambda _: self.release(thread_id, caller if run.is_under_way else None))
         _raise_refusal(await run.early_failure(), has_feed=feed is not None)
+
+    def release(self, thread_id: str, ran_for: Caller | None) -> None:
+        """Free a thread in this process, and look for posts if it has run or has kept a poster from starting a run."""
+        del self.runs[thread_id]
+        self.ring(thread_id)
+        caller = self._kept_waiting.pop(thread_id, None) or ran_for
+        if caller and not self.is_draining:
+            chore = asyncio.create_task(_logged(self.carry_on(thread_id, caller)))
+            self.chores.add(chore)
+            chore.add_done_callback(self.chores.discard)
 
     async def post(self, thread_id: str, *commands: Command) -> None:
         if not inbox.has_inbox(self.store):
@@ -125,19 +147,21 @@ class Service:
         if not posts:
             return
 
-        def answering(earlier: ChatResult | None) -> Answers | None:
-            return Answers() if earlier and awaits_a_run(earlier.state, posts) else None
+        def answering(earlier: ChatResult | None) -> Submission | None:
+            return Submission() if earlier is None or awaits_a_run(earlier.state, posts) else None
 
         with suppress(RefusedError, ChatBusyError):
             info = await self.reach(thread_id, caller)
-            if info and info.steps:
+            if thread_id in self.runs:
+                self._kept_waiting[thread_id] = caller
+            elif info and (info.steps or info.status != QUEUED):
                 await self.start(thread_id, info, caller, answering)
 
     async def stop(self, thread_id: str) -> None:
         if live := self.backend.live(thread_id):
             live.stopper.request()
         else:
-            await waiting.writing(ask_to_stop, self.store, thread_id)
+            await waiting.writing(self.store._coordination.ask_to_stop, thread_id)
 
     def bell(self, thread_id: str) -> asyncio.Event:
         """It is set when this process next changes the thread."""
@@ -153,14 +177,6 @@ class Service:
             self.ring(job.thread_id)
 
         return await self.backend.advance(job, tell_and_ring)
-
-    def _after(self, run: LiveRun, job: Job) -> None:
-        del self.runs[job.thread_id]
-        self.ring(job.thread_id)
-        if run.is_under_way and not self.is_draining:
-            chore = asyncio.create_task(_logged(self.carry_on(job.thread_id, job.caller)))
-            self.chores.add(chore)
-            chore.add_done_callback(self.chores.discard)
 
 
 async def _logged(chore: Coroutine[Any, Any, None]) -> None:

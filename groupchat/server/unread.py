@@ -26,7 +26,6 @@ def holder_who_owes_answer(state: ChatState, posts: Posts) -> str | None:
 
 def awaits_a_run(state: ChatState, posts: Posts) -> bool:
     """Whether an agent may have something to answer. What staff post needs no run: it shows as it waits."""
-    in_main_chat = state.conversation.cursor.pending
-    if any(question.kind != "input" or question not in in_main_chat for question in state.pending):
+    if any(question.kind != "input" for question in state.pending):
         return False
     return any((one.holder if isinstance(one, Hold) else one.speaker) is None for one in unread(state, posts))

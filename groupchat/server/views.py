@@ -25,6 +25,7 @@ from groupchat.state.commands import Say
 from groupchat.state.records import Approval
 from groupchat.stores import ChatInfo, UnknownChatError, inbox, waiting
 from groupchat.stores.base import AWAITING_STAFF, INTERRUPTED, RUNNING
+from groupchat.stores.journal import awaited_in
 from groupchat.stores.live import Writing, read_writing
 from groupchat.structs import struct
 
@@ -97,15 +98,10 @@ class Views:
 
     async def queue(self, caller: Caller, after: str | None) -> list[View]:
         """What waits in the latest threads, newest first."""
-        service = self._service
-        statuses = ["awaiting_approval", AWAITING_STAFF, *["awaiting_input"] * bool(service.people.staff_agents)]
         found: list[View] = []
         threads = 0
         while True:
-            page: list[ChatInfo] = []
-            for status in statuses:
-                page += await waiting.reading(service.store.chats, status=status, limit=THREADS_PER_PAGE, after=after)
-            page = sorted(page, key=lambda info: (info.updated, info.id), reverse=True)[:THREADS_PER_PAGE]
+            page = await waiting.reading(self._may_wait_for_staff, after)
             for info in page:
                 with suppress(UnknownChatError):
                     items = await self._waiting_in(info, caller)
@@ -117,15 +113,33 @@ class Views:
                 return found
             after = page[-1].cursor
 
+    def _may_wait_for_staff(self, after: str | None) -> list[ChatInfo]:
+        """Return a page of threads. Those that wait for their customer, which is most of them, are not read."""
+        store = self._service.store
+        statuses = ["awaiting_approval", AWAITING_STAFF]
+        page: list[ChatInfo] = []
+        if names := self._service.people.staff_agents:
+            ids = store._coordination.awaiting(names, THREADS_PER_PAGE, after)
+            statuses += ["awaiting_input"] if ids is None else []
+            for chat_id in ids or ():
+                with suppress(UnknownChatError):
+                    page.append(store.info(chat_id))
+        for status in statuses:
+            page += store.chats(status=status, limit=THREADS_PER_PAGE, after=after)
+        return sorted(page, key=lambda info: (info.updated, info.id), reverse=True)[:THREADS_PER_PAGE]
+
     async def _waiting_in(self, info: ChatInfo, caller: Caller) -> list[View]:
         service = self._service
         posts = await inbox.fetch_posts(service.store, info.id) if info.status == AWAITING_STAFF else {}
         result = await service.read(info) if info.owner is not None else None
         if result is None:
             return []
+        if info.status == "awaiting_input" and not service.people.staff_turn(result.state):
+            note = service.store._coordination.note_awaited  # so that an idle thread of an earlier release is read once
+            await waiting.writing(note, info.id, info.updated, awaited_in(result.state))
         thread = {"threadId": info.id, "title": info.title, "owner": info.owner, "cursor": info.cursor}
         thread["since"] = info.updated.isoformat()
-        items = [_plain(one) for one in outputs.interrupts(result, caller) if one.reason == "tool_call"]
+        items = [_plain(one) for one in outputs.interrupts(result, caller, service.people) if one.reason == "tool_call"]
         turn = service.people.staff_turn(result.state)
         if who := turn.agent if turn else holder_who_owes_answer(result.state, posts):
             asked = turn or result.pending[0]
@@ -154,6 +168,9 @@ class Views:
             view |= await asyncio.to_thread(self._contents, result, glance, caller, since)
             ends = [one.expires.timestamp() for one in result.pending if one.expires and not one.has_expired]
             version = version._replace(length=view["length"], deadline=int(min(ends)) + 1 if ends else 0)
+        elif posts := [one for one in glance.posts.values() if isinstance(one, Say)]:  # its first run has not begun
+            view["unread"] = [self._unread(one, {self._service.people.customer}) for one in posts]
+            view["isDue"] = not self._service.is_busy(info)
         return view | {"version": str(version)}
 
     def _contents(self, result: ChatResult, glance: _Glance, caller: Caller, since: int) -> View:
@@ -172,7 +189,7 @@ class Views:
                 self._unread(one, customer) for one in inbox.commands_for(state, glance.posts) if isinstance(one, Say)
             ],
             "asides": list(map(_aside, asides_for(caller, state, people))),
-            "interrupts": list(map(_plain, outputs.interrupts(result, caller))),
+            "interrupts": list(map(_plain, outputs.interrupts(result, caller, people))),
             "approvals": _approvals(result, caller),
             "holder": holder_of(state, glance.posts),
             "staffTurn": turn and turn.agent,
@@ -243,7 +260,7 @@ def _approval(approval: Approval, caller: Caller) -> View:
     view: View = {"id": approval.id, "outcome": approval.outcome, "time": approval.time.isoformat()}
     is_yours = approval.by == caller.id
     is_named = caller.may_review or caller.may_debug or is_yours
-    view |= {"isYours": is_yours}
+    view |= {"isYours": is_yours, "callId": approval.call_id or approval.id}
     return view | {"tool": approval.tool, "reason": approval.reason, "by": approval.by if is_named else None}
 
 

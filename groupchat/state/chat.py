@@ -94,6 +94,11 @@ class Conversation:
                 if child.cursor.is_branch or child.context is None:
                     yield from child.with_branches()
 
+    @property
+    def own_model_calls(self) -> list[ModelCall]:
+        """The model calls without those that a fork was copied with."""
+        return self.model_calls[self.cursor.inherited_calls :]
+
     def _has_message(self, message_id: str, text: str) -> bool:
         cursor = self.cursor
         draft = getattr(cursor.phase, "draft", None)

@@ -7,6 +7,8 @@ from typing import TypeAlias
 from groupchat.messages import Content
 from groupchat.structs import struct
 
+MAX_UNREAD = 100
+
 
 @struct
 class Say:

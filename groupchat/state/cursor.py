@@ -6,7 +6,7 @@ from dataclasses import field
 from datetime import datetime
 from typing import Any
 
-from groupchat.state.commands import Command
+from groupchat.state.commands import Command, Hold
 from groupchat.state.outputs import Output
 from groupchat.state.phases import NEXT, Open, Phase, StoredPhase
 from groupchat.state.records import Answer, Check, Question, StopReason
@@ -64,6 +64,8 @@ class Cursor:
     deadlines: dict[str, datetime] = field(default_factory=dict)  # of the approvals of the latest reply
     inbox: list[Command] = field(default_factory=list)
     posts_taken: list[str] = field(default_factory=list)  # the keys of those that last came from the store's inbox
+    is_overruled: bool = False  # the user stopped the chat and then wrote, so all unfinished work is dropped
+    inherited_calls: int = 0  # in a fork, how many of the model calls the original chat made and paid for
     holder: str | None = None  # who has taken the conversation over
     defaults: list[str] = field(default_factory=list)  # the variables that the program has had a default for
     is_branch: bool = False  # its context is a copy of its parent's, into which it is merged at the end
@@ -79,6 +81,11 @@ class Cursor:
     def go(self, phase: Phase) -> None:
         assert type(phase) in NEXT[type(self.phase)], f"{self.phase.name} cannot lead to {phase.name}"
         self.phase = phase
+
+    @property
+    def next_holder(self) -> str | None:
+        """Who has taken the conversation over, once the inbox has been read."""
+        return next((one.holder for one in reversed(self.inbox) if isinstance(one, Hold)), self.holder)
 
     def of(self, agent_name: str) -> AgentState:
         if agent_name not in self.agents:

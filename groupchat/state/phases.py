@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import Field, WrapSerializer
 
 from groupchat.messages import Message
+from groupchat.state.calls import CallRecord
 from groupchat.state.outputs import Output
 from groupchat.state.records import Route, ToolOutcome
 from groupchat.structs import struct
@@ -99,7 +100,12 @@ class Tools:
 
     outcomes: list[ToolOutcome] = field(default_factory=list)  # in the order in which they came
     children: dict[str, int] = field(default_factory=dict)  # the chat of each call that went to a delegate
+    calls: dict[str, CallRecord] = field(default_factory=dict)  # by id
+    was_asked_about: bool = False  # an approver has been shown one of the calls
     name: Literal["tools"] = "tools"
+
+    def record_of(self, call_id: str) -> CallRecord:
+        return self.calls.setdefault(call_id, CallRecord())
 
 
 @struct
@@ -188,8 +194,8 @@ StoredPhase: TypeAlias = Annotated[Phase, _BY_NAME, WrapSerializer(_with_name)]
 # A phase that needs several steps stays as it is between them. The inbox is read only where no message is half made.
 NEXT: dict[type[Phase], tuple[type[Phase], ...]] = {
     Open: (Follow, Panel, Summary),
-    Update: (Screen, Conditions, ReadInbox),
-    Screen: (Conditions, Send, ReadInbox),
+    Update: (Screen, Conditions, Summary, ReadInbox),
+    Screen: (Conditions, Send, Summary, ReadInbox),
     Conditions: (Reply, Send, Summary, ReadInbox),
     Reply: (Edit, Review, Send, Follow, Summary, ReadInbox),
     Edit: (Review, Send),

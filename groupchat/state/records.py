@@ -183,6 +183,9 @@ class Question(Record):
         arguments: For an approval, JSON text of what the tool will get.
         approver: On a server, "customer" lets the thread's owner approve.
         expires: When it will be too late to approve.
+        call_id: For an approval, the id of the tool call.
+        may_have_run: The call was approved before, and its run was cut short. `approve=True` runs it again, and
+            `approve=False` tells the model what happened, from `reason=`.
     """
 
     id: str
@@ -194,6 +197,8 @@ class Question(Record):
     arguments: str | None = None
     approver: Approver = "staff"
     expires: datetime | None = None
+    call_id: str | None = None
+    may_have_run: bool = False
 
     def __post_init__(self) -> None:
         set_field(self, "options", frozen(self.options))
@@ -218,6 +223,8 @@ class Approval(Record):
         time: When it was decided, or expired, in UTC.
         by: Who decided, if `by=` said so.
         reason: Why they refused.
+        call_id: The id of the tool call. Decisions that were stored before format 3 have none.
+        message_id: The id of the A2A message that carried the decision.
     """
 
     at: int
@@ -229,6 +236,8 @@ class Approval(Record):
     time: datetime
     by: str | None = None
     reason: str = ""
+    call_id: str | None = None
+    message_id: str | None = None
 
 
 @frozen_struct
@@ -252,6 +261,7 @@ class Answer(Record):
     attachments: list[dict[str, Any]] = field(default_factory=list)
     message_id: str | None = None
     expired: bool = False  # nobody answered in time
+    by_customer: bool = False  # whoever approved has no right to approve what is for staff
 
     def __post_init__(self) -> None:
         set_field(self, "attachments", frozen(self.attachments))

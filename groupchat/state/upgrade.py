@@ -130,8 +130,29 @@ def _tools_from_1(old: Data, calls: list[Data]) -> Data:
     return {"name": "tools", "outcomes": outcomes, "children": children}
 
 
+# Format 2 did not record that a call had started, nor which call a question was about.
+
+
 def _cursor_from_2(old: Data, messages: list[Data]) -> Data:
-    return old
+    phase = old.get("phase", {})
+    if phase.get("name") != "tools":
+        return old
+    call_ids = [call["id"] for call in messages[-1]["tool_calls"]]
+
+    def call_id_in(question_id: str) -> str | None:
+        return next((one for one in call_ids if question_id == one or question_id.endswith(f"/{one}")), None)
+
+    pending = [{**question, "call_id": call_id_in(question["id"])} for question in old.get("pending", ())]
+    settled = {outcome["result"]["call_id"] for outcome in phase.get("outcomes", ())}
+    approved = [call_id_in(key) for key, answer in old.get("answers", {}).items() if answer.get("approved")]
+    was_asked = bool(pending or old.get("answers"))
+    # No call ran while a question was open. Otherwise any approved call without a result may have been in flight.
+    calls = {
+        call_id: {"state": "approved" if pending or call_id in phase.get("children", ()) else "started"}
+        for call_id in approved
+        if call_id and call_id not in settled
+    }
+    return {**old, "pending": pending, "phase": {**phase, "calls": calls, "was_asked_about": was_asked}}
 
 
 _CURSOR_STEPS: list[Callable[[Data, list[Data]], Data]] = [_cursor_from_1, _cursor_from_2]

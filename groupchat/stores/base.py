@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -11,9 +10,10 @@ from datetime import date, datetime
 from typing import Any, Self
 
 from groupchat.errors import StoreError, UnstorableError
+from groupchat.stores.coordination import Coordination
 from groupchat.structs import frozen_struct
 
-TABLES_VERSION = 2  # of the layout of the tables; each run of a chat names the format of its own entries
+TABLES_VERSION = 3  # of the layout of the tables; each run of a chat names the format of its own entries
 MAX_NAME = 256
 MAX_TITLE = 500
 MAX_ENTRY_BYTES = 64 * 2**20
@@ -98,6 +98,7 @@ class Claim(ABC):
 
     is_held: bool = True
     spent: tuple[int, float | None] | None = None  # the chat's tokens and cost, set before its run's last entry
+    awaits: str = ""  # the one person whose message the chat waits for, if any; set with `spent`
 
     @abstractmethod
     async def append(self, text: str, status: str | None = None) -> None:
@@ -262,6 +263,10 @@ class Store(ABC):
         """
         raise self._keeps_no_memories()
 
+    @property
+    def _coordination(self) -> Coordination:
+        return Coordination()
+
     def _keeps_no_memories(self) -> StoreError:
         return StoreError(
             f"{type(self).__name__} keeps no memories. Define read_memory, swap_memory and delete_memory."
@@ -272,16 +277,6 @@ class Store(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def create_with(store: Store, chat_id: str, metadata: Mapping[str, Any] | None, **options: Any) -> None:
-    """`store.create`. A program's own store may date from before chats had metadata."""
-    if metadata:
-        parameters = inspect.signature(store.create).parameters.values()
-        if not any(one.name == "metadata" or one.kind is one.VAR_KEYWORD for one in parameters):
-            raise StoreError(f"{type(store).__name__} keeps no metadata. Give its create() a parameter of that name.")
-        options["metadata"] = metadata
-    store.create(chat_id, **options)
 
 
 def check_name(value: object, what: str) -> str:

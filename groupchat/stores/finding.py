@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from groupchat.errors import StoreError
+from groupchat.stores.base import check_name
 
 MAX_METADATA_BYTES = 16 * 2**10
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -38,6 +40,14 @@ def wanted_pairs(metadata: Mapping[str, Any]) -> list[tuple[str, str]]:
         if not isinstance(value, str | int | float):
             raise StoreError(f"A filter on {key!r} is text, a number, True or False, not {type(value).__name__}.")
     return [(key, value if isinstance(value, str) else json.dumps(value)) for key, value in metadata.items()]
+
+
+def position_in(cursor: object) -> tuple[int, str]:
+    """Return the time and the id that a `ChatInfo.cursor` holds."""
+    found = re.fullmatch(r"([0-9]{1,18}):(.+)", str(cursor))
+    if not found:
+        raise StoreError(f"after= takes the `cursor` of a listed chat, not {cursor!r:.60}.")
+    return int(found[1]), check_name(found[2], "The id in a cursor")
 
 
 def microseconds(moment: date, name: str) -> int:

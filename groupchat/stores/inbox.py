@@ -4,82 +4,71 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Collection
+from collections.abc import Sequence
 from hashlib import sha256
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from groupchat.errors import StoreError
+from groupchat.errors import InboxFullError, StoreError
 from groupchat.messages import text_of
 from groupchat.state.chat import ChatState
-from groupchat.state.commands import Command, Say
+from groupchat.state.commands import MAX_UNREAD, Command, Say
 from groupchat.stores import waiting
-from groupchat.stores.base import Store, check_name
-from groupchat.stores.entries import adapter, as_json, plain
-from groupchat.stores.sql import SqlStore
+from groupchat.stores.base import Store
+from groupchat.stores.entries import Fold, adapter, as_json, plain
 
-MAX_UNREAD = 100
 MAX_POST_BYTES = 48 * 2**20  # for all that waits, which must fit into one step
 Posts: TypeAlias = dict[str, Command]  # by key, oldest first
 
-_ADD = """INSERT INTO groupchat_inbox
-    SELECT id, ?, waiting.last + 1, ? FROM groupchat_chats, (
-        SELECT coalesce(max(seq), 0) AS last, count(*) AS number, coalesce(sum(length(command)), 0) AS size
-        FROM groupchat_inbox WHERE chat = ?) AS waiting
-    WHERE id = ? AND waiting.number < ? AND waiting.size <= ? ON CONFLICT DO NOTHING"""
+
+class Head(NamedTuple):
+    """What a poster must know about a chat. Every step repeats it, so that posting reads only the latest step."""
+
+    unread: int = 0  # commands that the chat has taken from the store's inbox, and has yet to carry out
+    redactions: Sequence[str] = ()  # the names of its redaction guardrails
 
 
-class InboxFullError(StoreError):
-    """Too much is waiting for one chat."""
+def read_head(store: Store, chat_id: str) -> Head:
+    steps = store.info(chat_id).steps
+    if not steps:
+        return Head()
+    if head := store.entries(chat_id, after=steps - 1, limit=1)[0].data.get("head"):
+        return Head(*head)
+    fold = Fold(chat_id)  # before format 3, the whole journal has to be read
+    for entry in store.entries(chat_id):
+        fold.add(entry)
+    cursor = fold.cursor(())
+    return Head(len(cursor.get("inbox", ())), cursor.get("redactions", ()))
 
 
 def has_inbox(store: Store) -> bool:
-    return isinstance(store, SqlStore)
+    return store._coordination.has_inbox
 
 
-def add_post(store: Store, chat_id: str, command: Command) -> None:
-    """A message that is already waiting is not added again."""
-    if not isinstance(store, SqlStore):
-        raise StoreError(f"{type(store).__name__} has no inbox. Use a SQLite file or Postgres.")
+def add_post(store: Store, chat_id: str, command: Command, head: Head | None = None) -> None:
+    """Store a command for a chat. A message that is already waiting is not added again."""
     text = as_json(plain(command))
     is_named = isinstance(command, Say) and command.message_id
     key = sha256(text.encode()).hexdigest()[:24] if is_named else os.urandom(12).hex()
-    check_name(chat_id, "A chat id")
-    if store.write(_ADD, [key, text, chat_id, chat_id, MAX_UNREAD, MAX_POST_BYTES - len(text)]):
-        return
-    store.info(chat_id)
-    rows = store.read("SELECT key, length(command) FROM groupchat_inbox WHERE chat = ?", [chat_id])
-    if key in dict(rows):
-        return
-    if len(rows) >= MAX_UNREAD or sum(size for _, size in rows) + len(text) > MAX_POST_BYTES:
+    # Staff must be able to take over a chat whose customer has filled its inbox.
+    room = MAX_UNREAD - (head or read_head(store, chat_id)).unread if isinstance(command, Say) else 2 * MAX_UNREAD
+    if not store._coordination.add_post(chat_id, key, text, room, MAX_POST_BYTES):
         raise InboxFullError(
             f"At most {MAX_UNREAD} messages, of {MAX_POST_BYTES >> 20} MiB in all, can wait for the chat "
             f"{chat_id!r}. Resume it, so that it reads them."
         )
-    add_post(store, chat_id, command)  # the chat has read its inbox meanwhile
 
 
 def read_posts(store: Store, chat_id: str) -> Posts:
-    if not isinstance(store, SqlStore) or not store.has_new_tables():
-        return {}
-    rows = store.read("SELECT key, command FROM groupchat_inbox WHERE chat = ? ORDER BY seq, key", [chat_id])
+    texts = store._coordination.read_posts(chat_id)
     try:
-        return {key: adapter(Command).validate_python(json.loads(text)) for key, text in rows}
+        return {key: adapter(Command).validate_python(json.loads(text)) for key, text in texts.items()}
     except ValueError:
         raise StoreError(f"The inbox of the chat {chat_id!r} is damaged. Restore it from a backup.") from None
 
 
 async def fetch_posts(store: Store, chat_id: str) -> Posts:
-    """`read_posts`, from an event loop. It is called after each step, and there are hardly ever any."""
-    if not isinstance(store, SqlStore) or store.peek("SELECT 1 FROM groupchat_inbox WHERE chat = ?", [chat_id]) == []:
-        return {}
-    return await waiting.reading(read_posts, store, chat_id)
-
-
-def remove_posts(store: Store, chat_id: str, keys: Collection[str]) -> None:
-    assert isinstance(store, SqlStore)
-    store.write(
-        f"DELETE FROM groupchat_inbox WHERE chat = ? AND key IN ({', '.join('?' * len(keys))})", [chat_id, *keys]
-    )
+    """Read the posts from an event loop. This runs after each step, and there are hardly ever any."""
+    return await waiting.reading(read_posts, store, chat_id) if store._coordination.may_have_posts(chat_id) else {}
 
 
 def unread(state: ChatState, posts: Posts) -> list[Command]:

@@ -14,7 +14,7 @@ from groupchat.errors import ChatBusyError, ModelError, StoreError
 from groupchat.state.chat import ChatState, Conversation, Path
 from groupchat.state.upgrade import FORMAT_VERSION
 from groupchat.stores import inbox, outcomes, waiting
-from groupchat.stores.base import RUNNING, ChatExistsError, Claim, Store, create_with
+from groupchat.stores.base import RUNNING, ChatExistsError, Claim, Store
 from groupchat.stores.entries import ChangeTracker, Data, as_json, status_of
 from groupchat.stores.files import StoredFiles
 from groupchat.stores.finding import metadata_text
@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 class StoredJournal:
     _claim: Claim
-    _store: Store
+    store: Store
 
     def __init__(self) -> None:
         self._tracker = ChangeTracker()
@@ -37,6 +37,7 @@ class StoredJournal:
         self._is_first = True
         self._posts_to_remove: list[str] = []
         self.may_have_posts = False
+        self._collecting = asyncio.Lock()
         self._failure: StoreError | None = None
 
     @classmethod
@@ -68,20 +69,21 @@ class StoredJournal:
     async def commit(self, state: ChatState, changed: Mapping[Path, Conversation], final: bool) -> None:
         if self._failure:
             raise self._failure  # a later entry would hide the gap
+        keys = self._posts_to_remove  # only those that this entry holds, since more may be taken while it is written
+        self._posts_to_remove = []
         try:
             if text := self._entry(state, changed, final):
                 if final:
                     tally = self._tally.up_to(state)
                     self._claim.spent = (tally.tokens, tally.cost)
+                    self._claim.awaits = awaited_in(state)
                 await self._claim.append(text, status_of(state) if final else None)
         except StoreError as error:
             self._failure = error
             raise
-        if self._posts_to_remove:
-            keys = self._posts_to_remove
-            self._posts_to_remove = []
+        if keys:
             with suppress(StoreError):  # the chat knows that it has them, and the next run tries again
-                await waiting.writing(inbox.remove_posts, self._store, state.chat_id, keys)
+                await waiting.writing(self.store._coordination.remove_posts, state.chat_id, keys)
         # The rest of the step is stored first, so that no resume repeats the tool that left such a value.
         is_reported = final and state.stop_reason == "error"
         if not is_reported:
@@ -90,18 +92,20 @@ class StoredJournal:
     async def collect_posts(self, frame: Frame, commit: Callable[[], Awaitable[None]]) -> None:
         state = frame.run.state
         self.may_have_posts = False
-        try:
-            posts = await inbox.fetch_posts(self._store, state.chat_id)
-        except StoreError:
-            return  # they can wait, and a commit outlasts a restart of the store
-        if posts:
-            await commit()
-            self._take_posts(state, frame.run.redacted(posts))
-            self._is_first = True  # a replay cannot know of them, so it begins again from here
-            await commit()
+        async with self._collecting:  # parallel branches all look for posts
+            try:
+                posts = await inbox.fetch_posts(self.store, state.chat_id)
+            except StoreError:
+                return  # they can wait, and a commit outlasts a restart of the store
+            if posts:
+                await commit()
+                self._take_posts(state, frame.run.redacted(posts))
+                frame.root.touch()
+                self._is_first = True  # a replay cannot know of them, so it begins again from here
+                await commit()
 
     async def perform(self, frame: Frame, effect: Effect, run: Callable[[], Awaitable[Any]]) -> Any:
-        self.may_have_posts = inbox.has_inbox(self._store)
+        self.may_have_posts = inbox.has_inbox(self.store)
         try:
             outcome = await run()
         except ModelError as error:
@@ -144,9 +148,9 @@ class StoredJournal:
 
     def _begin(self, store: Store, state: ChatState, first: str, metadata: Mapping[str, Any] | None) -> None:
         chat_id = state.chat_id
-        self._store = store
+        self.store = store
         try:
-            create_with(store, chat_id, metadata, owner=state.owner, entries=[first], status=RUNNING)
+            store.create(chat_id, owner=state.owner, entries=[first], status=RUNNING, metadata=metadata)
         except ChatExistsError as exists:
             info = store.info(chat_id)
             if info.steps:
@@ -167,7 +171,7 @@ class StoredJournal:
             raise ChatBusyError(f"Another run has already taken up the chat {chat_id!r}.")
 
     def _load(self, store: Store, chat_id: str, take_over: bool) -> ChatState:
-        self._store = store
+        self.store = store
         self._claim = store.claim(chat_id, take_over=take_over)
         reopened = reopen_state(store, chat_id)
         state = reopened.state
@@ -191,9 +195,7 @@ class StoredJournal:
         entry: Data = {"seconds": round(state.seconds, 6), "changes": self._tracker.changes(changed)}
         if self._is_first:
             self._raise_refused()  # nothing has run yet, so the store can stay as it was
-            entry["run"] = {"version": FORMAT_VERSION, "seed": state.seed, "nonce": state.nonce}
-            if state.owner is not None:
-                entry["run"]["owner"] = state.owner
+            entry["run"] = run_header(state)
             self._is_first = False
         if self._effects:
             entry["effects"] = self._effects
@@ -202,5 +204,23 @@ class StoredJournal:
             entry["stop"] = [state.stop_reason, state.stop_detail]
         if not entry["changes"] and len(entry) == 2:
             return None
+        entry["head"] = head_of(state)
         text = as_json(entry)
         return as_json(self._files.packed(entry)) if '"data:' in text else text
+
+
+def run_header(state: ChatState) -> Data:
+    header = {"version": FORMAT_VERSION, "seed": state.seed, "nonce": state.nonce}
+    optional = {"owner": state.owner, "forked_from": state.forked_from}
+    return header | {name: value for name, value in optional.items() if value is not None}
+
+
+def head_of(state: ChatState) -> inbox.Head:
+    cursor = state.conversation.cursor
+    return inbox.Head(len(cursor.inbox), cursor.redactions)
+
+
+def awaited_in(state: ChatState) -> str:
+    """Return the name of the person whose message the chat waits for. It is empty unless there is just one."""
+    names = {question.agent for question in state.pending if question.kind == "input"}
+    return names.pop() if len(names) == 1 else ""

@@ -12,13 +12,11 @@ from groupchat import events
 from groupchat.errors import StoreError
 from groupchat.runtime.stopping import Stopper
 from groupchat.stores import waiting
-from groupchat.stores.base import QUEUED, RUNNING, Store
+from groupchat.stores.base import Store
 from groupchat.stores.entries import as_json
-from groupchat.stores.sql import SqlStore
 from groupchat.structs import frozen_struct, struct
 
 MAX_SHARED_CHARACTERS = 200_000  # of one reply; the rest shows when it is whole
-_CHATS_PER_WRITE = 200
 
 
 @frozen_struct
@@ -76,8 +74,8 @@ class LiveChats:
     async def watching(self, chat_id: str, at: int, stopper: Stopper) -> AsyncIterator[LiveChat]:
         """`at` is how many messages the chat has. The text of a reply that was not finished stays in the store."""
         chat = self.running[chat_id] = LiveChat(at, stopper)
-        if isinstance(self._store, SqlStore) and (self._beating is None or self._beating.done()):
-            self._beating = asyncio.create_task(self._beat(self._store))
+        if self._beating is None or self._beating.done():
+            self._beating = asyncio.create_task(self._beat())
         try:
             yield chat
         finally:
@@ -90,18 +88,17 @@ class LiveChats:
                     self._beating.cancel()
                     self._beating = None
 
-    async def _beat(self, store: SqlStore) -> None:
-        query = "SELECT id FROM groupchat_chats WHERE status = ? AND stop = 1"
+    async def _beat(self) -> None:
         while True:
             await asyncio.sleep(self._beat_seconds)
             with suppress(StoreError):  # the runs themselves report a store that is down
-                for (chat_id,) in await waiting.reading(store.read, query, [RUNNING]):
+                for chat_id in await waiting.reading(self._store._coordination.asked_to_stop):
                     if chat_id in self.running:
                         self.running[chat_id].stopper.request()
             await self._share(dict(self.running))
 
     async def _share(self, chats: dict[str, LiveChat]) -> None:
-        if not isinstance(self._store, SqlStore) or all(chat.writing == chat.shared for chat in chats.values()):
+        if all(chat.writing == chat.shared for chat in chats.values()):
             return
         while self._sharing and not self._sharing.done():  # or an older text could land after a newer one
             await asyncio.wait([self._sharing])
@@ -114,23 +111,11 @@ class LiveChats:
 
 
 def read_writing(store: Store, chat_id: str) -> Writing | None:
-    if not isinstance(store, SqlStore) or not store.has_new_tables():
-        return None
-    rows = store.read("SELECT writing FROM groupchat_chats WHERE id = ? AND writing IS NOT NULL", [chat_id])
-    return Writing(*json.loads(rows[0][0])) if rows else None
+    text = store._coordination.read_writing(chat_id)
+    return Writing(*json.loads(text)) if text else None
 
 
-def ask_to_stop(store: Store, chat_id: str) -> None:
-    """It holds for the run that is under way or queued, and for no later one."""
-    if isinstance(store, SqlStore):
-        store.write("UPDATE groupchat_chats SET stop = 1 WHERE id = ? AND status IN (?, ?)", [chat_id, RUNNING, QUEUED])
-
-
-def _write(store: SqlStore, changed: dict[str, Writing | None]) -> None:
-    rows = [(chat_id, one and as_json([one.at, one.agent, one.text])) for chat_id, one in changed.items()]
-    for start in range(0, len(rows), _CHATS_PER_WRITE):
-        batch = rows[start : start + _CHATS_PER_WRITE]
-        cases = " ".join(["WHEN ? THEN CAST(? AS TEXT)"] * len(batch))
-        query = f"UPDATE groupchat_chats SET writing = CASE id {cases} END WHERE id IN ({', '.join('?' * len(batch))})"
-        with suppress(StoreError):
-            store.write(query, [*(value for row in batch for value in row), *(chat_id for chat_id, _ in batch)])
+def _write(store: Store, changed: dict[str, Writing | None]) -> None:
+    texts = {chat_id: as_json([one.at, one.agent, one.text]) if one else None for chat_id, one in changed.items()}
+    with suppress(StoreError):
+        store._coordination.share_writing(texts)

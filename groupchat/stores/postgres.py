@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 from urllib.parse import quote
 
@@ -18,7 +19,7 @@ from groupchat.errors import StoreError
 from groupchat.extras import needs
 from groupchat.stores.base import TABLES_VERSION, check_format
 from groupchat.stores.claims import Write, new_token
-from groupchat.stores.sql import TABLES, UPGRADE, Row, SqlStore
+from groupchat.stores.sql import TABLES, UPGRADES, Row, SqlStore
 
 with needs("postgres"):
     import psycopg
@@ -42,13 +43,14 @@ _SET_UP = f"""DO $$ BEGIN
     PERFORM pg_advisory_xact_lock(hashtext('groupchat'), 0);
     CREATE TABLE IF NOT EXISTS groupchat_format (version INTEGER NOT NULL);
     IF NOT EXISTS (SELECT FROM groupchat_format) THEN
-        INSERT INTO groupchat_format VALUES ({TABLES_VERSION}); {"; ".join([*TABLES, *UPGRADE])};
+        INSERT INTO groupchat_format VALUES ({TABLES_VERSION}); {"; ".join(chain(TABLES, *UPGRADES.values()))};
     END IF; END $$"""
-_UPGRADE = f"""DO $$ BEGIN
-    PERFORM pg_advisory_xact_lock(hashtext('groupchat'), 0);
-    IF (SELECT max(version) FROM groupchat_format) < {TABLES_VERSION} THEN
-        {"; ".join(UPGRADE)}; UPDATE groupchat_format SET version = {TABLES_VERSION};
-    END IF; END $$"""
+_UPGRADE_STEPS = "".join(
+    f"""IF (SELECT max(version) FROM groupchat_format) < {version} THEN
+    {"; ".join(statements)}; UPDATE groupchat_format SET version = {version}; END IF; """
+    for version, statements in UPGRADES.items()
+)
+_UPGRADE = f"DO $$ BEGIN PERFORM pg_advisory_xact_lock(hashtext('groupchat'), 0); {_UPGRADE_STEPS} END $$"
 
 _INSERT_CHAT = """
     WITH chat AS (
@@ -63,15 +65,16 @@ _INSERT_CHAT = """
 _APPEND = """
     WITH given AS (
         SELECT * FROM unnest(
-            $1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::text[], $6::text[], $7::bigint[], $8::float8[])
-        WITH ORDINALITY AS given (chat, claim, seq, time, entry, status, tokens, cost, place)),
+            $1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::text[], $6::text[], $7::bigint[], $8::float8[],
+            $9::text[])
+        WITH ORDINALITY AS given (chat, claim, seq, time, entry, status, tokens, cost, awaits, place)),
     held AS (
         SELECT given.* FROM given, LATERAL (
             SELECT FROM groupchat_chats WHERE id = given.chat AND claim = given.claim FOR NO KEY UPDATE) AS locked),
     added AS (INSERT INTO groupchat_journal SELECT chat, seq, time, entry FROM held ON CONFLICT DO NOTHING),
     finished AS (
         UPDATE groupchat_chats SET status = held.status, updated = held.time, holder = NULL, claim = NULL,
-            tokens = held.tokens, cost = held.cost
+            tokens = held.tokens, cost = held.cost, awaits = held.awaits
         FROM held WHERE id = ANY ($1) AND id = held.chat AND held.status IS NOT NULL)
     SELECT place FROM held UNION ALL SELECT place FROM given
     WHERE (SELECT time FROM groupchat_journal WHERE chat = given.chat AND seq = given.seq) = given.time"""
@@ -225,7 +228,8 @@ class PostgresStore(SqlStore):
 def _row_of(write: Write) -> Row:
     claim = write.claim
     status = write.status and str(write.status)
-    return claim.chat_id, claim.token, write.seq, write.time, write.text, status, *(claim.spent or (None, None))
+    spent = claim.spent or (None, None)
+    return claim.chat_id, claim.token, write.seq, write.time, write.text, status, *spent, claim.awaits
 
 
 def _parse(url: str) -> dict[str, str]:

@@ -32,7 +32,8 @@ class Tally:
     def up_to(self, state: ChatState) -> Tally:
         tally = replace(self, counted=dict(self.counted))
         for path, conversation in state.conversation.walk():
-            for call in conversation.model_calls[self.counted.get(path, 0) :]:
+            first = max(self.counted.get(path, 0), conversation.cursor.inherited_calls)
+            for call in conversation.model_calls[first:]:
                 cost = cost_of(call.use) if call.use else None
                 tally.tokens += call.use.prompt_tokens + call.use.completion_tokens if call.use else 0
                 tally.cost = None if cost is None or tally.cost is None else tally.cost + cost

@@ -54,6 +54,8 @@ def _add(recording: Recording, fold: Fold, step: int, data: Data) -> None:
     for record in data.get("effects", ()):
         path = tuple(record["path"])
         recording.texts.update(record.get("texts", {}))
+        if "run" in data:  # a branch's call ended while posts were being taken, so the recording begins after it
+            continue
         side_effects = _side_effects(fold, data["changes"], path) if record["asked"]["kind"] == "tool" else {}
         recording.effects[path].append({**record, **side_effects, "step": step})
 

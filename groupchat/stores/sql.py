@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import threading
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -18,12 +17,12 @@ from weakref import WeakSet
 
 from groupchat.errors import ChatBusyError, StoreError
 from groupchat.stores.base import (
+    FAILED,
     INTERRUPTED,
     MAX_TITLE,
     NEW,
     QUEUED,
     RUNNING,
-    TABLES_VERSION,
     ChatExistsError,
     ChatInfo,
     Claim,
@@ -34,7 +33,8 @@ from groupchat.stores.base import (
     check_size,
 )
 from groupchat.stores.claims import Releases, SqlClaim, Write, Writer, live_claims, now
-from groupchat.stores.finding import EPOCH, metadata_text, microseconds, wanted_pairs
+from groupchat.stores.finding import EPOCH, metadata_text, microseconds, position_in, wanted_pairs
+from groupchat.stores.sql_coordination import SqlCoordination
 from groupchat.text import encodable
 
 Row = tuple[Any, ...]
@@ -50,8 +50,7 @@ TABLES = (
     "CREATE INDEX groupchat_by_owner ON groupchat_chats (owner, updated, id)",
     "CREATE INDEX groupchat_by_status ON groupchat_chats (status, updated, id)",
 )
-# From version 1 of the tables to 2. It is run before the first write, so that reading a store leaves it as it was.
-UPGRADE = (
+_TO_VERSION_2 = (
     "ALTER TABLE groupchat_chats ADD COLUMN metadata TEXT",
     "ALTER TABLE groupchat_chats ADD COLUMN tokens BIGINT",
     "ALTER TABLE groupchat_chats ADD COLUMN cost DOUBLE PRECISION",
@@ -63,12 +62,24 @@ UPGRADE = (
     """CREATE TABLE IF NOT EXISTS groupchat_memory (
     key TEXT NOT NULL, agent TEXT NOT NULL, memory TEXT NOT NULL, archive TEXT NOT NULL, PRIMARY KEY (key, agent))""",
 )
+_TO_VERSION_3 = (
+    "ALTER TABLE groupchat_chats ADD COLUMN awaits TEXT NOT NULL DEFAULT ''",
+    "ALTER TABLE groupchat_chats ADD COLUMN beat BIGINT",
+    "ALTER TABLE groupchat_chats ADD COLUMN wake TEXT",
+    "CREATE INDEX groupchat_by_awaited ON groupchat_chats (awaits, updated, id) WHERE status = 'awaiting_input'",
+    "CREATE INDEX groupchat_by_wake ON groupchat_chats (wake, status) WHERE wake IS NOT NULL",
+)
+# The statements that lead to each version of the tables. They are run before the first write, so that reading a store
+# leaves it as it was.
+UPGRADES = {2: _TO_VERSION_2, 3: _TO_VERSION_3}
 _STEPS = "(SELECT coalesce(max(seq), 0) FROM groupchat_journal WHERE chat = id)"
 _INFO = f"SELECT id, status, {_STEPS}, created, updated, owner, title, holder, claim"
 _RELEASE = "UPDATE groupchat_chats SET status = ?, updated = ?, holder = NULL, claim = NULL WHERE id = ? AND claim = ?"
 # A wish to stop a queued chat is for the run that now begins.
 _CLAIM = f"""UPDATE groupchat_chats SET status = ?, updated = ?, holder = ?, claim = ?, writing = NULL,
     stop = CASE WHEN status = '{QUEUED}' THEN stop END"""
+# No process records that a chat was interrupted, and "error" is the stop reason of one that has failed.
+_STORED_STATUS = {INTERRUPTED: RUNNING, "error": FAILED}
 _NO_LIMIT = 2**62
 _stores: WeakSet[SqlStore] = WeakSet()
 
@@ -92,7 +103,7 @@ class SqlStore(Store):
         self.writer = Writer()
         self.claims: WeakSet[SqlClaim] = WeakSet()
         self.releases = Releases()
-        self._is_upgraded = False
+        self._known_version = 0
 
     @abstractmethod
     def read(self, query: str, values: Sequence[Any] = ()) -> list[Row]:
@@ -154,7 +165,7 @@ class SqlStore(Store):
             values.append(check_name(owner, "An owner"))
         if status is not None:
             tests.append("status = ?")
-            values.append(RUNNING if status == INTERRUPTED else check_name(status, "A status"))
+            values.append(_STORED_STATUS.get(check_name(status, "A status"), status))
         for pair in wanted_pairs(metadata or {}):
             tests.append(self.has_metadata)
             values += pair
@@ -162,14 +173,11 @@ class SqlStore(Store):
             if moment is not None:
                 tests.append(test)
                 values.append(microseconds(moment, name))
-        if metadata and not self.has_new_tables():
+        if metadata and not self.has_tables(2):
             return []
         if after is not None:
-            cursor = re.fullmatch(r"([0-9]{1,18}):(.+)", str(after))
-            if not cursor:
-                raise StoreError(f"after= takes the `cursor` of a listed chat, not {after!r:.60}.")
             tests.append("(updated, id) < (?, ?)")
-            values += [int(cursor[1]), check_name(cursor[2], "The id in a cursor")]
+            values += position_in(after)
         most = _limit(limit)
         query = f"{self._select()} WHERE {' AND '.join(tests)} ORDER BY updated DESC, id DESC LIMIT ?"
         if status not in (RUNNING, INTERRUPTED):
@@ -244,7 +252,7 @@ class SqlStore(Store):
 
     def read_memory(self, key: str, agent: str) -> str | None:
         query = "SELECT memory FROM groupchat_memory WHERE key = ? AND agent = ?"
-        rows = self.read(query, [key, agent]) if self.has_new_tables() else []
+        rows = self.read(query, [key, agent]) if self.has_tables(2) else []
         return rows[0][0] if rows else None
 
     def swap_memory(self, key: str, agent: str, old: str | None, new: str, archived: str) -> bool:
@@ -265,14 +273,24 @@ class SqlStore(Store):
             if not self.claims:
                 with self.reading:
                     self.disconnect()
-                    self._is_upgraded = False
+                    self._known_version = 0
 
-    def has_new_tables(self) -> bool:
-        self._is_upgraded = self._is_upgraded or self.tables_version() == TABLES_VERSION
-        return self._is_upgraded
+    def has_tables(self, version: int) -> bool:
+        """Whether the tables have reached this version. Another process may upgrade them at any time."""
+        if self._known_version < version:
+            self._known_version = self.tables_version()
+        return self._known_version >= version
+
+    def holder_of_claims(self) -> int | None:
+        with self.writing:
+            return self.holder() if self.claims else None
+
+    @property
+    def _coordination(self) -> SqlCoordination:
+        return SqlCoordination(self)
 
     def _select(self) -> str:
-        added = "metadata, tokens, cost" if self.has_new_tables() else "NULL, NULL, NULL"
+        added = "metadata, tokens, cost" if self.has_tables(2) else "NULL, NULL, NULL"
         return f"{_INFO}, {added} FROM groupchat_chats"
 
     def _before_taking(self, chat_id: str, take_over: bool) -> None:

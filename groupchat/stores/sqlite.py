@@ -8,6 +8,7 @@ import time
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from groupchat.errors import StoreError
 from groupchat.stores.base import TABLES_VERSION, check_format
 from groupchat.stores.claims import Write
 from groupchat.stores.presence import Presence
-from groupchat.stores.sql import TABLES, UPGRADE, Row, SqlStore
+from groupchat.stores.sql import TABLES, UPGRADES, Row, SqlStore
 from groupchat.stores.sqlite_files import OpenFiles
 
 APPLICATION_ID = int.from_bytes(b"GCHT")
@@ -23,8 +24,8 @@ BUSY_SECONDS = 30
 _WIPE_SECONDS = 5  # how long a deletion waits for other readers to let go of the log
 
 _APPEND = "INSERT INTO groupchat_journal SELECT id, ?, ?, ? FROM groupchat_chats WHERE id = ? AND claim = ?"
-_FINISH = """UPDATE groupchat_chats SET status = ?, updated = ?, holder = NULL, claim = NULL, tokens = ?, cost = ?
-    WHERE id = ?"""
+_FINISH = """UPDATE groupchat_chats SET status = ?, updated = ?, holder = NULL, claim = NULL, tokens = ?, cost = ?,
+    awaits = ? WHERE id = ?"""
 _IDENTITY = """SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
     FROM pragma_application_id, pragma_user_version"""
 _ADVICE = {
@@ -154,7 +155,7 @@ class SqliteStore(SqlStore):
         if blank:
             with _transaction(connection):
                 if self._is_blank(connection):  # another process may have been first
-                    for table in (*TABLES, *UPGRADE):
+                    for table in chain(TABLES, *UPGRADES.values()):
                         connection.execute(table)
                     connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                     connection.execute(f"PRAGMA user_version = {TABLES_VERSION}")
@@ -183,13 +184,13 @@ class SqliteStore(SqlStore):
 
 
 def _upgrade(connection: sqlite3.Connection) -> None:
-    def is_due() -> bool:
-        return bool(connection.execute("PRAGMA user_version").fetchone()[0] < TABLES_VERSION)
+    def version() -> int:
+        return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
-    if is_due():
+    if version() < TABLES_VERSION:
         with _transaction(connection):
-            if is_due():  # another process may have been first
-                for statement in (*UPGRADE, f"PRAGMA user_version = {TABLES_VERSION}"):
+            for target in range(version() + 1, TABLES_VERSION + 1):  # another process may have been first
+                for statement in (*UPGRADES[target], f"PRAGMA user_version = {target}"):
                     connection.execute(statement)
 
 
@@ -197,7 +198,8 @@ def _append(connection: sqlite3.Connection, write: Write) -> bool:
     claim = write.claim
     held = connection.execute(_APPEND, (write.seq, write.time, write.text, claim.chat_id, claim.token)).rowcount == 1
     if held and write.status:
-        connection.execute(_FINISH, (str(write.status), write.time, *(claim.spent or (None, None)), claim.chat_id))
+        spent = claim.spent or (None, None)
+        connection.execute(_FINISH, (str(write.status), write.time, *spent, claim.awaits, claim.chat_id))
     return held
 
 

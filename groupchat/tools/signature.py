@@ -68,6 +68,11 @@ class Signature:
         wanted = (name for name, injection in self._injections.items() if injection.supply is Supply.DEPS)
         return any(self._parameters[name].default is _Parameter.empty for name in wanted)
 
+    @property
+    def takes_key(self) -> bool:
+        """Whether the function has an `idempotency_key` parameter."""
+        return any(injection.supply is Supply.KEY for injection in self._injections.values())
+
     def read(self, text: str) -> dict[str, Any]:
         """The validated arguments, defaults included."""
         given = read_object(text)

@@ -148,6 +148,10 @@ class Tool(Subscriptable[Parameters, Returned]):
             return None
         return ApprovalRule(self.requires_approval, self.name, self._signature.names)
 
+    @property
+    def _is_safe_to_repeat(self) -> bool:
+        return self.idempotent or self._signature.takes_key
+
     def _check(self) -> None:
         """Raise for a mistake that shows only once the function's signature is read."""
         self._approval_rule  # noqa: B018
@@ -200,7 +204,8 @@ def tool(
         approver: On a server, who may agree: "staff", or also the "customer" whose chat it is.
         approval_timeout: The seconds after which an approval that nobody has answered expires.
         timeout: The seconds after which the model is told that the call has failed.
-        retries: How often a call that raises is tried again.
+        retries: How often a call that raises is tried again. After a timeout, only an idempotent tool is, or an async
+            one that needs no approval.
         idempotent: Running it twice does no more than running it once. An approved call that a crash has interrupted
             is then run again without a second approval, as is that of a tool that takes `idempotency_key`.
         grounded: Arguments whose values must stand in a person's message, a tool's result, the context or the

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import os
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -12,19 +13,20 @@ from typing import Any, Self
 
 from groupchat import events
 from groupchat.agents.redaction import RedactionGuardrail
-from groupchat.api.posting import store_answer
+from groupchat.api.posting import store_submission
 from groupchat.api.result import ChatResult
 from groupchat.api.stored import load_chat
 from groupchat.context import classes
 from groupchat.context.codec import encode_context
 from groupchat.context.typed import ContextLike, class_of, variables_in
 from groupchat.engine.core.redacting import Redactor
+from groupchat.engine.reopening import Submission
 from groupchat.errors import ChatBusyError, DefinitionError, GroupChatError
 from groupchat.extras import needs
 from groupchat.messages import Message, Opening, read_opening, to_json
 from groupchat.state.records import ContextChange, Decision
 from groupchat.stores import Store, StoreLike, open_store, waiting
-from groupchat.stores.base import QUEUED, RUNNING, UNFINISHED, create_with
+from groupchat.stores.base import NEW, QUEUED, RUNNING, UNFINISHED, ChatExistsError
 from groupchat.stores.entries import Data, Fold, adapter
 from groupchat.stores.live import Writing, read_writing
 from groupchat.stores.reading import fold_up_to
@@ -34,6 +36,7 @@ DEFAULT_QUEUE = "groupchat"
 MAX_OPENING_BYTES = 2**20
 _POLL_SECONDS = 0.1
 _POLLS_PER_LOOK = 20
+_log = logging.getLogger("groupchat")
 
 
 async def connect_to(address: str, namespace: str) -> Any:
@@ -132,11 +135,11 @@ class WorkerClient:
             raise DefinitionError(
                 "A worker's chat opens with at most 1 MB of messages and context. Pass files by URL, or in an answer."
             )
-        await waiting.writing(create_with, self._store, chat_id, metadata, owner=owner, title=title, status=QUEUED)
+        await self._reserve(chat_id, owner, title, metadata)
         try:
             await self._wake(chat_id, opening, context, max_rounds, _class_name(context_variables))
         except Exception:
-            await waiting.writing(self._store.delete, chat_id)
+            await waiting.writing(self._unqueue, chat_id)
             raise
         return chat_id
 
@@ -163,22 +166,14 @@ class WorkerClient:
             max_rounds: The most rounds of this run.
 
         Returns:
-            The step after which to `follow`.
+            The step after which to `follow`. The answer is stored by then. If Temporal is down, the workers take the
+            chat up once it is back.
 
         Raises:
             ResumeError: The chat waits for another kind of answer.
             ChatBusyError: It is running.
         """
-        require_count(max_rounds, "max_rounds")
-        status = (await waiting.reading(self._store.info, chat_id)).status
-        if status == QUEUED and (reply, approve) != (None, None) and await self._is_open(chat_id):
-            raise ChatBusyError(f"The chat {chat_id!r} is waiting for a worker. Answer it when it has stopped.")
-        answers: Any = {"reply": reply, "approve": approve, "reason": reason, "by": by, "max_rounds": max_rounds}
-        answers |= {"variables": self._variables(context_variables), "context_class": _class_name(context_variables)}
-        answers["how_to_redact"] = "That is the client's to do. Connect it with guardrails=pattern.guardrails."
-        step = await store_answer(self._store, chat_id, self._redactor, QUEUED, **answers)
-        await self._wake(chat_id)
-        return step
+        return await self._submit(chat_id, Submission(reply, approve, reason, by), context_variables, max_rounds)
 
     async def cancel(self, chat_id: str) -> None:
         """Stop a running chat with "cancelled". `answer` resumes it.
@@ -200,7 +195,7 @@ class WorkerClient:
         fold, seen = await waiting.reading(fold_up_to, self._store, chat_id, after)
         pieces = _Pieces(chat_id)
         for poll in count(1):
-            is_orphan = not poll % _POLLS_PER_LOOK and not await self._is_open(chat_id)
+            is_orphan = not poll % _POLLS_PER_LOOK and await self._has_no_workflow(chat_id)
             writing = await waiting.reading(read_writing, self._store, chat_id)  # first, so that no step lags behind it
             info = await waiting.reading(self._store.info, chat_id)
             for entry in await waiting.reading(self._store.entries, chat_id, after=seen) if info.steps > seen else ():
@@ -231,6 +226,74 @@ class WorkerClient:
             pass
         return await waiting.reading(load_chat, self._store, chat_id)
 
+    async def _submit(
+        self, chat_id: str, submission: Submission, context_variables: ContextLike | None, max_rounds: int
+    ) -> int:
+        require_count(max_rounds, "max_rounds")
+        if (await waiting.reading(self._store.info, chat_id)).status == QUEUED:
+            is_told = await self._send_owed_wakes(chat_id)
+            has_answer = submission.reply is not None or submission.approve is not None
+            if has_answer and (not is_told or await self._is_open(chat_id)):
+                raise ChatBusyError(f"The chat {chat_id!r} is waiting for a worker. Answer it when it has stopped.")
+        step = await store_submission(
+            self._store,
+            chat_id,
+            submission,
+            self._redactor,
+            queue=self._queue,
+            max_rounds=max_rounds,
+            variables=self._variables(context_variables),
+            context_class=_class_name(context_variables),
+            how_to_redact="That is the client's to do. Connect it with guardrails=pattern.guardrails.",
+        )
+        if self._store._coordination.has_inbox:
+            await self._send_owed_wakes(chat_id)
+        else:  # such a store keeps no note of the wake, so a failure has to reach the caller
+            await self._wake(chat_id)
+        return step
+
+    async def _send_owed_wakes(self, chat_id: str | None = None) -> bool:
+        """Tell Temporal of the chats that the store has queued, or of this one. Return False if it cannot be reached.
+
+        A store and Temporal share no transaction. So a wake is noted in the store with the answer, and the note stays
+        until some client or worker has sent it. A wake that is sent twice does no harm.
+        """
+        from temporalio.service import RPCError
+
+        coordination = self._store._coordination
+        for owed_id, stamp in (await waiting.reading(coordination.owed_wakes, self._queue, chat_id)).items():
+            try:
+                await self._wake(owed_id)
+            except RPCError as error:
+                _log.warning("The chat %r stays queued until Temporal is back: %s", owed_id, error)
+                return False
+            await waiting.writing(coordination.settle_wake, owed_id, stamp)
+        return True
+
+    async def _reserve(
+        self, chat_id: str, owner: str | None, title: str | None, metadata: Mapping[str, Any] | None
+    ) -> None:
+        """Add a chat as queued. An id whose start never reached a worker can be used again by the same owner."""
+        store = self._store
+        try:
+            await waiting.writing(store.create, chat_id, owner=owner, title=title, status=QUEUED, metadata=metadata)
+        except ChatExistsError:
+            info = await waiting.reading(store.info, chat_id)
+            if info.steps or info.owner != owner or (info.status == QUEUED and await self._is_open(chat_id)):
+                raise
+            await waiting.writing(self._set_status_of_unstarted, chat_id, QUEUED)
+
+    def _unqueue(self, chat_id: str) -> None:
+        """Undo `_reserve`. Messages that were posted meanwhile have been acknowledged, so their chat is kept."""
+        if self._store._coordination.read_posts(chat_id):
+            self._set_status_of_unstarted(chat_id, NEW)
+        else:
+            self._store.delete(chat_id)
+
+    def _set_status_of_unstarted(self, chat_id: str, status: str) -> None:
+        claim = self._store.claim(chat_id)
+        claim.release(None if claim.steps else status)
+
     def _variables(self, given: ContextLike | None) -> dict[str, Any]:
         variables = variables_in(given or {})
         return {**variables, **self._redactor.variables(variables)}
@@ -259,6 +322,15 @@ class WorkerClient:
             if error.status == RPCStatusCode.NOT_FOUND:
                 return False
             raise
+
+    async def _has_no_workflow(self, chat_id: str) -> bool:
+        """While Temporal is down that cannot be known, and the workers go on without it."""
+        from temporalio.service import RPCError
+
+        try:
+            return await self._send_owed_wakes(chat_id) and not await self._is_open(chat_id)
+        except RPCError:
+            return False
 
     async def _failure(self, chat_id: str) -> str:
         cause: BaseException = RuntimeError("its workflow has ended.")

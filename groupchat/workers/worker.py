@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Callable
+import threading
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
@@ -18,19 +21,24 @@ from groupchat.errors import DefinitionError, GroupChatError, StoreError, Unstor
 from groupchat.patterns.pattern import Pattern
 from groupchat.runtime import threads
 from groupchat.runtime.settings import RunSettings
+from groupchat.runtime.stopping import Stopper
 from groupchat.stores import Store, UnknownChatError, waiting
-from groupchat.stores.base import UNFINISHED
+from groupchat.stores.base import RUNNING, UNFINISHED
 from groupchat.stores.live import LiveChats
 from groupchat.stores.reading import keep_chats_of, read_state
 from groupchat.structs import struct
+from groupchat.workers.client import WorkerClient
 from groupchat.workers.workflow import ACTIVITY, HEARTBEAT_SECONDS, ChatWorkflow, Order
 
 DepsFor = Callable[[str | None], Any]  # from a chat's owner
 _SHARING_SECONDS = 0.1
+_FROZEN_SECONDS = 4 * HEARTBEAT_SECONDS
+_SWEEP_SECONDS = 3
 _log = logging.getLogger("groupchat")
 
 
-def build_worker(
+@asynccontextmanager
+async def running_worker(
     client: Any,
     pattern: Pattern,
     store: Store,
@@ -38,12 +46,13 @@ def build_worker(
     max_chats: int,
     options: RunOptions,
     deps_for: DepsFor | None = None,
-) -> Any:
+) -> AsyncIterator[Any]:
+    """Run a Temporal worker for the length of the block, with its heartbeat in the store and its sweep of wakes."""
     from temporalio.worker import Worker
 
     keep_chats_of(store)
     beat = timedelta(seconds=HEARTBEAT_SECONDS)
-    return Worker(
+    worker = Worker(
         client,
         task_queue=queue,
         workflows=[ChatWorkflow],
@@ -53,6 +62,29 @@ def build_worker(
         max_heartbeat_throttle_interval=beat,
         graceful_shutdown_timeout=timedelta(seconds=20),
     )
+    threading.Thread(target=_beat_in_store, args=[store], name="groupchat-heartbeat", daemon=True).start()
+    sweeping = asyncio.create_task(_sweep(WorkerClient(client, store, queue)))
+    try:
+        async with worker:
+            yield worker
+    finally:
+        sweeping.cancel()
+
+
+def _beat_in_store(store: Store) -> None:
+    """Beat until the process ends. A tool that blocks the event loop, or outlasts the worker, is still alive."""
+    while True:
+        time.sleep(HEARTBEAT_SECONDS)
+        with suppress(StoreError):  # the runs themselves report a store that is down
+            store._coordination.beat()
+
+
+async def _sweep(client: WorkerClient) -> None:
+    """Start the chats that were answered while Temporal was down."""
+    while True:
+        with suppress(StoreError):
+            await client._send_owed_wakes()
+        await asyncio.sleep(_SWEEP_SECONDS)
 
 
 def _activity(runner: _Runner) -> Callable[..., Any]:
@@ -70,12 +102,20 @@ def _activity(runner: _Runner) -> Callable[..., Any]:
         beating = asyncio.create_task(heartbeat())
         running = asyncio.create_task(runner.advance(order, settings, activity.info().attempt > 1))
         try:
+            try:
+                return await asyncio.shield(running)
+            except asyncio.CancelledError:
+                why = activity.cancellation_details()
+                if not why or why.cancel_requested or why.worker_shutdown or activity.is_worker_shutdown():
+                    raise
+            # Temporal has given this attempt up, as after a restart of its own. The run still holds the chat, and may
+            # be inside a tool, so it goes on. The next attempt waits for it.
             return await asyncio.shield(running)
         except asyncio.CancelledError:
             if (why := activity.cancellation_details()) and why.cancel_requested:
                 settings.stopper.request()
             else:
-                running.cancel()  # this worker is stopping, or has been given up on, so another carries on
+                running.cancel()  # this worker is stopping, so another carries on
             await asyncio.gather(running, return_exceptions=True)
             raise
         except Exception as error:
@@ -100,6 +140,7 @@ class _Runner:
 
     async def advance(self, order: Order, settings: RunSettings, is_retry: bool) -> str:
         """It goes by the store alone, so it can be repeated after a failure at any point."""
+        is_frozen = is_retry and await self._wait_for_live_run(order.chat_id, settings.stopper)
         info = await waiting.reading(self.store.info, order.chat_id)
         if info.status not in UNFINISHED:
             return info.status
@@ -113,7 +154,7 @@ class _Runner:
             options["on_event"] = live
             if state:
                 cursor = state.conversation.cursor
-                options |= {"max_rounds": max(cursor.max_rounds - cursor.rounds, 1), "take_over": is_retry}
+                options |= {"max_rounds": max(cursor.max_rounds - cursor.rounds, 1), "take_over": is_frozen}
                 result, _, _ = await launch.resume(self.pattern, None, options, settings)
             else:
                 options |= {"owner": info.owner, "context_variables": _first_context(self.pattern, order)}
@@ -121,6 +162,25 @@ class _Runner:
                     self.pattern, order.opening or (), order.max_rounds, options, settings
                 )
         return str(result.stop_reason)
+
+    async def _wait_for_live_run(self, chat_id: str, stopper: Stopper) -> bool:
+        """Wait while another run holds the chat and shows signs of life. Return True if it holds it and shows none.
+
+        Temporal cannot tell a frozen worker from one that it could not hear, so the heartbeat in the store decides.
+        """
+        coordination = self.store._coordination
+        last_beat = None
+        heard_at = time.monotonic()
+        while (await waiting.reading(self.store.info, chat_id)).status == RUNNING:
+            if stopper.is_requested:
+                await waiting.writing(coordination.ask_to_stop, chat_id)
+            if (beat := await waiting.reading(coordination.last_beat, chat_id)) != last_beat:
+                last_beat = beat
+                heard_at = time.monotonic()
+            elif time.monotonic() - heard_at > _FROZEN_SECONDS:
+                return True
+            await asyncio.sleep(HEARTBEAT_SECONDS / 4)
+        return False
 
 
 def _first_context(pattern: Pattern, order: Order) -> ContextLike:

@@ -26,7 +26,7 @@ from groupchat import (
     tool,
 )
 from groupchat.stores.base import TABLES_VERSION
-from groupchat.stores.sql import TABLES, UPGRADE
+from groupchat.stores.sql import TABLES, UPGRADES
 from groupchat.testing import ScriptedModel, call, handoff
 
 
@@ -68,7 +68,8 @@ def write():
     Path("state.json").write_text(initiate_group_chat(shop, "Refund me", **options)[0].state.model_dump_json(indent=1))
     open_store("chats.db").close()
     version = f"CREATE TABLE groupchat_format AS SELECT {TABLES_VERSION} AS version"
-    Path("postgres.sql").write_text("".join(f"{statement};\n" for statement in (version, *TABLES, *UPGRADE)))
+    statements = [version, *TABLES, *(statement for step in UPGRADES.values() for statement in step)]
+    Path("postgres.sql").write_text("".join(f"{statement};\n" for statement in statements))
     evaluate(pattern(handoff("billing")), [{"conversation": "Refund me", "agent": "billing"}]).save("report.json")
     ask(ConversableAgent("a", llm_config=ScriptedModel(["Noted."]), memory=Memory(".")), "My bike is red.")
     ask(cached("From the cache"), "Hi")

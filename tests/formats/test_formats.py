@@ -24,7 +24,7 @@ from tests.formats import shop
 from tests.support.postgres import database
 
 
-@pytest.fixture(autouse=True, params=["1", "2"])
+@pytest.fixture(autouse=True, params=["1", "2", "3"])
 def in_a_copy(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(Path(__file__).with_name(request.param), tmp_path / "copy"))
 
@@ -84,11 +84,11 @@ def test_the_state_of_a_swarms_agent():
     assert "assistant: Hello" in agent.run("Again")
 
 
-@pytest.mark.parametrize("in_a_copy", ["1"], indirect=True)
+@pytest.mark.parametrize("in_a_copy", ["1", "2"], indirect=True)
 def test_a_store_is_upgraded_by_its_first_write_and_not_by_reading():
     before = Path("chats.db").read_bytes()
     with open_store("chats.db") as store:
-        assert (store.info("refund").cost, store.chats(metadata={"tier": "gold"})) == (None, [])
+        assert (store.info("refund").status, store.chats(metadata={"tier": "gold"})) == ("awaiting_approval", [])
     assert Path("chats.db").read_bytes() == before
     assert_resumes(store="chats.db", chat_id="refund")
     assert open_store("chats.db").info("refund").tokens == load_chat("chats.db", "refund").usage.total_tokens > 0

@@ -20,6 +20,7 @@ from groupchat import (
     ask,
     events,
     open_store,
+    post_message,
     replay_chat,
     resume_group_chat,
     stream_group_chat,
@@ -276,5 +277,62 @@ def test_it_is_off_unless_asked_for_and_behind_the_sign_in(tmp_path):
 def test_one_chat_can_be_a_member_of_another(tmp_path):
     with offered(tmp_path, ScriptedModel([call(refund), "Paid."]), authenticate=None, token="made-up-token") as http:
         result = chat(desk(str(http.base_url), handoff("hotel")), human=lambda prompt: "yes")
-    assert [name for name, _ in said(result)] == ["hotel", "User", "hotel"]
+    assert [name for name, _ in said(result)] == ["hotel", "hotel"] and result.approvals[0].outcome == "approved"
     assert result.summary == "Paid."
+
+
+def refunding(paid, *replies, **terms):
+    pay = tool("pay", requires_approval=True, **terms)(lambda amount: paid.append(amount))
+    return group(*agents(ScriptedModel(replies), "desk", functions=[pay]))
+
+
+@contextmanager
+def over_a2a(pattern, tmp_path):
+    """Gives a function that sends a text under an id, and gives the task's state and its words."""
+    with serving(ChatServer(pattern, store=tmp_path / "remote.db", a2a=True)) as http:
+
+        def send(message_id, text):
+            message = {"messageId": message_id, "contextId": "c", "role": "ROLE_USER", "parts": [{"text": text}]}
+            body = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}
+            return str(http.post("/a2a", json=body, headers={"A2A-Version": "1.0"}).json()["result"])
+
+        send.http = http
+        yield send
+
+
+def test_a_yes_that_is_sent_again_approves_nothing_more_and_gets_the_answer_again(tmp_path):
+    pattern = refunding(paid := [], call("pay", amount=1), call("pay", amount=9000), "Settled.")
+    with over_a2a(pattern, tmp_path) as send:
+        send("1", "Refund both")
+        assert "9000" in send("2", "yes") and "9000" in send("2", "yes") and paid == [1]
+        assert "Settled." in send("3", "yes") and "Settled." in send("3", "yes") and paid == [1, 9000]
+
+
+def test_a_yes_does_not_approve_a_call_that_its_sender_has_not_seen(tmp_path):
+    pattern = refunding(paid := [], call("pay", amount=1), call("pay", amount=9000), "Done")
+    with over_a2a(pattern, tmp_path) as send:
+        send("1", "Refund both")
+        (thread,) = open_store(tmp_path / "remote.db").chats()
+        resume_group_chat(pattern, approve=True, store=tmp_path / "remote.db", chat_id=thread.id, human="pause")
+        assert "9000" in send("2", "yes") and paid == [1]
+        assert "Done" in send("3", "yes")
+
+
+def test_a_remote_staff_tool_is_approved_by_staff_here_and_not_by_the_customers_yes(tmp_path):
+    pattern = refunding(paid := [], call("pay", amount=9000), lambda request: request.messages[-1]["content"])
+    where = {"store": tmp_path / "chats.db", "chat_id": "t", "human": "pause", "silent": True}
+    with over_a2a(pattern, tmp_path) as send:
+        front = group(RemoteAgent("billing", str(send.http.base_url)), user_agent=UserProxyAgent("customer"))
+        (question,) = chat(front, **where).pending
+        assert (question.kind, question.tool, question.approver) == ("approval", "pay", "staff")
+        post_message(where["store"], "t", "yes")
+        assert resume_group_chat(front, **where)[0].pending == [question] and paid == []
+        result, _, _ = resume_group_chat(front, approve=True, by="manager", **where)
+    assert (paid, result.approvals[0].by, said(result)[-1]) == ([9000], "manager", ("billing", "yes"))
+    assert replay_chat(front, where["store"], "t")
+
+
+def test_a_remote_customer_tool_is_approved_by_the_customers_yes(tmp_path):
+    with over_a2a(refunding(paid := [], call("pay", amount=5), "Paid.", approver="customer"), tmp_path) as send:
+        result = chat(group(RemoteAgent("billing", str(send.http.base_url))), human=lambda prompt: "yes")
+    assert (paid, result.summary) == ([5], "Paid.")

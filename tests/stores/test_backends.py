@@ -229,8 +229,8 @@ def test_stores_that_are_first_opened_at_once_agree(place):
 
 def test_a_newer_format_is_refused(place):
     open_store(place)
-    sql(place, "UPDATE groupchat_format SET version = 3" if "://" in place else "PRAGMA user_version = 3")
-    with pytest.raises(StoreError, match=r"has format 3.*Upgrade"):
+    sql(place, "UPDATE groupchat_format SET version = 99" if "://" in place else "PRAGMA user_version = 99")
+    with pytest.raises(StoreError, match=r"has format 99.*Upgrade"):
         open_store(place)
 
 

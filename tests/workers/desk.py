@@ -34,6 +34,24 @@ def pay(number: int, context_variables):
     context_variables["paid"].append(number)
 
 
+@tool(requires_approval=True)
+def wire():
+    """Runs until the test lets it end."""
+    note("wire")
+    while not os.path.exists(os.environ["EFFECTS"] + ".go"):
+        time.sleep(0.05)
+
+
+class Wiring(Model):
+    async def complete(self, request, on_text=None):
+        is_done = request.messages[-1]["role"] == "tool"
+        return ModelReply("Done") if is_done else ModelReply(tool_calls=[ToolCall("", "wire")])
+
+
+banker = ConversableAgent("banker", llm_config=Wiring(), functions=wire)
+wiring = DefaultPattern(banker, [banker])
+
+
 class Writer(Model):
     """Calls a tool when it is asked who it serves. Otherwise it writes word by word, and without end if told to."""
 

@@ -12,7 +12,9 @@ from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.saving import brief
 from groupchat.handoffs.conditions import describe
 from groupchat.handoffs.handoffs import OnCondition, OnContextCondition
+from groupchat.messages import attachments_of, text_of
 from groupchat.models.calls import ModelReply, ModelRequest
+from groupchat.state.commands import Say
 from groupchat.state.records import Answer, Check, CheckKind, ModelCall, Question
 
 # A config that is borrowed from an agent may hold settings that were meant for that agent's replies.
@@ -43,10 +45,28 @@ def record_of(frame: Frame, request: ModelRequest, reply: ModelReply, seconds: f
 
 
 def ask_person(frame: Frame, question: Question, through: AgentBase | None) -> Step[Answer]:
-    yield Ask([question], through)
-    answer = frame.cursor.answers.pop(question.id)
+    """Return a person's answer. A message that they have already posted serves as their turn."""
+    is_open_turn = question.kind == "input" and question.id not in frame.cursor.answers
+    if is_open_turn and through and not frame.must_yield and (said := posted_by(frame, through)):
+        del frame.root.cursor.inbox[0]
+        frame.root.touch()
+        attachments = attachments_of(said.content)
+        answer = Answer(text_of(said.content), verbatim=True, attachments=attachments, message_id=said.message_id)
+    else:
+        yield Ask([question], through)
+        answer = frame.cursor.answers.pop(question.id)
     frame.conversation.human_inputs.append(answer.text)
     return answer
+
+
+def posted_by(frame: Frame, person: AgentBase) -> Say | None:
+    """Return the first command of the inbox, if it is a message of this person. The user speaks in nested chats too."""
+    main = frame.root
+    said = main.cursor.inbox[0] if main.cursor.inbox else None
+    if not isinstance(said, Say):
+        return None
+    is_users = said.speaker in (None, main.room.opener) and person is frame.room.user
+    return said if is_users or said.speaker == person.name else None
 
 
 def with_messages(frame: Frame, part: object, name: str) -> Step[Any]:

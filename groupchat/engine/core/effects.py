@@ -12,6 +12,7 @@ from groupchat.messages import ToolCall
 from groupchat.models.calls import ModelRequest, TextSink
 from groupchat.models.prompt import ToolOffer
 from groupchat.scope import AnyAgent
+from groupchat.state.calls import CallRecord
 from groupchat.state.records import Question, StopReason
 from groupchat.structs import struct
 from groupchat.tools.tool import Tool
@@ -56,6 +57,7 @@ class CallTool:
     call: ToolCall
     arguments: dict[str, Any]
     key: str  # the same whenever this call is run, in any process
+    record: CallRecord = field(default_factory=CallRecord)  # the driver marks it as started
 
 
 @struct
@@ -104,6 +106,7 @@ class RunSteps:
     """Runs steps at once, each on its own frame, and commits each as it finishes."""
 
     steps: Sequence[tuple[Frame, Step[None]]]
+    is_exclusive: bool = False  # they wait for the exclusive steps of the chat's other branches, and those for them
 
 
 class Halt(BaseException):

@@ -97,6 +97,17 @@ class Frame:
         self._check_names()
 
     @property
+    def root(self) -> Frame:
+        """The frame of the main chat, which alone has an inbox."""
+        return self.parent.root if self.parent else self
+
+    @property
+    def must_yield(self) -> bool:
+        """Whether nested work is to be dropped, so that the main chat can read what a person has done."""
+        main = self.root.cursor
+        return bool(main.inbox) and (main.is_overruled or main.next_holder is not None)
+
+    @property
     def member(self) -> Member:
         """Who has the turn."""
         return self.room.members[self.cursor.speaker or self.room.pattern.initial_agent.name]

@@ -91,6 +91,9 @@ def play_round(frame: Frame, phase: Panel) -> Step[None]:
     members = yield from children.join(
         frame, phase.first_child, rooms, silent=True, limit=pattern.max_concurrency, tolerate=(ModelError,)
     )
+    if frame.must_yield and not all(ended.is_finished for ended in members):
+        frame.stop("terminated", "a person stepped in")
+        return
     fresh = {}
     failed = {}
     for agent, ended in zip(pattern.agents, members, strict=True):

@@ -1,14 +1,20 @@
-"""Which of a reply's calls wait for a person."""
+"""Which of a reply's calls wait for a person, and whether an approval still covers the call that is about to run."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Iterator
+from copy import copy
 from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from groupchat.engine.core.effects import Ask, RunCode, Step
 from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.grounding import invented
 from groupchat.engine.core.rooms import OwnedTool
 from groupchat.messages import ToolCall
+from groupchat.state.phases import Nested, Tools
 from groupchat.state.records import Answer, Question
 from groupchat.text import listing
 from groupchat.tools.results import as_text
@@ -19,37 +25,67 @@ class UngroundedError(ArgumentsError):
     """The model has made up a value that it must be told. The text goes back to it."""
 
 
-def approve(frame: Frame, calls: list[ToolCall]) -> Step[None]:
-    """This is asked again before each call, since an earlier one may change what a rule reads from the context."""
+def ask_for_approvals(frame: Frame, phase: Tools, calls: list[ToolCall]) -> Step[bool]:
+    """Ask about each call that needs an approval and has no valid one, and say whether there was any.
+
+    This runs again before each call, since an earlier call may change what a rule reads from the context.
+    """
     questions = []
     timeouts = {}
     through = frame.room.user
-    member = frame.member
     for call in calls:
-        owned = member.tools.get(member.name_today(call.name))
-        if not owned or not (owned.approver or owned.tool.requires_approval) or answer_on(frame, call):
+        owned = tool_for(frame, call)
+        if not owned or not (owned.approver or owned.tool.requires_approval or call.id in phase.calls):
             continue
+        record = phase.record_of(call.id)
         try:
-            arguments = arguments_of(frame, owned, call)
+            arguments = read_arguments(frame, owned, call)
         except ArgumentsError:
             continue  # it will not run
-        if (yield from _needs_approval(frame, owned, arguments)):
-            questions.append(_question(frame, owned, call, arguments))
+        answer = answer_on(frame, phase, call)
+        if answer and answer.approved and not _still_covers(frame, phase, owned, call, answer):
+            _void_approval(frame, phase, call)
+        elif answer:
+            continue
+        if record.void_approvals or (yield from _needs_approval(frame, owned, arguments)):
+            questions.append(_question(frame, phase, owned, call, arguments))
             through = owned.approver or through
-            if owned.tool.approval_timeout:
+            if owned.tool.approval_timeout and not record.may_have_run:
                 timeouts[questions[-1].id] = owned.tool.approval_timeout
-    if questions and not has_left(frame):
-        yield Ask(questions, through, timeouts)
+    if not questions or has_left(frame):
+        return False
+    phase.was_asked_about = True
+    yield Ask(questions, through, timeouts)
+    return True
 
 
-def must_run_in_turn(frame: Frame, call: ToolCall) -> bool:
-    """A rule such as a spending limit has to see what the calls before this one have done."""
-    owned = frame.member.tools.get(frame.member.name_today(call.name))
+def note_interrupted(frame: Frame, phase: Tools, call: ToolCall) -> None:
+    """Mark a call that an earlier run started as unknown. That uses its approval up, unless it is safe to repeat."""
+    record = phase.calls[call.id]
+    record.go("unknown")
+    owned = tool_for(frame, call)
+    if answer_on(frame, phase, call) and not (owned and owned.tool._is_safe_to_repeat):
+        _void_approval(frame, phase, call)
+
+
+def _void_approval(frame: Frame, phase: Tools, call: ToolCall) -> None:
+    del frame.cursor.answers[_question_id(frame, phase, call)]
+    phase.calls[call.id].void_approval()
+
+
+def tool_for(frame: Frame, call: ToolCall) -> OwnedTool | None:
+    member = frame.member
+    return member.tools.get(member.name_today(call.name))
+
+
+def has_stateful_rule(frame: Frame, call: ToolCall) -> bool:
+    """Whether the call's approval rule, such as a spending limit, depends on what other calls have done."""
+    owned = tool_for(frame, call)
     rule = owned.tool._approval_rule if owned else None
-    return bool(rule and rule.reads_state and not answer_on(frame, call))
+    return bool(rule and rule.reads_state)
 
 
-def arguments_of(frame: Frame, owned: OwnedTool, call: ToolCall) -> dict[str, Any]:
+def read_arguments(frame: Frame, owned: OwnedTool, call: ToolCall) -> dict[str, Any]:
     arguments = owned.tool._signature.read(call.arguments)
     if owned.tool.grounded and (names := invented(frame, read_object(call.arguments), owned.tool.grounded)):
         raise UngroundedError(
@@ -58,9 +94,28 @@ def arguments_of(frame: Frame, owned: OwnedTool, call: ToolCall) -> dict[str, An
     return arguments
 
 
-def answer_on(frame: Frame, call: ToolCall) -> Answer | None:
+def approved_arguments(frame: Frame, phase: Tools, owned: OwnedTool, call: ToolCall) -> dict[str, Any] | None:
+    """Return the arguments as the approver saw them, or None if today's tool cannot be called with just those.
+
+    A default may have changed since, or may differ each time that it is made. The value that was shown then holds.
+    """
+    question_id = _question_id(frame, phase, call)
+    approval = next((one for one in reversed(frame.conversation.approvals) if one.id == question_id), None)
+    today = read_arguments(frame, owned, call)
+    if approval is None or approval.arguments == as_text(today):  # format 1 did not keep what was shown
+        return today
+    try:
+        shown = read_object(approval.arguments)
+        pinned = {name: shown[name] for name in _changed(today, shown) if name in shown}
+        arguments = owned.tool._signature.read(json.dumps(read_object(call.arguments) | pinned))
+    except ArgumentsError:
+        return None
+    return None if _changed(arguments, shown) else arguments
+
+
+def answer_on(frame: Frame, phase: Tools, call: ToolCall) -> Answer | None:
     answers = frame.cursor.answers
-    return answers.get(_question_id(frame, call)) if answers else None
+    return answers.get(_question_id(frame, phase, call)) if answers else None
 
 
 def has_left(frame: Frame) -> bool:
@@ -68,22 +123,111 @@ def has_left(frame: Frame) -> bool:
     return bool(answers) and any(answer.leaves for answer in answers.values())
 
 
+def _still_covers(frame: Frame, phase: Tools, owned: OwnedTool, call: ToolCall, answer: Answer) -> bool:
+    """Whether an approval holds for the tool as it is today, which a deploy may have changed."""
+    if answer.by_customer and owned.tool.requires_approval and owned.tool.approver != "customer":
+        return False
+    return approved_arguments(frame, phase, owned, call) is not None
+
+
+def _changed(arguments: dict[str, Any], shown: dict[str, Any]) -> set[str]:
+    """Return the names whose values are not what was shown. One that JSON cannot hold was shown only as a label."""
+    changed = arguments.keys() ^ shown.keys()
+    for name in arguments.keys() & shown.keys():
+        try:
+            value = to_jsonable_python(arguments[name])
+        except ValueError:
+            continue
+        if _canonical(value) != _canonical(shown[name]):
+            changed.add(name)
+    return changed
+
+
+def _canonical(value: Any) -> Any:
+    """Sort the lists in JSON data, since a set is written in another order by each process."""
+    if isinstance(value, list):
+        return sorted(map(_canonical, value), key=repr)
+    return {key: _canonical(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+
 def _needs_approval(frame: Frame, owned: OwnedTool, arguments: dict[str, Any]) -> Step[bool]:
     rule = owned.tool._approval_rule
     if owned.approver or rule is None:
-        return True
-    args, kwargs = rule.bind(arguments, frame.run_context(), frame.context)
-    return bool((yield RunCode(rule.function, args, kwargs, is_bound=True)))
+        return bool(owned.approver or owned.tool.requires_approval)
+    unmerged = set(_changed_in_other_branches(frame)) if rule.reads_state else None
+    judged = copy(frame) if unmerged else frame
+    watched = _WatchedValues(frame.context.data if unmerged else {})
+    if unmerged:
+        judged.context = object.__new__(type(frame.context))
+        vars(judged.context).update(vars(frame.context), data=watched)
+    args, kwargs = rule.bind(arguments, judged.run_context(), judged.context)
+    is_needed = bool((yield RunCode(rule.function, args, kwargs, is_bound=True)))
+    # A rule that has read a value which is out of date in this branch cannot be trusted to let the call through.
+    return is_needed or bool(unmerged and watched.has_shown_any(unmerged))
 
 
-def _question(frame: Frame, owned: OwnedTool, call: ToolCall, arguments: dict[str, Any]) -> Question:
+def _changed_in_other_branches(frame: Frame) -> Iterator[str]:
+    """Yield the variables that parallel branches have changed in their own copies of the context."""
+    while parent := frame.parent:
+        phase = parent.cursor.phase
+        if frame.cursor.is_branch and isinstance(phase, Nested):
+            for branch in parent.conversation.children[phase.first_child :]:
+                if branch is not frame.conversation:
+                    yield from (change.key for _, inner in branch.walk() for change in inner.context_changes)
+        frame = parent
+
+
+class _WatchedValues(dict[str, Any]):
+    """Context variables that remember which of them were read."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        super().__init__(values.items())
+        self._read: set[object] = set()
+
+    def has_shown_any(self, names: set[str]) -> bool:
+        """A rule that asked for no variable by name may have been given a copy of them all."""
+        return not self._read or not self._read.isdisjoint(names)
+
+    def __getitem__(self, key: str) -> Any:
+        self._read.add(key)
+        return super().__getitem__(key)
+
+    def __contains__(self, key: object) -> bool:
+        self._read.add(key)
+        return super().__contains__(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        self._read.add(key)
+        return super().get(key, default)
+
+
+def _question(frame: Frame, phase: Tools, owned: OwnedTool, call: ToolCall, arguments: dict[str, Any]) -> Question:
     agent = frame.member.name
-    shown = as_text(arguments)
-    prompt = f"{agent} wants to run {owned.tool.name}({shown}). Allow it? (y, or n and a reason): "
-    question_id = _question_id(frame, call)
     tool = owned.tool
-    return Question(question_id, "approval", prompt, agent, tool=tool.name, arguments=shown, approver=tool.approver)
+    shown = as_text(arguments)
+    may_have_run = phase.calls[call.id].may_have_run
+    return Question(
+        id=_question_id(frame, phase, call),
+        kind="approval",
+        prompt=approval_prompt(agent, tool.name, shown, may_have_run),
+        agent=agent,
+        tool=tool.name,
+        arguments=shown,
+        approver=tool.approver,
+        call_id=call.id,
+        may_have_run=may_have_run,
+    )
 
 
-def _question_id(frame: Frame, call: ToolCall) -> str:
-    return "/".join([*map(str, frame.path), call.id])
+def approval_prompt(agent: str, tool: str, arguments: str, may_have_run: bool) -> str:
+    if may_have_run:
+        return (
+            f"{agent} began to run {tool}({arguments}) and was interrupted, so it may have run. "
+            "Run it again? (y, or n and what happened): "
+        )
+    return f"{agent} wants to run {tool}({arguments}). Allow it? (y, or n and a reason): "
+
+
+def _question_id(frame: Frame, phase: Tools, call: ToolCall) -> str:
+    record = phase.calls.get(call.id)
+    return "/".join([*map(str, frame.path), call.id]) + (record.question_suffix if record else "")

@@ -7,6 +7,7 @@ from groupchat.engine.core.effects import Step
 from groupchat.engine.core.frame import Frame
 from groupchat.engine.steps.remembering import remember
 from groupchat.engine.steps.send import ends_chat
+from groupchat.state.endings import last_said
 from groupchat.state.phases import Done, Open, Summary
 
 
@@ -27,5 +28,8 @@ def open_chat(frame: Frame, phase: Open) -> Step[None]:
 def sum_up(frame: Frame, phase: Summary) -> Step[None]:
     if (yield from remember(frame)):
         return
-    frame.cursor.summary = yield from frame.room.flow.summary(frame)
+    if frame.parent and frame.must_yield:  # no model is asked for a summary, since the agents are to be silent
+        frame.cursor.summary = last_said(frame.log[frame.conversation.opening :], skip_empty=True)
+    else:
+        frame.cursor.summary = yield from frame.room.flow.summary(frame)
     frame.go(Done(phase.resume))

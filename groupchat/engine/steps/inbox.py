@@ -2,12 +2,25 @@
 
 from __future__ import annotations
 
-from groupchat.engine.core.asking import ask_person
+from groupchat.engine.core.asking import ask_person, posted_by
 from groupchat.engine.core.effects import Step
 from groupchat.engine.core.frame import Frame
+from groupchat.engine.steps.send import ends_chat
 from groupchat.messages import Message, text_of, with_attachments
 from groupchat.state.commands import Hold, Say
-from groupchat.state.phases import NEXT, Decide, Held, ReadInbox, Summary
+from groupchat.state.phases import (
+    NEXT,
+    Conditions,
+    Decide,
+    Follow,
+    Held,
+    Open,
+    ReadInbox,
+    Reply,
+    Screen,
+    Summary,
+    Update,
+)
 from groupchat.state.records import Question
 
 
@@ -17,7 +30,24 @@ def is_due(frame: Frame) -> bool:
     phase = cursor.phase
     is_at_limit = isinstance(phase, Summary) and phase.resume is not None
     is_answered = frame.moment("input") in cursor.answers
-    return bool(cursor.inbox) and ReadInbox in NEXT[type(phase)] and not (is_at_limit or is_answered)
+    return ReadInbox in NEXT[type(phase)] and not (is_at_limit or is_answered or _is_the_awaited_turn(frame))
+
+
+def _is_the_awaited_turn(frame: Frame) -> bool:
+    """Whether the inbox holds just the message of the person whose turn it is, which is then taken as if typed."""
+    agent = frame.member.agent
+    is_asking = isinstance(frame.cursor.phase, Reply) and agent.human_input_mode == "ALWAYS"
+    return is_asking and len(frame.cursor.inbox) == 1 and posted_by(frame, agent) is not None
+
+
+def drop_if_overtaken(frame: Frame) -> None:
+    """End a nested chat between two messages, if the main chat must read what a person has done."""
+    cursor = frame.cursor
+    phase = cursor.phase
+    goes_on = isinstance(phase, Follow) and phase.route.kind != "end"
+    is_between_messages = goes_on or isinstance(phase, Open | Update | Screen | Conditions | Reply)
+    if is_between_messages and frame.must_yield and frame.moment("input") not in cursor.answers:
+        frame.stop("cancelled", "a person stepped in")
 
 
 def reading(frame: Frame) -> ReadInbox:
@@ -31,8 +61,9 @@ def reading(frame: Frame) -> ReadInbox:
 
 
 def read_inbox(frame: Frame, phase: ReadInbox) -> Step[None]:
-    yield from ()
     cursor = frame.cursor
+    last = cursor.inbox[-1] if cursor.inbox and not cursor.next_holder else None
+    is_last = isinstance(last, Say) and (yield from ends_chat(frame, _message_of(frame, last)))
     owes_answer = phase.owes_answer
     has_had_turn = False
     for command in cursor.inbox:
@@ -43,6 +74,7 @@ def read_inbox(frame: Frame, phase: ReadInbox) -> Step[None]:
         owes_answer = speaker != cursor.holder
         has_had_turn |= speaker == cursor.speaker != frame.room.opener and not phase.had_ended
     cursor.inbox = []
+    cursor.is_overruled = False
     cursor.stop_reason = None
     cursor.visited = []
     cursor.turn_start = len(frame.log)
@@ -50,6 +82,8 @@ def read_inbox(frame: Frame, phase: ReadInbox) -> Step[None]:
         state.auto_replies = 0
     if cursor.holder:
         frame.go(Held(phase.had_ended, owes_answer))
+    elif is_last:
+        frame.end("termination", f"the termination test accepted a message of {frame.log[-1].name}")
     elif not owes_answer:
         _rest(frame, phase.had_ended)
     elif has_had_turn:
@@ -72,9 +106,13 @@ def wait_while_held(frame: Frame, phase: Held) -> Step[None]:
         phase.owes_answer = True
 
 
+def _message_of(frame: Frame, command: Say) -> Message:
+    return Message("user", command.content, command.speaker or frame.room.opener, message_id=command.message_id)
+
+
 def _say(frame: Frame, command: Say) -> str:
     speaker = command.speaker or frame.room.opener
-    frame.append(Message("user", command.content, speaker, message_id=command.message_id), typed=True)
+    frame.append(_message_of(frame, command), typed=True)
     frame.conversation.human_inputs.append(text_of(command.content))
     frame.cursor.rounds += 1
     if command.speaker:

@@ -12,12 +12,16 @@ from groupchat.engine.core.routes import route_to
 from groupchat.engine.steps.approvals import (
     UngroundedError,
     answer_on,
-    approve,
-    arguments_of,
+    approved_arguments,
+    ask_for_approvals,
     has_left,
-    must_run_in_turn,
+    has_stateful_rule,
+    note_interrupted,
+    read_arguments,
+    tool_for,
 )
 from groupchat.messages import Message, ToolCall, ToolResult
+from groupchat.state.commands import Hold
 from groupchat.state.phases import Draft, Send, Tools
 from groupchat.state.records import Route, ToolOutcome
 from groupchat.text import listing, shortened
@@ -26,60 +30,138 @@ from groupchat.tools.signature import ArgumentsError
 from groupchat.tools.tool import Tool
 
 _SUPERSEDED = "Not followed: a later call in the same reply chose the next speaker."
+_OVERTAKEN = "Not run: a person has written since you made this call. Call it again only if it is still wanted."
+_MAY_HAVE_RUN = "This call was interrupted, and may have taken effect. It was not run again"
 
 
 def run_tools(frame: Frame, phase: Tools) -> Step[None]:
-    """One call for each step, or all of them at once."""
+    """Run the next call of the latest reply, or all of them at once. `state/calls.py` has the states of a call."""
     calls = frame.log[-1].tool_calls
-    answered = {outcome.result.call_id for outcome in phase.outcomes}
-    waiting = {position: call for position, call in enumerate(calls) if call.id not in answered}
+    if phase.calls or frame.root.cursor.inbox:
+        _review_open_calls(frame, phase, calls)
+    waiting = _open_calls(phase, calls)
     if not waiting:
         _send_results(frame, phase, calls)
         return
-    yield from approve(frame, list(waiting.values()))
-    may_overlap = len(waiting) > 1 and frame.member.agent.parallel_tools
-    if may_overlap and not any(must_run_in_turn(frame, call) for call in waiting.values()):
-        frames = {position: frame.beside() for position in waiting}
-        yield RunSteps([(own, _answer(own, phase, waiting[position], position)) for position, own in frames.items()])
+    first = next(iter(waiting))
+    batch = waiting if len(waiting) > 1 and _may_overlap(frame, phase, waiting) else {first: waiting[first]}
+    step = _run_batch(frame, phase, waiting, batch)
+    if frame.parent and any(has_stateful_rule(frame, call) for call in batch.values()):
+        # Nested chats may run side by side, and a rule must see what each call that it let through has done.
+        yield RunSteps([(frame, step)], is_exclusive=True)
     else:
-        position, call = next(iter(waiting.items()))
-        yield from _answer(frame, phase, call, position)
-        if len(waiting) == 1:
-            _send_results(frame, phase, calls)
+        yield from step
+
+
+def _open_calls(phase: Tools, calls: list[ToolCall]) -> dict[int, ToolCall]:
+    """Return the calls that have no result yet, by their position in the reply."""
+    answered = {outcome.result.call_id for outcome in phase.outcomes}
+    return {position: call for position, call in enumerate(calls) if call.id not in answered}
+
+
+def _review_open_calls(frame: Frame, phase: Tools, calls: list[ToolCall]) -> None:
+    """Note the calls that an earlier run left unfinished, and withdraw those that a person has overtaken."""
+    is_overruled = frame.root.cursor.is_overruled
+    is_overtaken = is_overruled or _is_overtaken(frame, phase)
+    for call in _open_calls(phase, calls).values():
+        if call.handoff or call.id in phase.children:
+            continue
+        record = phase.record_of(call.id)
+        if record.state == "started":
+            note_interrupted(frame, phase, call)
+        is_for_its_approver = record.may_have_run and record.void_approvals
+        if not is_for_its_approver and (is_overruled if record.may_have_run else is_overtaken):
+            phase.outcomes.append(_withdraw(phase, call, _OVERTAKEN, "because the user stopped the chat."))
+
+
+def _is_overtaken(frame: Frame, phase: Tools) -> bool:
+    """Whether the user has written, or staff have taken over, since the reply was made.
+
+    A reply that was put to an approver stands. Only the main chat reads messages, so in a nested chat only a takeover
+    counts.
+    """
+    main = frame.root
+    if not main.cursor.inbox or phase.was_asked_about:
+        return False
+    is_from_user = (not isinstance(one, Hold) and one.speaker in (None, main.room.opener) for one in main.cursor.inbox)
+    return frame.must_yield or (frame.parent is None and any(is_from_user))
+
+
+def _may_overlap(frame: Frame, phase: Tools, waiting: dict[int, ToolCall]) -> bool:
+    """A rule such as a spending limit has to see what the calls before it have done, also from inside a delegate."""
+    if not frame.member.agent.parallel_tools:
+        return False
+    ruled = [call for call in waiting.values() if has_stateful_rule(frame, call)]
+    tools = [tool_for(frame, call) for call in waiting.values()] if ruled else []
+    delegates = any(owned and isinstance(owned.tool.func, Delegate) for owned in tools)
+    return not delegates and all(answer_on(frame, phase, call) for call in ruled)
+
+
+def _run_batch(frame: Frame, phase: Tools, waiting: dict[int, ToolCall], batch: dict[int, ToolCall]) -> Step[None]:
+    """Have every waiting call approved that needs it, and then run those of the batch."""
+    if (yield from ask_for_approvals(frame, phase, list(waiting.values()))):
+        return  # a person may have taken long, so the next step looks at the chat afresh
+    if len(batch) > 1:
+        frames = {position: frame.beside() for position in batch}
+        yield RunSteps([(own, _answer(own, phase, batch[position], position)) for position, own in frames.items()])
+        return
+    ((position, call),) = batch.items()
+    yield from _answer(frame, phase, call, position)
+    if len(waiting) == 1:
+        _send_results(frame, phase, frame.log[-1].tool_calls)
 
 
 def _answer(frame: Frame, phase: Tools, call: ToolCall, position: int) -> Step[None]:
     outcome = yield from _outcome(frame, phase, call, position)
     phase.outcomes.append(outcome)
+    if (record := phase.calls.get(call.id)) and record.state != "withdrawn" and record.state != "finished":
+        record.go("finished")
 
 
 def _outcome(frame: Frame, phase: Tools, call: ToolCall, position: int) -> Step[ToolOutcome]:
     member = frame.member
     if has_left(frame):
-        return _failed(call, "Not run: the user left the chat.")
+        return _withdraw(phase, call, "Not run: the user left the chat.", "because the user left the chat.")
     if call.handoff and member.name_today(call.name) in member.handoffs:
         return _hand_off(frame, call)
-    owned = member.tools.get(member.name_today(call.name))
+    owned = tool_for(frame, call)
     if owned is None:
         offered = [check.tool for check in frame.cursor.checks if check.kind == "handoff" and check.available]
         known = listing([*member.tools, *offered], 100)
-        return _failed(call, f"Error: you have no tool {shortened(call.name, 80)!r}. Your tools are: {known}.")
-    answer = answer_on(frame, call)
+        return _reject(phase, call, f"Error: you have no tool {shortened(call.name, 80)!r}. Your tools are: {known}.")
+    answer = answer_on(frame, phase, call)
     if answer and answer.expired:
-        return _failed(call, "Not run: nobody approved this call in time.")
+        return _withdraw(phase, call, "Not run: nobody approved this call in time.", "because nobody decided in time.")
     if answer and not answer.approved:
         reason = f" Their reason: {answer.text}" if answer.text else ""
-        return _failed(call, f"Not run: a person refused this call.{reason}")
+        report = f" They say: {answer.text}" if answer.text else ""
+        return _withdraw(phase, call, f"Not run: a person refused this call.{reason}", f"as a person decided.{report}")
     try:
-        arguments = arguments_of(frame, owned, call)
+        arguments = approved_arguments(frame, phase, owned, call) if answer else read_arguments(frame, owned, call)
     except UngroundedError as error:
-        return _failed(call, str(error))
+        return _reject(phase, call, str(error))
     except ArgumentsError as error:
-        return _failed(call, f"Error: bad arguments for {call.name}: {error}. Correct them and call it again.")
+        return _reject(phase, call, f"Error: bad arguments for {call.name}: {error}. Correct them and call it again.")
+    if arguments is None:
+        return _reject(phase, call, "Not run: its arguments are no longer those that were approved.")
     if isinstance(owned.tool.func, Delegate):
         return (yield from _delegate(frame, phase, owned.tool, call, arguments["task"]))
-    outcome: ToolOutcome = yield CallTool(owned.tool, call, arguments, _idempotency_key(frame, call, position))
+    key = _idempotency_key(frame, call, position)
+    outcome: ToolOutcome = yield CallTool(owned.tool, call, arguments, key, phase.record_of(call.id))
     return outcome
+
+
+def _withdraw(phase: Tools, call: ToolCall, text: str, why_not_again: str) -> ToolOutcome:
+    """Close a call without running it. The model is never told "not run" of a call that may have run."""
+    record = phase.record_of(call.id)
+    record.go("finished" if record.may_have_run else "withdrawn")
+    return _failed(call, f"{_MAY_HAVE_RUN}, {why_not_again}" if record.may_have_run else text)
+
+
+def _reject(phase: Tools, call: ToolCall, text: str) -> ToolOutcome:
+    """Answer a call that today's tools cannot take."""
+    may_have_run = call.id in phase.calls and phase.calls[call.id].may_have_run
+    return _failed(call, f"{_MAY_HAVE_RUN}, because its tool has changed." if may_have_run else text)
 
 
 def _idempotency_key(frame: Frame, call: ToolCall, position: int) -> str:

@@ -90,6 +90,8 @@ class ChatQueue(Nesting[NestedChatTarget]):
 def hand_back(frame: Frame, phase: Nested, summary: str, author: str) -> None:
     parent = frame.member.name
     summary = without_terminate(summary)
+    if frame.must_yield and any(child.cursor.stop_reason == "cancelled" for child in frame.conversation.children[-1:]):
+        summary = f"{summary}\n\n[Not finished: a person stepped in.]".lstrip()
     if phase.route.rule == "nested_chat":  # register_nested_chats: the summary is the agent's own reply
         submit(frame, Draft(Message("assistant", summary, parent)))
         return

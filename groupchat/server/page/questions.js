@@ -10,6 +10,20 @@ const STOPS = {
   budget: ["This conversation has used its budget. Please start a new one."],
 };
 
+const NEW_CALL = {
+  yes: "Approve",
+  style: "primary",
+  no: "Refuse",
+  reason: "Reason, if you refuse",
+  waiting: "Waiting for staff to approve this.",
+};
+const INTERRUPTED_CALL = {
+  yes: "Run it again",
+  no: "Do not run it again",
+  reason: "What happened?",
+  waiting: "Staff are checking whether this went through.",
+};
+
 // `actions` has answer(interruptId, payload), goOn() and send(text).
 export function drawQuestions(shown, actions) {
   const questions = shown.view.interrupts.map((one) => ({ ...one, key: one.id }));
@@ -39,13 +53,14 @@ function approvalCard({ id, metadata, expiresAt }, { answer }) {
     element("dt", {}, inWords(key)),
     element("dd", {}, visible(value)),
   ]);
-  const reason = element("input", { placeholder: "Reason, if you refuse", ariaLabel: "Reason, if you refuse", maxLength: 1000 });
+  const words = metadata.mayHaveRun ? INTERRUPTED_CALL : NEW_CALL;
+  const reason = element("input", { placeholder: words.reason, ariaLabel: words.reason, maxLength: 1000 });
   const refuse = () => answer(id, { approved: false, reason: reason.value.trim() });
   const actions = metadata.mayApprove
-    ? [button("Approve", () => answer(id, { approved: true }), "primary"), button("Refuse", refuse), reason]
-    : [element("span", {}, "Waiting for staff to approve this."), button("Withdraw", refuse)];
+    ? [button(words.yes, () => answer(id, { approved: true }), words.style), button(words.no, refuse), reason]
+    : [element("span", {}, words.waiting), !metadata.mayHaveRun && button("Withdraw", refuse)];
   return card(
-    `${metadata.agent} asks for approval: ${inWords(metadata.tool)}`,
+    `${metadata.mayHaveRun ? "Interrupted, and may have run" : `${metadata.agent} asks for approval`}: ${inWords(metadata.tool)}`,
     rows.length > 0 && element("dl", {}, ...rows),
     expiresAt && element("p", { className: "soft" }, `Open until ${when(expiresAt)}`),
     element("div", { className: "actions" }, ...actions),

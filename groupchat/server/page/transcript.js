@@ -25,7 +25,7 @@ export function drawWriting({ view, isBusy }) {
 
 function rowsOf(view) {
   const results = new Map(view.messages.filter((one) => one.role === "tool").map((one) => [one.toolCallId, one]));
-  const approvals = new Map(view.approvals?.map((one) => [one.id, one]));
+  const approvals = new Map(view.approvals?.map((one) => [one.callId, one]));
   const nested = nestedRowsOf(view);
   const nestedBefore = (at) => nested.splice(0, nested.findLastIndex((one) => one.nestedAt <= at) + 1);
   const rows = view.messages.flatMap((one) => {
