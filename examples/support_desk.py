@@ -80,7 +80,7 @@ model = model_or_script(
     welcome,
     welcome,
 )
-memory = Memory(store=STORE, key=lambda run: run.owner)
+memory = Memory(store=STORE)
 triage = ConversableAgent("triage", greeting, llm_config=model, memory=memory)
 claims = ConversableAgent(
     "claims",

@@ -1,4 +1,4 @@
-"""`Memory`: what an agent keeps across chats and restarts, for all its users or for each."""
+"""`Memory`: what an agent keeps across chats and restarts, for each of its users or for all."""
 
 from __future__ import annotations
 
@@ -44,11 +44,13 @@ class Memory:
         workspace: The folder that holds a MEMORY.md for each agent, and for each key.
         max_characters: Past this, the older half moves to an archive, which no model is shown.
         key: A function from the `RunContext` to whose memory this is, as text, a whole number or a UUID.
-            While it gives None, the chat has no memory. Without it, all of the agent's users share one.
+            While it gives None or empty text, the chat has no memory. By default the key is the chat's owner, and
+            the chats that have no owner share one memory.
+        shared: Keep one memory for all of the agent's chats, whoever owns them.
         store: A store, or its path or URL, to keep the memory in and not in a folder. Machines can then share it.
 
     Raises:
-        DefinitionError: An option is not valid, or both a folder and a store are given.
+        DefinitionError: An option is not valid, or two are given that exclude each other.
     """
 
     workspace: str | os.PathLike[str] = _DEFAULT_FOLDER
@@ -56,6 +58,7 @@ class Memory:
     _reads_for: str | None = field(default=None, repr=False)  # a sample reads its agent's memory, and adds nothing
     _: KW_ONLY
     key: Callable[[RunContext[Any, Any]], Any] | None = None
+    shared: bool = False
     store: str | os.PathLike[str] | MemoryStore | None = field(default=None, repr=False)  # a URL may hold a password
 
     def __post_init__(self) -> None:
@@ -64,6 +67,10 @@ class Memory:
         require_count(self.max_characters, "max_characters", least=100)
         if self.key is not None and not callable(self.key):
             raise DefinitionError("key= of a Memory is a function of the run, such as lambda run: run.owner.")
+        if not isinstance(self.shared, bool):
+            raise DefinitionError("shared= of a Memory is True or False.")
+        if self.shared and self.key is not None:
+            raise DefinitionError("A Memory is shared, or kept apart by a key. Give only one of shared= and key=.")
         if self.store is not None and self.workspace != _DEFAULT_FOLDER:
             raise DefinitionError("A Memory lives in a folder or in a store. Give only one.")
 
@@ -72,7 +79,7 @@ class Memory:
 
         Args:
             agent_name: The agent's name.
-            key: Whose memory it is, where the memory has a `key`.
+            key: Whose memory it is: an owner, or what the `key` function gives. None is the shared memory.
 
         Raises:
             DefinitionError: The memory lives in a store.
@@ -85,14 +92,14 @@ class Memory:
         """Delete what every agent in this folder or store remembers of one user, with its archive.
 
         Args:
-            key: What the `key` function gives for that user.
+            key: That user's name as an owner, or what the `key` function gives for them.
 
         Raises:
-            DefinitionError: The memory has no `key`.
+            DefinitionError: The memory is shared.
             StoreError: It cannot be deleted.
         """
-        if self.key is None:
-            raise DefinitionError("This Memory has no key=, so it keeps no user apart. Delete its file.")
+        if self.shared:
+            raise DefinitionError("This Memory is shared, so it keeps no user apart. Delete its file.")
         if self.store is not None:
             self._store.delete_memory(digest_of(key))
             return

@@ -79,6 +79,7 @@ class Driver:
         self._clock_zero = perf_counter() - run.state.seconds
         run.outbox = [] if settings.listeners else None
         run.driver = self
+        run.outer = settings.payer.run if settings.payer else None
 
     @property
     def seconds(self) -> float:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -99,7 +98,6 @@ class ChatServer:
         if temporal and (deps is not None or budget or on_tool_error):
             raise DefinitionError("With temporal=, the workers run the chats. Give deps and budgets to them.")
         plan = Plan(pattern, bool(temporal or authenticate) or deps is not None)
-        _warn_of_shared_memories(plan)
         limits = limits or ServerLimits()
         limits = replace(limits, concurrent_runs=room_for_runs(limits.concurrent_runs))
         gate = Gate(token, authenticate, allowed_hosts, allowed_origins, debug, limits.requests_per_minute)
@@ -153,13 +151,3 @@ class ChatServer:
         await self._check_models()
         yield
         await self.drain()
-
-
-def _warn_of_shared_memories(plan: Plan) -> None:
-    for agent in plan.agents.values():
-        if agent.memory and agent.memory.key is None:
-            logging.getLogger("groupchat").warning(
-                "All callers share the memory of %r, so it may tell one what another has said. "
-                "Keep them apart with Memory(..., key=lambda run: run.owner).",
-                agent.name,
-            )

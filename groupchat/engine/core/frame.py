@@ -59,6 +59,7 @@ class Run:
     changed: dict[Path, Conversation] = field(default_factory=dict)  # since the last commit
     configs: dict[int, Any] = field(default_factory=dict)  # set by hooks; never stored, since they hold keys
     driver: StepTaker | None = None  # None once the run has stopped
+    outer: Run | None = None  # the run whose tool or hook has started this chat
     asked_directly: Agent | None = None  # an agent whose own `generate_reply` has started this chat
     mends_replies: bool = True  # False in the replay of a run that took every reply as it came
     picking_style: int = 0  # the first way of asking for a speaker that the provider has not refused

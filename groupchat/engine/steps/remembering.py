@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from groupchat.agents.agent import AgentBase
-from groupchat.agents.memory import digest_of
+from groupchat.agents.memory import Memory, digest_of
 from groupchat.engine.core.effects import Fetch, RunCode, Step
-from groupchat.engine.core.frame import Frame
+from groupchat.engine.core.frame import Frame, Run
 from groupchat.engine.core.onlookers import onlookers_log, transcript
 from groupchat.errors import DefinitionError
+
+_EMPTY_KEY = digest_of("")
 
 
 def recall(frame: Frame) -> Step[bool]:
@@ -20,11 +23,10 @@ def recall(frame: Frame) -> Step[bool]:
     assert agent.memory
     state = frame.cursor.of(agent.name)
     digest = None
-    if agent.memory.key and not state.memory_key:
-        key = yield RunCode(agent.memory.key, (frame.run_context(),), is_bound=True, is_private=True)
-        if key is None:
+    if _is_keyed(frame, agent.memory) and not _has_key(state.memory_key):
+        digest = yield from _find_digest(frame, agent.memory)
+        if digest is None:
             return False
-        digest = _digest(frame, key)
     elif state.remembered is not None:
         return False
     found = yield Fetch("memory", agent.name, "read", partial(_read, agent, digest))
@@ -38,11 +40,13 @@ def recall(frame: Frame) -> Step[bool]:
 
 def remember(frame: Frame, only_keyed: bool = False) -> Step[bool]:
     """Write for one agent that has something to add, and say whether there was one."""
+    if any(run.state.forked_from for run in _runs_outwards(frame)):  # a fork is a trial
+        return False
     for name, state in list(frame.cursor.agents.items()):
         if state.remembered is None or name not in frame.room.members or (only_keyed and not state.memory_key):
             continue
         agent = frame.room.members[name].agent
-        if not agent.memory or (agent.memory.key and not state.memory_key):
+        if not agent.memory or (_is_keyed(frame, agent.memory) and not _has_key(state.memory_key)):
             continue
         if text := "\n\n".join(transcript(onlookers_log(frame)[state.remembered :])):
             yield Fetch("memory", name, "write", partial(_write, agent, state.memory_key, text))
@@ -51,9 +55,36 @@ def remember(frame: Frame, only_keyed: bool = False) -> Step[bool]:
     return False
 
 
-def _digest(frame: Frame, key: object) -> str:
+def _runs_outwards(frame: Frame) -> Iterator[Run]:
+    """Yield this chat's run, and then those of the chats whose tools have started it."""
+    run: Run | None = frame.run
+    while run:
+        yield run
+        run = run.outer
+
+
+def _owner_of(frame: Frame) -> str | None:
+    return next((run.state.owner for run in _runs_outwards(frame) if run.state.owner is not None), None)
+
+
+def _is_keyed(frame: Frame, memory: Memory) -> bool:
+    return memory.key is not None or (not memory.shared and _owner_of(frame) is not None)
+
+
+def _has_key(digest: str | None) -> bool:
+    """Say whether a chat knows whose memory it has. A stored one may hold the hash of an empty key."""
+    return digest not in (None, _EMPTY_KEY)
+
+
+def _find_digest(frame: Frame, memory: Memory) -> Step[str | None]:
+    """Return the hash of whose memory this chat has, or None while that is unknown."""
+    key = _owner_of(frame)
+    if memory.key:
+        key = yield RunCode(memory.key, (frame.run_context(),), is_bound=True, is_private=True)
+    if key is None or (isinstance(key, str) and not key.strip()):
+        return None
     redactor = frame.run.redactor
-    if redactor and isinstance(key, str) and redactor.has_been_at(key):
+    if redactor and memory.key and isinstance(key, str) and redactor.has_been_at(key):
         raise DefinitionError(
             f"The key of the memory of {frame.member.name!r} has been redacted, so users would share one memory. "
             "Name its context variable in keep= of the guardrail, or use run.owner."
