@@ -16,7 +16,7 @@ from compat.ag2.classic.histories import Histories
 from compat.ag2.classic.reply_mixin import ReplyMixin
 from compat.ag2.classic.scheduler import inherited_options, shows_native_chat
 from compat.ag2.missing import explains_missing, warn_of_uncalled
-from compat.ag2.options import model_options
+from compat.ag2.options import LLMConfig, model_options
 from compat.ag2.wrapper import OpenAIWrapper
 from compat.notices import warn_deprecated, warn_ignored
 from groupchat.api.host import wait
@@ -61,6 +61,8 @@ class ConversableAgent(ReplyMixin):
 
     _manager_class = "compat.ag2.agents:ConversableAgent"
     _mends_replies = False
+    _config_class = LLMConfig
+    _shows_library_errors = True
     _name = _alias("name")
     _description = _alias("description")
     _default_auto_reply = _alias("default_auto_reply")

@@ -10,6 +10,13 @@ from groupchat import LLMConfig
 __all__ = ["AnthropicLLM", "GeminiLLM", "LiteLLM", "OpenAILLM"]
 
 
+class _ProviderConfig(LLMConfig):
+    """A config that sends the environment's key to whichever `base_url` is given."""
+
+    __slots__ = ()
+    _sends_keys_to_any_host = True
+
+
 class LiteLLM:
     """Any model that LiteLLM knows, such as "anthropic/claude-haiku-4-5"."""
 
@@ -17,7 +24,7 @@ class LiteLLM:
 
     def __init__(self, model: str, **settings: Any) -> None:
         self.model = model
-        self.llm_config = LLMConfig({"model": model, "api_type": self._api_type, **settings})
+        self.llm_config = _ProviderConfig({"model": model, "api_type": self._api_type, **settings})
 
     async def __call__(self, messages: list[Message]) -> str:
         return (await Agent("llm", self).run(messages)).content

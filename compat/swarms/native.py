@@ -27,6 +27,13 @@ _NO_REASONING = re.compile(r"gpt-[34]")
 _dice = random.Random()
 
 
+class _SwarmsConfig(LLMConfig):
+    """A config that sends the environment's key to whichever `llm_base_url` is given, as swarms does."""
+
+    __slots__ = ()
+    _sends_keys_to_any_host = True
+
+
 def native_agent(old: Settings) -> ConversableAgent:
     config = LLMConfig(_ObjectModel(old.llm)) if old.llm is not None else _config(old)
     window = old.context_length or context_window(config) or _UNKNOWN_WINDOW
@@ -43,6 +50,7 @@ def native_agent(old: Settings) -> ConversableAgent:
         routine=Autonomous() if old.max_loops == "auto" else Loops(old.max_loops, old.plan_enabled),  # type: ignore[arg-type]
         memory=groupchat.Memory(workspace(old)) if old.persistent_memory else None,
     )
+    agent._shows_library_errors = True
     if old.dynamic_temperature_enabled and old.llm is None:
         agent.register_hook(
             "update_agent_state", lambda one, _: setattr(one, "llm_config", _config(old, _dice.random()))
@@ -74,7 +82,7 @@ def _config(old: Settings, temperature: float | None = None) -> LLMConfig:
         "response_format": reply_class(old),
     }
     names = dict.fromkeys([old.model_name] * leads + fallbacks)
-    return LLMConfig([{**shared, **_for_model(old, name), **(old.llm_args or {})} for name in names])
+    return _SwarmsConfig([{**shared, **_for_model(old, name), **(old.llm_args or {})} for name in names])
 
 
 def _for_model(old: Settings, name: str) -> dict[str, Any]:

@@ -45,6 +45,9 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
 
     # The class of the manager of a pattern that this agent begins. It is named, since it stands in a higher layer.
     _manager_class: ClassVar[str] = "groupchat.api.agents:ConversableAgent"
+    # `compat` keeps the originals' ways through these two.
+    _config_class: ClassVar[type[LLMConfig]] = LLMConfig
+    _shows_library_errors = False
     _mends_replies = True  # False where the library that is stood in for took an empty or odd reply as it came
 
     def __init__(
@@ -148,10 +151,9 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
     @llm_config.setter
     def llm_config(self, value: LLMConfigLike | Literal[False] | None) -> None:
         value = get_current_llm_config() if value is None else value
+        kind = LLMConfig if isinstance(value, LLMConfig) else self._config_class
         try:
-            config: LLMConfig | Literal[False] = (
-                False if value is None or value is False else LLMConfig.ensure_config(value)
-            )
+            config: LLMConfig | Literal[False] = False if value is None or value is False else kind.ensure_config(value)
         except DefinitionError as error:
             raise DefinitionError(f"In the llm_config of {self.name!r}: {error}") from None
         if chat := chat_of(self):

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from contextvars import ContextVar
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, Union, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, Union, Unpack
 
 from groupchat.errors import DefinitionError
 from groupchat.models.calls import Model
@@ -70,6 +70,7 @@ class LLMConfig(MutableMapping[str, Any]):
     """
 
     __slots__ = ("_clients", "_entries", "_shared")
+    _sends_keys_to_any_host: ClassVar[bool] = False  # `compat` does, with the environment's keys
     _entries: list[ConfigEntry]
     _shared: ModelSettings
     _clients: Any  # the gateway's memo, which it checks against `resolved()` before each chat

@@ -12,6 +12,7 @@ from groupchat.models.settings import ModelSettings, public_url
 from groupchat.providers.dialects.base import Dialect, Endpoint, Provider
 from groupchat.providers.dialects.chat_completions import ChatCompletions
 from groupchat.providers.dialects.fields import REASONING_MODEL
+from groupchat.providers.hosts import may_send_keys
 from groupchat.providers.naming import Environment, label_of, provider_and_model
 from groupchat.providers.table import ANY_SERVER, PROVIDERS
 from groupchat.text import listing
@@ -21,6 +22,7 @@ _LEAST_OUTPUT_TOKENS = 16  # the Responses API refuses a lower limit
 _AZURE_API_VERSION = "2025-02-01-preview"
 # Variables that hold a token, which goes in the header Authorization.
 _TOKEN_VARIABLES = {"azure": "AZURE_AD_TOKEN", "anthropic": "ANTHROPIC_AUTH_TOKEN"}
+_OTHER_SIGN_INS = frozenset({"azure_ad_token_provider", "default_headers", "litellm_params"})
 # Tokens that must first be exchanged, or need headers of their own. LiteLLM knows how.
 _INDIRECT_TOKENS = ("oidc/", "sk-ant-oat")
 
@@ -31,13 +33,14 @@ _CHAT_MODEL_WITHOUT_EFFORT = re.compile(r"gpt-5\.[45](?!.*-(pro|codex))(-|$)")
 _ONLY_CHAT_MODEL = re.compile(r".*-(chat|search|audio)|o1-(mini|preview)")
 
 
-def endpoint_of(settings: ModelSettings, environment: Environment) -> Endpoint:
+def endpoint_of(settings: ModelSettings, environment: Environment, trusts_any_host: bool = False) -> Endpoint:
     name, model = provider_and_model(settings, environment)
     row = PROVIDERS.get(name, ANY_SERVER)
     base_url = settings.get("base_url") or environment.first(*row.url_variables) or row.base_url
     if base_url:
         _check_url(base_url)
-    api_key, key_header = _key_and_header(name, row, settings, environment)
+    is_trusted = trusts_any_host or may_send_keys(name, settings, environment)
+    api_key, key_header = _key_and_header(name, row, settings, environment if is_trusted else None)
     # The reply cache is named after this, so it may not change with the table.
     stated_url = settings.get("base_url")
     if name == "ollama" or (name == "openai" and environment.first(*row.url_variables)):
@@ -53,8 +56,14 @@ def endpoint_of(settings: ModelSettings, environment: Environment) -> Endpoint:
         base_url=base_url,
         api_key=api_key,
         key_header=key_header,
+        is_trusted=is_trusted,
         address=f"{name} {stated_url} {settings.get('azure_deployment')}",
     )
+    if name == "azure" and not (is_trusted or api_key or settings.keys() & _OTHER_SIGN_INS):
+        raise DefinitionError(
+            "its host is not Azure's, so it is sent no key or identity from the environment. "
+            "Give api_key in llm_config, or set AZURE_API_BASE to that host."
+        )
     if dialect := _dialect(endpoint, settings):
         return _direct(endpoint, dialect, settings, environment)
     # LiteLLM finds the rest by itself.
@@ -62,14 +71,14 @@ def endpoint_of(settings: ModelSettings, environment: Environment) -> Endpoint:
 
 
 def _key_and_header(
-    name: str, row: Provider, settings: ModelSettings, environment: Environment
+    name: str, row: Provider, settings: ModelSettings, environment: Environment | None
 ) -> tuple[str | None, str]:
     header = row.key_header
-    key = settings.get("api_key") or environment.first(*row.key_variables)
+    key = settings.get("api_key") or (environment.first(*row.key_variables) if environment else None)
     if name == "azure" and "azure_ad_token" in settings:
         key = settings["azure_ad_token"]
         header = "Authorization"
-    elif not key and name in _TOKEN_VARIABLES:
+    elif not key and environment and name in _TOKEN_VARIABLES:
         key = environment.get(_TOKEN_VARIABLES[name])
         header = "Authorization"
     if key and not (key.isascii() and key.isprintable()):

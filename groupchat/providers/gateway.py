@@ -25,7 +25,7 @@ from groupchat.structs import struct
 LONGEST_WAIT = 60.0
 _FIRST_WAIT = 0.5
 _ADVICE = {
-    401: "Check the API key.",
+    401: "Check the API key. One from the environment goes only to its own provider: give another host's as api_key.",
     403: "Check that the API key may use this model.",
     404: "Check the model's name and base_url.",
 }
@@ -68,7 +68,7 @@ class ModelGateway:
         entries = config.resolved()
         known = config._clients
         if known is None or known.entries != entries or known.environment.has_changed():
-            known = config._clients = await _checked_clients(plain_copy(entries), owner)
+            known = config._clients = await _checked_clients(plain_copy(entries), owner, config)
         self._known[id(config)] = config, known
 
     async def complete(
@@ -111,7 +111,7 @@ async def _overridden_clients(known: _Clients, request: ModelRequest, overrides:
     """For overrides that are more than fields of a request, such as another model or timeout."""
     # A Model reads the overrides from the request, and is not replaced by one that names a model.
     entries = [entry if isinstance(entry["model"], Model) else {**entry, **overrides} for entry in known.entries]
-    return (await _checked_clients(entries, f"Agent {request.agent!r}")).clients
+    return (await _checked_clients(entries, f"Agent {request.agent!r}", request.config)).clients
 
 
 def _with_overridden_tools(request: ModelRequest, overrides: ModelSettings) -> ModelRequest:
@@ -121,14 +121,14 @@ def _with_overridden_tools(request: ModelRequest, overrides: ModelSettings) -> M
     return request_for(request.agent, request.config, prompt, request.purpose, overrides)
 
 
-async def _checked_clients(entries: list[ModelSettings], owner: str) -> _Clients:
+async def _checked_clients(entries: list[ModelSettings], owner: str, config: LLMConfig) -> _Clients:
     if not entries:
         raise DefinitionError(f"{owner} has an empty config_list. Add a model to it.")
     environment = Environment()
     clients = []
     for entry in entries:
         try:
-            clients.append(_client(entry, environment))
+            clients.append(_client(entry, environment, config._sends_keys_to_any_host))
             await clients[-1].check()
         except DefinitionError as error:
             model = getattr(entry.get("model"), "name", entry.get("model"))
@@ -136,14 +136,14 @@ async def _checked_clients(entries: list[ModelSettings], owner: str) -> _Clients
     return _Clients(entries, environment, clients)
 
 
-def _client(entry: ModelSettings, environment: Environment) -> Client:
+def _client(entry: ModelSettings, environment: Environment, trusts_any_host: bool) -> Client:
     # Checked again, since programs edit entries in place.
     settings = {key: value for key, value in checked(entry).items() if value is not None}
     if "model" not in settings:
         raise DefinitionError("its entry in config_list has no 'model'.")
     if isinstance(settings["model"], Model):
         return InProcessClient(settings)
-    endpoint = endpoint_of(settings, environment)
+    endpoint = endpoint_of(settings, environment, trusts_any_host)
     if endpoint.dialect:
         from groupchat.providers.clients.direct import DirectClient
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+import logging
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import aclosing
 from functools import partial
 from time import perf_counter
 from typing import Any, TypeAlias
@@ -17,14 +19,14 @@ from groupchat.errors import DefinitionError
 from groupchat.messages import ToolCall, ToolResult, to_json
 from groupchat.runtime import threads
 from groupchat.state.records import ToolOutcome
-from groupchat.tools.results import as_reply, as_text, joined
+from groupchat.tools.failures import describe_failure
+from groupchat.tools.results import LEFT_OUT, MAX_RESULT_BYTES, Yielded, as_reply, as_text, joined, read_items
 from groupchat.tools.tool import Tool
 
 ToolErrorHook: TypeAlias = Callable[[Exception, ToolCall], str | Awaitable[str | None] | None]
 """A function of a tool's error and its call. It gives the text for the model, or raises."""
 
-MAX_RESULT_BYTES = 16 * 2**20  # a larger one could not be stored, and its tool would run again
-MAX_YIELDS = 1_000_000
+_log = logging.getLogger("groupchat")
 _LONGEST_ESCAPE = 12  # bytes of JSON for one character
 _FIRST_WAIT = 0.1
 _LONGEST_WAIT = 5.0
@@ -44,12 +46,22 @@ async def outcome_of(
         raise
     except Exception as error:
         text = await threads.call(on_error, (error, call)) if on_error else None
-        text = f"Error: {str(error) or type(error).__name__}" if text is None else text
-        return ToolOutcome(ToolResult(call.id, _bounded(as_text(text)), True, perf_counter() - started))
+        text = as_text(_describe(frame, call, error) if text is None else text)
+        # A failure that the model is told in full is part of the chat, and needs no operator.
+        level = logging.INFO if str(error) in text else logging.WARNING
+        _log.log(level, "The tool %r failed in the chat %r.", call.name, frame.run.state.chat_id, exc_info=error)
+        return ToolOutcome(ToolResult(call.id, _bounded(text), True, perf_counter() - started))
     frame.merge_context(reply.context_variables)
     route = route_to(frame, reply.target, "tool_target", f"the tool {call.name} chose") if reply.target else None
     result = ToolResult(call.id, _bounded(reply.message), False, perf_counter() - started, reply._attachments)
     return ToolOutcome(result, route)
+
+
+def _describe(frame: Frame, call: ToolCall, error: Exception) -> str:
+    member = frame.member
+    owned = member.tools.get(member.name_today(call.name))
+    function = owned.tool.func if owned else None
+    return f"Error: {describe_failure(error, function, trusts_libraries=member.agent._shows_library_errors)}"
 
 
 def call_function(
@@ -102,35 +114,24 @@ async def _attempt(frame: Frame, effect: CallTool) -> Any:
 
 
 async def _call(frame: Frame, effect: CallTool, alone: bool) -> Any:
-    """A generator does its work only as it is read, so it is read to its end."""
+    """Call the tool. A generator does its work only as it is read, so read it until it ends or fills a result."""
     tool = effect.tool
     args, kwargs = tool._signature.bind(effect.arguments, frame.run_context(effect.key), frame.context)
     value = await call_function(frame, tool.func, args, kwargs, alone=alone)
     if inspect.isgenerator(value):
-        return await call_function(frame, _read_all, (value,), {}, alone=alone)
+        return joined(await call_function(frame, read_items, (value,), {}, alone=alone))
     if inspect.isasyncgen(value):
-        items: list[Any] = []
-        async for item in value:
-            _add(items, item)
-        return joined(items)
+        yielded = Yielded()
+        async with aclosing(value):
+            async for item in value:
+                if not yielded.add(item):
+                    break
+        return joined(yielded.items)
     return value
-
-
-def _read_all(generator: Iterable[Any]) -> Any:
-    items: list[Any] = []
-    for item in generator:
-        _add(items, item)
-    return joined(items)
-
-
-def _add(items: list[Any], item: Any) -> None:
-    if len(items) == MAX_YIELDS:
-        raise ValueError(f"the tool has yielded {MAX_YIELDS:,} items, and has not ended")
-    items.append(item)
 
 
 def _bounded(text: str) -> str:
     longest = MAX_RESULT_BYTES // _LONGEST_ESCAPE
     if len(text) <= longest or len(to_json(text[: MAX_RESULT_BYTES + 1])) <= MAX_RESULT_BYTES:
         return text
-    return f"{text[:longest]}\n[The rest is left out: a tool's result has at most {MAX_RESULT_BYTES >> 20} MiB.]"
+    return f"{text[:longest]}\n{LEFT_OUT}"

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from groupchat.attachments import Attachment, MessageWithFiles, with_files
+from groupchat.attachments import MAX_MESSAGE_BYTES, Attachment, MessageWithFiles, with_files
 from groupchat.builtin import builtin
 from groupchat.context.typed import ContextLike, class_of, variables_in
 from groupchat.errors import DefinitionError
@@ -16,6 +16,10 @@ from groupchat.handoffs.targets import TargetLike, TransitionTarget, as_target
 from groupchat.messages import attachments_of, text_of, with_attachments
 from groupchat.scope import Agent
 from groupchat.text import encodable
+
+MAX_RESULT_BYTES = 16 * 2**20  # a larger one could not be stored, and its tool would run again
+MAX_YIELDS = 1_000_000
+LEFT_OUT = f"[The rest is left out: a tool's result has at most {MAX_RESULT_BYTES >> 20} MiB.]"
 
 
 @builtin
@@ -87,10 +91,25 @@ def as_text(value: object) -> str:
     if value is None or isinstance(value, str):
         return encodable(value or "")
     try:
+        value = _read_iterators(value)
+    except RecursionError:
+        return encodable(str(value))
+    try:
         plain = to_jsonable_python(value, fallback=_plain)
     except ValueError:  # a cycle, or bytes that are not text
         plain = str(value)
     return encodable(plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False))
+
+
+def _read_iterators(value: object) -> object:
+    """Put a list in place of each iterator, such as a `map` or a cursor, which pydantic would read without limit."""
+    if isinstance(value, str | int | float):
+        return value
+    if type(value) is dict:
+        return {key: _read_iterators(item) for key, item in value.items()}
+    if type(value) is list or type(value) is tuple:
+        return type(value)([_read_iterators(item) for item in value])
+    return read_items(value) if isinstance(value, Iterator) else value
 
 
 def _plain(value: object) -> object:
@@ -111,3 +130,43 @@ def joined(items: list[Any]) -> object:
         message = MessageWithFiles(content=with_attachments("\n".join(reply.message for reply in replies), files))
         return ReplyResult(message, replies[-1].target, replies[-1].context_variables)
     return "\n".join(items) if all(isinstance(item, str) for item in items) else items
+
+
+class Yielded:
+    """The items of a generator, as far as they fit in one result."""
+
+    def __init__(self) -> None:
+        self.items: list[Any] = []
+        self._text_size = 0
+        self._files_size = 0
+
+    def add(self, item: Any) -> bool:
+        """Take an item, and say whether there is room for more."""
+        if len(self.items) == MAX_YIELDS:
+            raise ValueError(f"the tool has yielded {MAX_YIELDS:,} items, and has not ended")
+        item = _read_iterators(item)
+        if isinstance(item, str | int | float):
+            self._text_size += len(str(item))
+        else:
+            reply = as_reply(item)
+            self._text_size += len(reply.message)
+            self._files_size += len(str(reply._attachments)) if reply._attachments else 0
+        if self._files_size <= MAX_MESSAGE_BYTES:
+            self.items.append(item)
+            if self._text_size <= MAX_RESULT_BYTES:
+                return True
+        self.items.append(LEFT_OUT)
+        return False
+
+
+def read_items(iterator: Iterator[Any]) -> list[Any]:
+    """Read an iterator until it ends or fills a result."""
+    yielded = Yielded()
+    try:
+        for item in iterator:
+            if not yielded.add(item):
+                break
+    finally:
+        if isinstance(iterator, Generator):
+            iterator.close()
+    return yielded.items

@@ -92,3 +92,29 @@ def test_the_description_keeps_what_is_said_after_the_arguments():
 @pytest.mark.parametrize("text", ["TERMINATE", '{"status": "TERMINATED"}'])
 def test_the_stop_word_in_a_result_is_data(text):
     assert result_of(tool("status")(lambda: text)) == text
+
+
+@pytest.mark.parametrize("kind", ["generator", "async", "rows", "nested", "map"])
+def test_a_generator_is_read_no_further_than_a_result_can_hold(kind):
+    read = []
+
+    def piece(number):
+        read.append(number)
+        return "x" * 2**22
+
+    def generator():
+        yield from map(piece, range(20))
+
+    async def asynchronous():
+        for number in range(20):
+            yield piece(number)
+
+    ways = {
+        "generator": generator,
+        "async": asynchronous,
+        "rows": lambda: ({"text": piece(number)} for number in range(20)),
+        "nested": lambda: {"log": generator()},
+        "map": lambda: map(piece, range(20)),
+    }
+    assert result_of(tool("read_log")(ways[kind])).endswith("a tool's result has at most 16 MiB.]")
+    assert len(read) in (4, 5)

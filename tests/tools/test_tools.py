@@ -71,7 +71,7 @@ def test_an_exception_is_sent_unless_a_hook_redacts_it_or_makes_it_fatal():
     def fatal(error, call):
         raise error
 
-    assert tool_results(run(connect, call(connect))[0]) == ["Error: password hunter2"]
+    assert tool_results(run(connect, call(connect))[0]) == ["Error: password ********"]
     result, _ = run(connect, call(connect), on_tool_error=lambda error, call: f"{call.name} failed")
     assert tool_results(result) == ["connect failed"] and "hunter2" not in result.state.model_dump_json()
     with pytest.raises(OSError, match="hunter2") as raised:

@@ -57,8 +57,10 @@ def _headers(settings: ModelSettings, endpoint: Endpoint, url: URL, variable: Va
     if url.user is not None:
         headers["Authorization"] = "Basic " + b64encode(f"{url.user}:{url.password or ''}".encode()).decode()
     if endpoint.provider_name == "openai":
-        organization = settings.get("organization") or variable("OPENAI_ORG_ID")
-        headers |= _as_text({"Openai-Organization": organization, "Openai-Project": variable("OPENAI_PROJECT_ID")})
+        if endpoint.is_trusted:
+            headers |= _as_text({"Openai-Organization": variable("OPENAI_ORG_ID")})
+            headers |= _as_text({"Openai-Project": variable("OPENAI_PROJECT_ID")})
+        headers |= _as_text({"Openai-Organization": settings.get("organization")})
     headers |= {name.title(): value for name, value in _as_text(settings.get("default_headers", {})).items()}
     for name, value in headers.items():
         if not (name + value).isprintable():

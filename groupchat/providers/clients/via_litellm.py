@@ -25,6 +25,9 @@ from groupchat.text import suggest
 
 # These can sign in with a role, a token or nothing, so that only a call shows whether they can.
 _KEY_IS_OPTIONAL = ("bedrock", "sagemaker", "vertex_ai", "azure", "ollama", "hosted_vllm", "litellm_proxy", "watsonx")
+# These sign each request or use an identity, and would take a placeholder for a token.
+_SIGNS_REQUESTS = ("bedrock", "sagemaker", "vertex_ai")
+_NO_KEY = "none"  # given no key at all, LiteLLM looks for one in the environment
 # AG2's names for variables that LiteLLM knows by another.
 _OTHER_KEY_VARIABLES = {"gemini": "GOOGLE_GEMINI_API_KEY", "azure": "AZURE_OPENAI_API_KEY"}
 # Config keys, and LiteLLM's names for them.
@@ -104,6 +107,7 @@ class LiteLLMClient(RemoteClient):
 
     def __init__(self, settings: ModelSettings, endpoint: Endpoint) -> None:
         super().__init__(settings, endpoint, ChatCompletions(endpoint, settings))
+        self._withholds_keys = not endpoint.is_trusted and not endpoint.provider_name.startswith(_SIGNS_REQUESTS)
 
     async def check(self) -> None:
         litellm = await _litellm()
@@ -116,6 +120,21 @@ class LiteLLMClient(RemoteClient):
             missing = litellm.validate_environment(self._model())["missing_keys"]
             if keys := [name for name in missing if name.endswith("_KEY")]:
                 raise DefinitionError(f"it has no API key. Set {' or '.join(keys)}, or give api_key in llm_config.")
+        if not self._api_key() and self._would_borrow_openai_key(litellm):
+            self._withholds_keys = True
+
+    def _would_borrow_openai_key(self, litellm: Any) -> bool:
+        """Say whether LiteLLM, finding no key for this provider, would fall back on OPENAI_API_KEY."""
+        provider = self.endpoint.provider_name
+        if provider == "openai" or litellm.api_key or not os.environ.get("OPENAI_API_KEY"):
+            return False
+        if provider not in (*litellm.openai_compatible_providers, "custom_openai", "openai_like"):
+            return False
+        try:
+            key = litellm.get_llm_provider(self._model(), api_base=self.endpoint.base_url)[2]
+        except Exception:  # the call itself will report it
+            return True
+        return not (key or any(map(os.environ.get, self.endpoint.provider.key_variables)))
 
     def secrets(self) -> list[str]:
         # LiteLLM finds keys in the environment by itself.
@@ -164,8 +183,10 @@ class LiteLLMClient(RemoteClient):
 
     def _api_key(self) -> str | None:
         endpoint = self.endpoint
+        if self._withholds_keys:
+            return endpoint.api_key or _NO_KEY
         if endpoint.provider_name == "openai" and endpoint.base_url and ".openai.com" not in endpoint.base_url:
-            return endpoint.api_key or "none"  # OpenAI's client wants a key even for a server that does not
+            return endpoint.api_key or _NO_KEY  # OpenAI's client wants a key even for a server that does not
         return endpoint.api_key or os.environ.get(_OTHER_KEY_VARIABLES.get(endpoint.provider_name, ""))
 
     def _arguments(self, request: Outgoing) -> dict[str, Any]:

@@ -66,6 +66,7 @@ class Endpoint:
     base_url: str | None
     api_key: str | None
     key_header: str
+    is_trusted: bool = True  # whether it may be sent what the environment holds for its provider
     address: str  # two endpoints with one address and label give the same answers
 
     @property
