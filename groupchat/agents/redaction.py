@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, TypeAlias
 
 from groupchat.errors import DefinitionError
@@ -13,17 +14,27 @@ from groupchat.text import listing, suggest
 Span: TypeAlias = tuple[int, int]
 
 _LETTERS = r"A-Za-z0-9\u00c0-\u024f"
+# In JSON or a repr, a line begins after the letter of an escape such as \n, where no word boundary is.
+_AFTER_ESCAPE = r"(?<=\\[nrt])"
 _EMAIL = re.compile(
-    rf"(?<![{_LETTERS}_.%+-])[{_LETTERS}_.%+-]++(?:'[{_LETTERS}_.%+-]++)?(?:@|%40)"
-    rf"(?:[{_LETTERS}-]++\.){{1,10}}[A-Za-z]{{2,}}"
+    rf"(?:(?<![{_LETTERS}_.%+\\-])|(?<=\\)(?![nrt])|{_AFTER_ESCAPE})"
+    rf"[{_LETTERS}_.%+-]++(?:'[{_LETTERS}_.%+-]++)?(?:@|%40)(?:[{_LETTERS}-]++\.){{1,10}}[A-Za-z]{{2,}}"
 )
-_DIGIT_GROUPS = re.compile(r"(?<!\d)(?<!\b0\.)\d{4,}+(?:[ \t\u00a0\u2009\u202f\u2010-\u2015.-]{1,3}+\d++)*+")
+_IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".svg")  # as in bike@2x.png; none is a domain
+_GAP = r"(?:[ \t\u00a0\u2009\u202f\u2010-\u2015.-]|\\t)"
+_LINE_BREAK = re.compile(r"\r\n?|[\n\u2028]|(?:\\r)?\\n")
+_WRAP = rf"{_GAP}{{0,3}}+(?:{_LINE_BREAK.pattern})[ \t>]{{0,24}}+-?"  # the next line may be indented, or quoted
+_NOT_A_FRACTION = r"(?<!\d)(?<!\b0\.)"
+_DIGIT_GROUPS = re.compile(rf"{_NOT_A_FRACTION}(?:\d{{4,}}+|\d{{1,3}}+{_WRAP}\d++)(?:(?:{_WRAP}|{_GAP}{{1,3}}+)\d++)*+")
+_GROUP_START = re.compile(_NOT_A_FRACTION)
+_CARD_LAYOUTS = ({4, 8, 12, 16}, {4, 10})  # after how many digits a card's number has a gap
 _CARD_PREFIX = re.compile(r"2[2-7]|[3-6]")
 _CARD_LENGTHS = range(13, 20)
 _STREET_WORDS = "street|st|road|rd|avenue|ave|lane|ln|boulevard|blvd|terrace|crescent"
 _ALSO_PLAIN_WORDS = "Drive|Dr|Way|Court|Ct|Place|Pl|Close|Square|Sq|Parkway|Highway"  # so only with capitals
 _STREET = re.compile(
-    rf"\b\d{{1,5}}[A-Za-z]?,? (?:(?:[A-Z0-9][\w'.-]{{0,24}} ){{1,4}}(?:{_ALSO_PLAIN_WORDS}|(?i:{_STREET_WORDS}))"
+    rf"(?:\b|{_AFTER_ESCAPE})\d{{1,5}}[A-Za-z]?,? "
+    rf"(?:(?:[A-Z0-9][\w'.-]{{0,24}} ){{1,4}}(?:{_ALSO_PLAIN_WORDS}|(?i:{_STREET_WORDS}))"
     r"|(?:[a-z']{2,24} ){1,2}(?:street|road|avenue|lane|boulevard))\b"
 )
 
@@ -32,17 +43,38 @@ def _whole(found: re.Match[str]) -> Iterator[Span]:
     yield found.span()
 
 
+def _emails_in(found: re.Match[str]) -> Iterator[Span]:
+    if not found[0].lower().endswith(_IMAGE_ENDINGS):
+        yield found.span()
+
+
 def _cards_in(found: re.Match[str]) -> Iterator[Span]:
-    """Other numbers may stand right beside a card's, such as its expiry date, so each run of groups is tried."""
-    groups = list(re.finditer(r"\d+", found[0]))
+    """Try each run of groups, since other numbers may stand right beside a card's, such as its expiry date."""
+    text = found.string
+    groups = list(re.compile(r"\d+").finditer(text, *found.span()))
+    wraps = [bool(_LINE_BREAK.search(text, one.end(), following.start())) for one, following in pairwise(groups)]
+    wraps.append(False)
     for first, start in enumerate(groups):
+        if (len(start[0]) < 4 and not wraps[first]) or not _GROUP_START.match(text, start.start()):
+            continue
         digits = ""
-        for group in groups[first : first + 6] if len(start[0]) >= 4 else ():
-            if len(digits) + len(group[0]) not in range(_CARD_LENGTHS.stop):
+        gaps: dict[int, bool] = {}  # after how many digits each gap comes, and whether it is a line break
+        for at, group in enumerate(groups[first : first + 6], first):
+            if len(digits) + len(group[0]) >= _CARD_LENGTHS.stop:
                 break
-            digits += "".join(str(int(digit)) for digit in group[0])  # of any script
-            if len(digits) in _CARD_LENGTHS and _CARD_PREFIX.match(digits) and _passes_luhn(digits):
-                yield found.start() + start.start(), found.start() + group.end()
+            digits += group[0] if group[0].isascii() else "".join(str(int(digit)) for digit in group[0])
+            if not _CARD_PREFIX.match(digits) and digits != "2":
+                break
+            if len(digits) in _CARD_LENGTHS and _may_wrap_so(gaps) and _passes_luhn(digits):
+                yield start.start(), group.end()
+            gaps[len(digits)] = wraps[at]
+
+
+def _may_wrap_so(gaps: dict[int, bool]) -> bool:
+    """Tell a card that wraps from a column or a table of numbers, a tenth of whose runs have a right check digit."""
+    spaces = {after for after, is_break in gaps.items() if not is_break}
+    breaks = len(gaps) - len(spaces)
+    return not breaks or (breaks <= 1 + bool(spaces) and any(spaces <= layout for layout in _CARD_LAYOUTS))
 
 
 def _passes_luhn(digits: str) -> bool:
@@ -60,7 +92,7 @@ class Finder:
 
 _KINDS = {
     "card": Finder(_DIGIT_GROUPS, "[card number]", _cards_in),
-    "email": Finder(_EMAIL, "[email address]"),
+    "email": Finder(_EMAIL, "[email address]", _emails_in),
     "street": Finder(_STREET, "[street address]"),
 }
 

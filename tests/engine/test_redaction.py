@@ -1,12 +1,18 @@
 import json
 import re
 from base64 import b64encode
+from collections import ChainMap, Counter, OrderedDict, UserDict, UserList, deque
+from decimal import Decimal
+from pathlib import PurePosixPath
 from random import Random
+from types import MappingProxyType, SimpleNamespace
 
 import pytest
+from pydantic import BaseModel
 
 from groupchat import (
     Attachment,
+    ContextVariables,
     DefinitionError,
     Memory,
     ModelReply,
@@ -25,6 +31,7 @@ from groupchat import (
     tool,
     with_files,
 )
+from groupchat.engine.core import holding_back
 from groupchat.models.calls import Model
 from groupchat.testing import ScriptedModel, call, handoff
 from tests.support.chats import agents, chat, group, tool_results, typed
@@ -61,11 +68,18 @@ CASES = {
     "No.4111\u00a01111\u00a01111\u00a01111 or ４１１１１１１１１１１１１１１１": "No.[card number] or [card number]",
     "Write to <first.o'last+x@sub.mail.test>, or help@air.test.": "Write to <[email address]>, or help@air.test.",
     "At 221B Baker Street or 5 elm road, P12345678": "At [street address] or [street address], [redacted]",
+    "Card 4111 1111\r\n> 1111 1111 or 3782 822\n463 10005": "Card [card number] or [card number]",
+    r"{'to': 'Ada\n221B Baker Street\nada@mail.test\n4111 1111\n1111 1111'}": (
+        r"{'to': 'Ada\n[street address]\n[email address]\n[card number]'}"
+    ),
+    "4111\n1111\n1111\n1111 and 41111 11\n1111 11111 at https://shop.test/bike@2x.png": None,
+    "1234 " * 30 + f"and {CARD} " + "x" * 1100 + " P12345678": "1234 " * 30
+    + f"and [card number] {'x' * 1100} [redacted]",
     "Ticket 4111 1111 1111 1112, time 1735286400004, 0.4111111111111111, a 2 hour drive, P123456789": None,
 }
 
 
-@pytest.mark.parametrize("text", CASES)
+@pytest.mark.parametrize("text", CASES, ids=lambda text: text[:20])
 def test_text_is_redacted_alike_whole_and_however_it_is_streamed(text):
     for seed in range(4):
         pieces, result = streamed(group(*agents(InPieces(*cut_up(text, seed)), "a"), guardrails=ALL))
@@ -175,3 +189,101 @@ def test_mistakes_are_refused():
         RedactionGuardrail("email", replacement=EMAIL)
     with pytest.raises(DefinitionError, match="Register others on an agent"):
         group(*agents(None, "a"), guardrails=[RegexGuardrail("g", "x", TerminateTarget())])
+
+
+def redacted_result(value, guardrail=ALL):
+    def look_up():
+        return value
+
+    pattern = group(*agents(ScriptedModel([call(look_up), "Done"]), "a", functions=look_up), guardrails=guardrail)
+    return tool_results(chat(pattern))[0]
+
+
+@pytest.mark.parametrize("encode", [dict, json.dumps, lambda data: json.dumps(data, indent=2)])
+def test_a_tools_data_is_redacted_by_its_values_and_stays_json(encode):
+    data = {"to": "Ada\n221B Baker Street", "mail": "é\nzoë@mail.test", "card": 4111111111111111, "pin": "4417"}
+    assert json.loads(redacted_result(encode(data), [ALL, RedactionGuardrail(re.compile(r"^\d{4}$"))])) == {
+        "to": "Ada\n[street address]",
+        "mail": "é\n[email address]",
+        "card": "[card number]",
+        "pin": "[redacted]",
+    }
+
+
+def test_an_expression_that_knows_a_value_by_its_key_still_finds_it():
+    guardrail = RedactionGuardrail(re.compile(r'(?<="pin": ")\d+'))
+    assert redacted_result({"pin": "4417", "order": "5520"}, guardrail) == '{"pin": "[redacted]", "order": "5520"}'
+
+
+@pytest.mark.parametrize("number", [CARD, CARD.replace(" ", ""), "2223-0031-2200-3222"])
+def test_a_card_number_is_found_wherever_it_wraps(number):
+    wrapped = [f"{number[:at]}\n{number[at:]}" for at in range(1, len(number))]
+    assert redacted_result(" or ".join(wrapped)) == " or ".join(["[card number]"] * len(wrapped))
+
+
+class Open(BaseModel, extra="allow"):
+    pass
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda text: deque([text], maxlen=5),
+        lambda text: OrderedDict(a=frozenset([text])),
+        lambda text: Counter([text]),
+        lambda text: ContextVariables(message_id=text),
+        lambda text: UserDict(a=UserList([text])),
+        lambda text: ChainMap({"a": "clean"}, {"a": text}),
+        lambda text: MappingProxyType({"a": text}),
+        lambda text: SimpleNamespace(a=text),
+        lambda text: Open(a=text),
+        lambda text: PurePosixPath(text),
+        str.encode,
+    ],
+)
+def test_every_container_in_the_context_is_redacted_and_keeps_its_class(hold):
+    def keep(context_variables):
+        context_variables["later"] = hold(CARD)
+
+    pattern = group(*agents(ScriptedModel([call(keep), "Done"]), "a", functions=keep), guardrails=ALL)
+    told = []
+    context = chat(pattern, context_variables={"first": hold(CARD)}, on_event=told.append).context
+    assert repr(context["first"]) == repr(context["later"]) == repr(hold("[card number]"))
+    assert "4111" not in str(told)
+
+
+def test_numbers_are_redacted_and_keys_that_become_alike_keep_their_values():
+    given = {"owed": {EMAIL: 1, "ada@mail.test": 2}, "cards": [4111111111111111.0, Decimal(4111111111111111), 1e999]}
+    assert chat(group(*agents(ScriptedModel(["Hi"]), "a"), guardrails=ALL), context_variables=given).context == {
+        "owed": {"[email address]": 1, "[email address] 2": 2},
+        "cards": ["[card number]", "[card number]", 1e999],
+    }
+
+
+@pytest.mark.parametrize("name", ["4111111111111111.png?by=ada@mail.test", "ada@mail.test/terms.pdf"])
+def test_the_address_of_an_attached_file_stays_whole(name):
+    url = f"https://shop.test/{name}"
+
+    def fetch():
+        return with_files(EMAIL, url)
+
+    model = ScriptedModel([call(fetch), "Done"])
+    chat(group(*agents(model, "a", functions=fetch), guardrails=ALL), with_files(EMAIL, url))
+    sent = str(model.requests[1].messages)
+    assert (sent.count(url), sent.count(EMAIL)) == (2, 0)
+
+
+@pytest.mark.parametrize("piece", ["1234 ", "abcde"])
+def test_what_is_held_back_is_searched_in_step_with_its_length(monkeypatch, piece):
+    searched = []
+    open_from = holding_back._open_from
+
+    def counted(pattern, text, start):
+        searched.append(len(text) - start)
+        return open_from(pattern, text, start)
+
+    monkeypatch.setattr(holding_back, "_open_from", counted)
+    guardrail = RedactionGuardrail("card", "email")
+    pieces, _ = streamed(group(*agents(InPieces(*[piece] * 1000), "a"), guardrails=guardrail))
+    assert "".join(pieces) == piece * 1000
+    assert 0 < sum(searched) < 10 * len(piece) * 1000

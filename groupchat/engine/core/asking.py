@@ -90,7 +90,7 @@ def check_available(frame: Frame, rule: OnCondition | OnContextCondition, kind: 
     if variables:
         context = frame.context.data
         fields["values"] = {
-            name: brief(frame.run.redacted(context[name])) or "" for name in variables if name in context
+            name: brief(context[name], frame.run.redactor) or "" for name in variables if name in context
         }
     return fields
 

@@ -17,6 +17,8 @@ _FLAGS = ("ASCII", "IGNORECASE", "MULTILINE", "DOTALL", "VERBOSE")
 _FLAGS_IN_FRONT = re.compile(r"\A(?:\(\?[aimsux]+\))+")
 _BOUNDARY = re.compile(r"\[\^?\]?(?:\\.|[^\]\\])*\]|(?P<boundary>\\[bB])|\\.", re.DOTALL)  # outside any [...]
 _FAR_LOOKAHEAD = re.compile(r"\(\?[=!](?!(?:\\.|\[[^\]]*\]|[^\\()\[*+{])*\))")  # with a group or a repeat in it
+_ALWAYS_SEARCHED = 64  # characters; when more are held back, they are searched again only once they have grown by half
+_KEPT_BEHIND = 1024  # characters already shown, for the expressions that look behind
 _LONGEST_SEARCH = 0.05  # seconds, after which the text just waits
 
 
@@ -54,20 +56,40 @@ class _InTurn:
 
 
 class _HoldBack:
-    """Shows the text through `show(text, start, stop)`, as far as no more of it can change the matches."""
+    """Shows the text through `show(text, start, stop)`, as far as no more of it can change the matches.
+
+    A search reads all that is held back. Searching at every piece would make a long row of numbers cost the square
+    of its length, so the searches thin out as it grows.
+    """
 
     def __init__(self, patterns: Sequence[re.Pattern[str]], show: Callable[[str, int, int], str]) -> None:
         self._patterns = patterns
         self._show = show
         self._text = ""
         self._shown = 0
+        self._pieces: list[str] = []  # since the last search
+        self._due_in = 0  # characters
 
     def feed(self, text: str) -> str:
-        self._text += text
-        return self._show_until(self._settled()) if text else ""
+        self._pieces.append(text)
+        self._due_in -= len(text)
+        if not text or self._due_in > 0:
+            return ""
+        self._join_pieces()
+        shown = self._show_until(self._settled())
+        held = len(self._text) - self._shown
+        self._due_in = held // 2 if held > _ALWAYS_SEARCHED else 0
+        return shown
 
     def finish(self) -> str:
+        self._join_pieces()
         return self._show_until(len(self._text))
+
+    def _join_pieces(self) -> None:
+        dropped = max(self._shown - _KEPT_BEHIND, 0)
+        self._text = "".join([self._text[dropped:], *self._pieces])
+        self._shown -= dropped
+        self._pieces = []
 
     def _settled(self) -> int:
         end = min(_open_from(pattern, self._text, self._shown) for pattern in self._patterns)
@@ -80,7 +102,7 @@ class _HoldBack:
     def _show_until(self, end: int) -> str:
         start = self._shown
         self._shown = end
-        return self._show(self._text, start, end)
+        return self._show(self._text, start, end) if start < end else ""
 
 
 class _UntilAMatch(_HoldBack):

@@ -10,6 +10,7 @@ from groupchat.context.variables import snapshot
 from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.merge import MISSING, is_same
 from groupchat.engine.core.private_context import share, shared_values
+from groupchat.engine.core.redacting import Redactor
 from groupchat.state.records import ContextChange
 from groupchat.text import encodable, shortened
 
@@ -39,7 +40,7 @@ def save_context(frame: Frame, agent: str | None, at: int) -> None:
             del saved[key]
         else:
             saved[key] = snapshot(after)
-        change = ContextChange(at, agent, str(key), *(brief(frame.run.redacted(one)) for one in (before, after)))
+        change = ContextChange(at, agent, str(key), *(brief(one, redactor) for one in (before, after)))
         frame.conversation.context_changes.append(change)
         frame.emit(events.ContextChanged, change, agent=agent)
         frame.cursor.visited = []
@@ -47,5 +48,9 @@ def save_context(frame: Frame, agent: str | None, at: int) -> None:
         owner.touch()
 
 
-def brief(value: Any) -> str | None:
-    return None if value is MISSING else encodable(shortened(_brief.repr(value)))
+def brief(value: Any, redactor: Redactor | None = None) -> str | None:
+    if value is MISSING:
+        return None
+    # The value is redacted before it is cut short, and its repr for what a live object shows of itself.
+    text = redactor.text(_brief.repr(redactor.data.value(value))) if redactor else _brief.repr(value)
+    return encodable(shortened(text))
