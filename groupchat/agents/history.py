@@ -7,8 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
+from groupchat.attachments import text_in
 from groupchat.errors import DefinitionError
-from groupchat.models.prompt import Call, Entry, Reasoning, Result, Text
+from groupchat.models.prompt import Call, ContentPart, Entry, File, Reasoning, Result, Text
 from groupchat.structs import frozen_struct
 from groupchat.text import require_count
 
@@ -201,9 +202,14 @@ def _estimate(entry: Entry) -> float:
             case Call(name=name, arguments=arguments):
                 total += _TOKENS_PER_ENTRY * 2 + tokens_in_text(name + arguments)
             case Result(text=text, attachments=attachments):
-                total += _TOKENS_PER_ENTRY + tokens_in_text(text) + _TOKENS_PER_FILE * len(attachments)
+                total += _TOKENS_PER_ENTRY + tokens_in_text(text) + sum(map(_tokens_in_file, attachments))
             case Reasoning(provider_fields):
                 total += tokens_in_text(str(provider_fields))
             case _:
-                total += _TOKENS_PER_FILE
+                total += _tokens_in_file(part)
     return total
+
+
+def _tokens_in_file(part: ContentPart) -> float:
+    text = text_in(part.url) if isinstance(part, File) else None
+    return _TOKENS_PER_FILE if text is None else _TOKENS_PER_ENTRY + tokens_in_text(text)

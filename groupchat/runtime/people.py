@@ -83,7 +83,7 @@ def _read_line(prompt: str) -> str | None:
         return None
     try:
         text = input(writable(prompt)).removeprefix("\ufeff").removesuffix("\r")
-    except (EOFError, OSError):
+    except (EOFError, OSError, NotImplementedError):  # the last is a notebook's, when it runs unattended
         print()
         return None
     if not sys.stdin.isatty():

@@ -19,6 +19,7 @@ from groupchat.state.upgrade import FORMAT_VERSION, upgraded_cursor
 from groupchat.stores import edits
 from groupchat.stores.base import AWAITING_STAFF, FAILED, MAX_ENTRY_BYTES, RUNNING, JournalEntry, check_format
 from groupchat.stores.files import StoredFiles
+from groupchat.stores.openings import Openings
 from groupchat.structs import struct
 
 Data: TypeAlias = dict[str, Any]
@@ -62,6 +63,7 @@ class ChangeTracker:
     def __init__(self) -> None:
         self._written: dict[Path, _Written] = {}
         self._outdated: dict[Path, Conversation] = {}
+        self._openings = Openings()
         self._room = MAX_ENTRY_BYTES  # for the variables of the entry at hand
         self.refused: dict[tuple[Path, str], UnstorableError] = {}
 
@@ -75,6 +77,7 @@ class ChangeTracker:
                 variables=fold.variables[path].as_data(),
                 seen=dict(conversation.context or {}),
             )
+            self._openings.add(path, conversation)
             # A state has one version, so the run that raises it must bring every cursor up to it.
             if fold.version < FORMAT_VERSION:
                 self._outdated[path] = conversation
@@ -100,6 +103,7 @@ class ChangeTracker:
                 "opening": conversation.opening,
                 "context": None if conversation.context is None else {},
             }
+            change["new"] |= self._find_repeats(path, conversation)
         written = self._written[path]
         if added := _additions(conversation, written):
             change["add"] = added
@@ -110,6 +114,27 @@ class ChangeTracker:
         if conversation.context is not None and (variables := self._context_change(path, conversation.context)):
             change["context"] = variables
         return change
+
+    def _find_repeats(self, path: Path, conversation: Conversation) -> Data:
+        """Take as written what a new conversation has in common with earlier ones, and say where that is.
+
+        A branch begins with the chat so far and a copy of the context. Written out for each branch, those would make
+        a chat that fans out on each turn grow with the square of its turns.
+        """
+        written = self._written[path]
+        found: Data = {}
+        source, count = self._openings.find_longest_match(conversation)
+        self._openings.add(path, conversation)
+        if count:
+            found["messages_of"] = [source, count]
+            written.lengths["messages"] = count
+        if conversation.cursor.is_branch:
+            outwards = (path[:length] for length in reversed(range(len(path))))
+            if (owner := next((one for one in outwards if self._written[one].variables), None)) is not None:
+                found["context_of"] = owner
+                written.variables = dict(self._written[owner].variables)
+                written.seen = dict.fromkeys(written.variables, object())  # so each is compared, or removed
+        return found
 
     def _context_change(self, path: Path, context: dict[str, Any]) -> Data:
         written = self._written[path]
@@ -206,11 +231,15 @@ class Fold:
         self.variables: dict[Path, StoredVariables] = {}
         self.files = StoredFiles()
         self._validated: dict[tuple[Path, str], int] = {}  # how much of each list holds records, and no longer data
+        self._openings: dict[Path, list[Data]] = {}  # the messages that each inner conversation began with, as data
+        self._repeats: dict[Path, tuple[Path, int]] = {}  # whose first messages it has, until those are records
 
     def copy(self) -> Fold:
         twin = copy(self)
         twin._state = dict(self._state)
         twin._validated = dict(self._validated)
+        twin._openings = dict(self._openings)
+        twin._repeats = dict(self._repeats)
         twin.files = self.files.copy()
         twin.variables = {path: copy(variables) for path, variables in self.variables.items()}
         twin.conversations = {
@@ -259,7 +288,7 @@ class Fold:
         stored = self.conversations[path]
         return {
             **stored,
-            **{name: stored[name][self._validated.get((path, name), 0) :] for name in GROWING},
+            **{name: stored[name][self._count_known(path, name) :] for name in GROWING},
             "cursor": deepcopy(stored["cursor"]),
             "context": None if stored["context"] is None else self.variables[path].as_data(),
             "children": [self._tree(child) for child in stored["children"]],
@@ -267,16 +296,26 @@ class Fold:
 
     def _share_records(self, state: ChatState) -> None:
         """Records never change, so each is validated once, and serves every later state."""
-        for path, conversation in state.conversation.walk():
-            stored = self.conversations[path]
+        conversations = dict(state.conversation.walk())
+        for path, stored in self.conversations.items():  # in the order in which they began, so a source comes first
             for name in GROWING:
-                stored[name][self._validated.get((path, name), 0) :] = getattr(conversation, name)
+                stored[name][self._count_known(path, name) :] = getattr(conversations[path], name)
                 self._validated[path, name] = len(stored[name])
-                setattr(conversation, name, list(stored[name]))
+            if path in self._repeats:
+                source, count = self._repeats.pop(path)
+                stored["messages"][:count] = self.conversations[source]["messages"][:count]
+            for name in GROWING:
+                setattr(conversations[path], name, list(stored[name]))
+
+    def _count_known(self, path: Path, name: str) -> int:
+        """Count the items at the start of a list that need no validating."""
+        if name == "messages" and path in self._repeats and self.version == FORMAT_VERSION:
+            return self._repeats[path][1]
+        return self._validated.get((path, name), 0)
 
     def _apply(self, path: Path, change: Data) -> None:
         if "new" in change:
-            self._begin(path, change["new"])
+            self._begin(path, change)
         conversation = self.conversations[path]
         for name, items in change.get("add", {}).items():
             conversation[name] += items
@@ -290,10 +329,19 @@ class Fold:
             else:
                 self.variables[path].apply(variables)
 
-    def _begin(self, path: Path, new: Data) -> None:
+    def _begin(self, path: Path, change: Data) -> None:
+        """Add a conversation, and write the messages that it repeats into `change`, for whoever reads the entry."""
+        new = dict(change["new"])
+        if repeated := new.pop("messages_of", None):
+            source, count = self._repeats[path] = tuple(repeated[0]), repeated[1]
+            added = change.setdefault("add", {})
+            added["messages"] = self._openings[source][:count] + added.get("messages", [])
+        if path:
+            self._openings[path] = change.get("add", {}).get("messages", [])[: new["opening"]]
+        owner = new.pop("context_of", None)
         lists: Data = {name: [] for name in GROWING}
         self.conversations[path] = {**new, **lists, "cursor": {}, "children": []}  # children are listed by path
-        self.variables[path] = StoredVariables()
+        self.variables[path] = StoredVariables() if owner is None else copy(self.variables[tuple(owner)])
         if path:
             self.conversations[path[:-1]]["children"].append(path)
 

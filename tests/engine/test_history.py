@@ -1,9 +1,12 @@
 """What each agent is shown, and what a chat costs."""
 
+from base64 import b64encode
+
 import pytest
 
 from groupchat import (
     AssistantAgent,
+    Attachment,
     AutoPattern,
     ContextLengthError,
     ContextStr,
@@ -17,6 +20,7 @@ from groupchat import (
     TokenLimit,
     UpdateSystemMessage,
     UserProxyAgent,
+    with_files,
     with_images,
 )
 from groupchat.testing import ScriptedModel, call, handoff
@@ -168,6 +172,24 @@ def test_a_result_larger_than_the_window_keeps_its_start_and_its_end(server):
     sent = server.requests[-1]["messages"][-1]["content"]
     assert sent.startswith("First.") and sent.endswith("Last.") and "left out" in sent
     assert tool_results(result) == [dump()]
+
+
+@pytest.mark.parametrize("files", [1, 5])
+@pytest.mark.parametrize("history", [None, TokenLimit(400)])
+def test_a_text_file_larger_than_the_window_keeps_its_start_and_its_end(server, files, history):
+    text = f"First. {'Filler. ' * 5000} Last."
+
+    def export():
+        return with_files("The export.", *(Attachment(text.encode(), f"{n}.csv") for n in range(files)))
+
+    refusing_over(15000, server)
+    server.script(calls("export"), "Read", "Me too")
+    a, b = agents(server.config(), "a", "b", functions=export, history=history)
+    result = chat(RoundRobinPattern(a, [a, b]), max_rounds=5)
+    assert said(result) == [("a", "Read"), ("b", "Me too")]
+    sent = str(server.requests[1]["messages"])
+    assert [sent.count(word) for word in ("First.", "characters are left out", "Last.")] == [files] * 3
+    assert b64encode(text.encode()).decode() in result.state.model_dump_json()
 
 
 def test_the_task_outlives_a_cut_after_an_overflow(server):

@@ -125,6 +125,13 @@ def test_cache_seed_answers_a_repeated_request(server, tmp_path):
     assert (first.summary, second.summary, second.usage.cost) == ("Once", "Once", 0)
 
 
+@pytest.mark.parametrize("empty", ["", " \n"])
+def test_an_empty_reply_is_not_cached(server, tmp_path, empty):
+    server.script(empty, "Once")
+    assert chat(lone(server.config(cache_seed=1, cache_path_root=tmp_path))).summary == "Once"
+    assert ["Once" in path.read_text() for path in tmp_path.rglob("*") if path.is_file()] == [True]
+
+
 @pytest.mark.parametrize("path", ["anthropic", "responses", "gemini"])
 @pytest.mark.slow
 def test_one_loop_after_another_in_a_new_process(server, path):

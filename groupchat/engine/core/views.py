@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from groupchat.agents.history import tokens_in_text
+from groupchat.attachments import data_url, text_in
 from groupchat.engine.core.rooms import Room
-from groupchat.messages import Content, Message, Role, ToolCall, ToolResult, text_of, with_attachments
-from groupchat.models.prompt import Call, Entry, EntryPart, Origin, Reasoning, Result, content_parts
+from groupchat.messages import Content, Message, MessageDict, Role, ToolCall, ToolResult, text_of, with_attachments
+from groupchat.models.prompt import Call, ContentPart, Entry, EntryPart, Origin, Reasoning, Result, content_parts
 from groupchat.text import wire_name
 
 WITHHELD = "[A guardrail withheld this message.]"
@@ -200,7 +201,7 @@ class View:
         names = {call.id: wire_name(call.name) for call in self._answered_calls(index - 1)} if index else {}
         results = {result.call_id: result for result in self._log[index].results if result.call_id in names}
         parts = [
-            Result(one.call_id, names[one.call_id], self._fitted(one), one.failed, content_parts(one.attachments))
+            Result(one.call_id, names[one.call_id], self._fitted(one), one.failed, self._fitted_files(one))
             for one in results.values()
         ]
         return Entry("tool", tuple(parts)) if parts else None
@@ -223,7 +224,7 @@ class View:
                 lines.append(f"[A tool's result] {self._fitted(result)}")
             elif not self._is_hidden(call):
                 lines.append(result_note(call.name, call.arguments, self._fitted(result)))
-        return with_attachments("\n".join(lines), message.attachments) if lines else ""
+        return with_attachments("\n".join(lines), [*map(self._fitted_file, message.attachments)]) if lines else ""
 
     def _is_hidden(self, call: ToolCall) -> bool:
         return call.handoff and self._hides_handoffs
@@ -231,6 +232,16 @@ class View:
     def _fitted(self, result: ToolResult) -> str:
         limit = self.viewer.longest_result
         return result.content if limit is None else without_middle(result.content, limit)
+
+    def _fitted_files(self, result: ToolResult) -> tuple[ContentPart, ...]:
+        return content_parts([*map(self._fitted_file, result.attachments)])
+
+    def _fitted_file(self, part: MessageDict) -> MessageDict:
+        """Shorten a text file as a result's text is, since a model is sent all of it as text."""
+        limit = self.viewer.longest_result
+        if limit is None or (text := text_of_file(part)) == (fitted := without_middle(text, limit)):
+            return part
+        return {**part, "file": {**part["file"], "file_data": data_url("text/plain", fitted.encode())}}
 
     def _attributed(self, message: Message) -> Content:
         room = self._views.room
@@ -283,6 +294,14 @@ def masked(log: list[Message], withheld: Collection[int]) -> list[Message]:
         for at in range(index, index + (2 if has_results else 1)):
             shown[at] = Message("user", WITHHELD, log[at].name, audience=log[at].audience)
     return shown
+
+
+def text_of_file(part: MessageDict) -> str:
+    """Return the text of an attached text file, and nothing for any other part."""
+    match part:
+        case {"type": "file", "file": {"file_data": str(url)}}:
+            return text_in(url) or ""
+    return ""
 
 
 def without_middle(text: str, tokens: float) -> str:

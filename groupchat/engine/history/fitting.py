@@ -12,7 +12,7 @@ from groupchat.agents.history import History, HistoryPolicy, tokens_in, tokens_i
 from groupchat.engine.core.effects import Step
 from groupchat.engine.core.frame import Frame
 from groupchat.engine.core.onlookers import transcript
-from groupchat.engine.core.views import NOTHING, WITHHELD, View, Viewer, Views, without_middle
+from groupchat.engine.core.views import NOTHING, WITHHELD, View, Viewer, Views, text_of_file, without_middle
 from groupchat.engine.history.recaps import KEEP_THE_FACTS, Recap
 from groupchat.errors import ContextLengthError, DefinitionError
 from groupchat.messages import Message, to_json
@@ -93,7 +93,8 @@ def shorten_results(frame: Frame, must_dominate: bool) -> bool:
     state = frame.cursor.of(agent.name)
     view = _own_view(frame)
     start = max(_cut_start(frame), state.first_shown)
-    sizes = [tokens_in_text(one.content) for message in frame.log[start:] for one in message.results]
+    results = [one for message in frame.log[start:] for one in message.results]
+    sizes = [tokens_in_text(text) for one in results for text in (one.content, *map(text_of_file, one.attachments))]
     longest = min(max(sizes, default=0), view.viewer.longest_result or float("inf"))
     with_results = (index for index in range(start, len(frame.log)) if frame.log[index].results)
     largest_entry = max((tokens_in(view.entry(index)) for index in with_results), default=0)
