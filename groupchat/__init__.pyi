@@ -21,10 +21,10 @@ from .agents.memory import Memory as Memory
 from .agents.redaction import RedactionGuardrail as RedactionGuardrail
 from .agents.routines import Autonomous as Autonomous, Loops as Loops
 from .agents.toolbox import register_function as register_function
-from .analysis.checking import check as check
-from .analysis.explaining import explain as explain
+from .analysis.check import check as check
+from .analysis.explain import explain as explain
 from .analysis.findings import CheckReport as CheckReport, Finding as Finding
-from .analysis.graphing import graph as graph
+from .analysis.graph import graph as graph
 from .api.ag2.base_event import BaseEvent as BaseEvent, wrap_event as wrap_event
 from .api.ag2.events import (
     ErrorEvent as ErrorEvent,
@@ -46,7 +46,7 @@ from .api.ag2.responses import (
     RunIterResponse as RunIterResponse,
     RunResponse as RunResponse,
 )
-from .api.ag2.running import (
+from .api.ag2.run import (
     a_run_group_chat as a_run_group_chat,
     a_run_group_chat_iter as a_run_group_chat_iter,
     run_group_chat as run_group_chat,
@@ -57,26 +57,26 @@ from .api.agents import (
     ConversableAgent as ConversableAgent,
     UserProxyAgent as UserProxyAgent,
 )
-from .api.asking import a_ask as a_ask, ask as ask, stream_answer as stream_answer
+from .api.ask import a_ask as a_ask, ask as ask, stream_answer as stream_answer
 from .api.chats import (
     a_initiate_group_chat as a_initiate_group_chat,
     a_resume_group_chat as a_resume_group_chat,
     initiate_group_chat as initiate_group_chat,
     resume_group_chat as resume_group_chat,
 )
-from .api.posting import post_message as post_message
+from .api.post import post_message as post_message
 from .api.replay import Replay as Replay, replay_chat as replay_chat
 from .api.result import ChatResult as ChatResult
-from .api.sharing import current_chat as current_chat
-from .api.stored import fork_chat as fork_chat, load_chat as load_chat
+from .api.shared_state import current_chat as current_chat
+from .api.stored_chats import fork_chat as fork_chat, load_chat as load_chat
 from .api.streams import (
     ChatStream as ChatStream,
     stream_group_chat as stream_group_chat,
     stream_resumed_chat as stream_resumed_chat,
 )
 from .api.usage import Usage as Usage
-from .attachments import Attachment as Attachment, with_files as with_files, with_images as with_images
-from .chat_view import ChatView as ChatView
+from .messages.attachments import Attachment as Attachment, with_files as with_files, with_images as with_images
+from .callbacks.chat_view import ChatView as ChatView
 from .context.template import ContextStr as ContextStr
 from .context.variables import ContextVariables as ContextVariables
 from .errors import (
@@ -97,7 +97,7 @@ from .errors import (
 )
 from .evals.cases import CaseError as CaseError
 from .evals.report import EvalReport as EvalReport
-from .evals.running import a_evaluate as a_evaluate, evaluate as evaluate
+from .evals.evaluate import a_evaluate as a_evaluate, evaluate as evaluate
 from .evals.thresholds import suggest_thresholds as suggest_thresholds
 from .expressions import ContextExpression as ContextExpression
 from .handoffs.conditions import (
@@ -148,7 +148,7 @@ from .handoffs.targets import (
 from .integrations.mcp_tools import MCPTools as MCPTools
 from .integrations.remote_agent import RemoteAgent as RemoteAgent
 from .integrations.tracing import Tracing as Tracing
-from .messages import ToolCall as ToolCall
+from .messages.message import ToolCall as ToolCall
 from .models.calls import Model as Model, ModelReply as ModelReply, ModelRequest as ModelRequest, TokenUse as TokenUse
 from .models.config import (
     LLMConfig as LLMConfig,
@@ -164,11 +164,11 @@ from .patterns.standard import (
     RandomPattern as RandomPattern,
     RoundRobinPattern as RoundRobinPattern,
 )
-from .providers.table import register_provider as register_provider
-from .run_context import RunContext as RunContext
+from .providers.registry import register_provider as register_provider
+from .callbacks.run_context import RunContext as RunContext
 from .runtime.budget import Budget as Budget
 from .sandbox.tool import Sandbox as Sandbox
-from .scope import Agent as Agent
+from .callbacks.active_chat import Agent as Agent
 from .semantic.condition import SemanticCondition as SemanticCondition
 from .semantic.embedders import LiteLLMEmbedder as LiteLLMEmbedder, OnnxEmbedder as OnnxEmbedder
 from .server.app import ChatServer as ChatServer

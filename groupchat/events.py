@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from groupchat.messages import Message, ToolCall, ToolResult
+from groupchat._util.structs import frozen_struct
+from groupchat.messages.message import Message, ToolCall, ToolResult
 from groupchat.models.calls import ModelReply, ModelRequest
 from groupchat.state.chat import Path
 from groupchat.state.records import ContextChange, Decision, Question
-from groupchat.structs import frozen_struct
 
 __all__ = [
     "ChatEnded",

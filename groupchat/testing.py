@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
+from groupchat._util.text import listing, shortened, wire_name
+from groupchat.callbacks.active_chat import Agent
 from groupchat.errors import DefinitionError, GroupChatError
-from groupchat.messages import ToolCall
+from groupchat.messages.message import ToolCall
 from groupchat.models.calls import Model, ModelReply, ModelRequest, TextSink, TokenUse
-from groupchat.scope import Agent
-from groupchat.text import listing, shortened, wire_name
 
 __all__ = ["ScriptError", "ScriptedModel", "call", "handoff"]
 

@@ -12,20 +12,21 @@ from groupchat.api.keywords import AgentOptions, AgentRunOptions, AssistantOptio
 from groupchat.api.launch import StateLike
 from groupchat.api.options import ResumeOptions, StartOptions
 from groupchat.api.result import Outcome
-from groupchat.attachments import Image, Source
+from groupchat.callbacks.active_chat import AnyAgent
+from groupchat.callbacks.hints import ToolFunction
 from groupchat.context.typed import ContextLike
+from groupchat.evals.evaluate import EvalOptions
 from groupchat.evals.files import Cases
 from groupchat.evals.report import CaseResult, EvalRun, UncoveredHandoff
-from groupchat.evals.running import EvalOptions
 from groupchat.evals.thresholds import ThresholdSuggestion
 from groupchat.handoffs.conditions import AvailableLike, ContextConditionLike, LLMConditionLike
 from groupchat.handoffs.nested import QueuedChat, SummaryMethod
 from groupchat.handoffs.parallel import MergeRule
 from groupchat.handoffs.selection import SelectionMessageLike
 from groupchat.handoffs.targets import TargetLike
-from groupchat.hints import ToolFunction
 from groupchat.integrations.mcp_tools import Selection
-from groupchat.messages import Content, Message, MessageDict, Opening, Role, ToolResult
+from groupchat.messages.attachments import Image, Source
+from groupchat.messages.message import Content, Message, MessageDict, Opening, Role, ToolResult
 from groupchat.models.calls import Purpose, TextSink
 from groupchat.models.config import LLMConfigLike
 from groupchat.models.keywords import ModelOptions
@@ -34,11 +35,10 @@ from groupchat.patterns.consensus import Aggregation, SamplingOptions, Topology
 from groupchat.patterns.pattern import ContextUpgrade, PatternOptions, WholeChatOptions
 from groupchat.providers.dialects.base import Quirk
 from groupchat.providers.keywords import ProviderOptions
+from groupchat.runtime.human_input import Human
 from groupchat.runtime.listeners import EventFunction
-from groupchat.runtime.people import Human
 from groupchat.runtime.tool_calls import ToolErrorHook
 from groupchat.sandbox.mechanisms import Mechanism
-from groupchat.scope import AnyAgent
 from groupchat.semantic.embedders import Embedder
 from groupchat.state.records import Approver, Check, CheckKind, ContextChange, ModelCall, Rule, StopReason
 from groupchat.stores import JournalEntry, StoreLike

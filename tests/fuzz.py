@@ -17,7 +17,7 @@ with atheris.instrument_imports(include=["groupchat.expressions", "groupchat.con
     from groupchat.context.template import ContextStr
     from groupchat.errors import DefinitionError, ExpressionError, ExpressionSyntaxError
     from groupchat.expressions import ContextExpression
-    from groupchat.messages import to_json
+    from groupchat.messages.message import to_json
     from groupchat.providers.clients.sse import EventReader
     from groupchat.providers.dialects.anthropic_replies import MessageStream, read_message
     from groupchat.providers.dialects.chat_replies import ChatStream

@@ -19,9 +19,9 @@ from compat.ag2.missing import explains_missing, warn_of_uncalled
 from compat.ag2.options import LLMConfig, model_options
 from compat.ag2.wrapper import OpenAIWrapper
 from compat.notices import warn_deprecated, warn_ignored
+from groupchat._util.overrides import builtin
 from groupchat.api.host import wait
-from groupchat.builtin import builtin
-from groupchat.scope import refuse_inside_chat
+from groupchat.callbacks.active_chat import refuse_inside_chat
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")

@@ -14,8 +14,8 @@ from compat.ag2.missing import warn_of_uncalled
 from compat.ag2.options import model_options
 from compat.notices import warn_ignored
 from groupchat import DefinitionError
+from groupchat._util.overrides import builtin
 from groupchat.api.host import is_in_native_chat, wait
-from groupchat.builtin import builtin
 
 _ROLES = "You run a group conversation. Its participants are:\n{roles}"
 _QUESTION = "Who should speak next? Pick one of {agentlist}, and give the name alone."

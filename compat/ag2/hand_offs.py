@@ -22,7 +22,7 @@ from groupchat import (
     TerminateTarget,
     TransitionTarget,
 )
-from groupchat.builtin import builtin
+from groupchat._util.overrides import builtin
 
 Speaker: TypeAlias = groupchat.ConversableAgent | str | TransitionTarget
 

@@ -30,9 +30,9 @@ from groupchat import (
     RoutingError,
     TransitionTarget,
 )
+from groupchat._util.overrides import builtin
 from groupchat.agents import hooks
 from groupchat.api.host import is_in_native_chat
-from groupchat.builtin import builtin
 
 
 @builtin

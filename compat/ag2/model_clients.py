@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Protocol
 
 from groupchat import DefinitionError, Model, ModelReply, ModelRequest, TokenUse
-from groupchat.messages import read_message
+from groupchat.messages.message import read_message
 from groupchat.runtime import threads
 
 

@@ -8,8 +8,8 @@ from copy import deepcopy
 from typing import Any, Literal, Protocol, TypeAlias
 
 from groupchat import ConversableAgent, DefinitionError
-from groupchat.messages import MessageDict, text_of
-from groupchat.text import printable
+from groupchat._util.text import printable
+from groupchat.messages.message import MessageDict, text_of
 
 History: TypeAlias = list[MessageDict]
 

@@ -14,7 +14,7 @@ from compat.ag2.missing import explains_missing
 from compat.ag2.options import LLMConfig
 from compat.ag2.usage import add_usage
 from groupchat.api.host import wait
-from groupchat.messages import Message
+from groupchat.messages.message import Message
 
 _WITH_CACHED = "usage_including_cached_inference"
 _PAID = "usage_excluding_cached_inference"

@@ -11,8 +11,8 @@ import click
 
 from compat.migrate import files
 from compat.migrate.report import Unreadable
+from groupchat._util.text import printable
 from groupchat.cli.progress import progress_bar
-from groupchat.text import printable
 
 if TYPE_CHECKING:
     from compat.migrate.project import File

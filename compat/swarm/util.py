@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, get_origin
 
 from compat.swarm.types import AgentFunction
-from groupchat.text import printable
+from groupchat._util.text import printable
 
 _JSON_TYPES = {"int": "integer", "float": "number", "bool": "boolean", "list": "array", "dict": "object"}
 

@@ -17,10 +17,10 @@ from compat.swarms.outputs import Entry, entry, shape_of
 from compat.swarms.run import Run
 from compat.swarms.settings import Settings
 from groupchat import DefinitionError, Memory, StoreError, with_images
-from groupchat.messages import MessageDict
-from groupchat.runtime.people import read_console
+from groupchat._util.text import require_count
+from groupchat.messages.message import MessageDict
+from groupchat.runtime.human_input import read_console
 from groupchat.runtime.threads import blocking
-from groupchat.text import require_count
 
 if TYPE_CHECKING:
     from groupchat.types import Image

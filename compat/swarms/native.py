@@ -15,7 +15,7 @@ from pydantic import BaseModel
 import groupchat
 from compat.swarms.settings import DEFAULT_MODEL, Settings
 from groupchat import Autonomous, ConversableAgent, LLMConfig, Loops, Model, ModelReply, ModelRequest, TokenUse, Tool
-from groupchat.messages import text_of
+from groupchat.messages.message import text_of
 from groupchat.providers.prices import context_window
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from uuid import uuid4
 from pydantic import BaseModel
 
 from groupchat import DefinitionError
-from groupchat.text import listing, printable, suggest
+from groupchat._util.text import listing, printable, suggest
 
 Entry: TypeAlias = dict[str, Any]
 

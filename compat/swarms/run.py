@@ -11,7 +11,7 @@ from compat.swarms.outputs import Entry, entry
 from compat.swarms.settings import Settings
 from groupchat import DialoguePattern, UserProxyAgent, events, stream_group_chat
 from groupchat.api.host import history_cut_of
-from groupchat.messages import Message, MessageDict
+from groupchat.messages.message import Message, MessageDict
 from groupchat.runtime.console import writable
 
 _ROUNDS = 2000

@@ -11,7 +11,7 @@ from typing import Any
 from compat.notices import warn_ignored
 from compat.swarms.outputs import Entry, entry, shape_of
 from groupchat import DefinitionError
-from groupchat.text import require_count
+from groupchat._util.text import require_count
 
 
 class _Workflow:

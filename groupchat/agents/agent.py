@@ -8,27 +8,27 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias, Unpack, cast
 
+from groupchat._util.generics import NeededDeps, Subscriptable
+from groupchat._util.overrides import builtin
+from groupchat._util.text import listing, names_in, refuse_unknown, require_count, suggest
 from groupchat.agents.guardrails import Guardrail
 from groupchat.agents.history import HistoryPolicy
 from groupchat.agents.hooks import HOOKS, HookName, Replier, Routine, UpdateSystemMessage, says_terminate
 from groupchat.agents.memory import Memory
 from groupchat.agents.toolbox import Function, Toolbox
 from groupchat.agents.transcript import Transcript
-from groupchat.builtin import builtin
-from groupchat.callbacks import TakesRun
+from groupchat.callbacks.active_chat import Agent, chat_of, refuse_inside_chat
+from groupchat.callbacks.takes_run import TakesRun
 from groupchat.errors import DefinitionError
-from groupchat.generic import NeededDeps, Subscriptable
 from groupchat.handoffs.handoffs import Handoffs, OnCondition, OnContextCondition
 from groupchat.handoffs.nested import GroupChatTarget, NestedChatTarget
-from groupchat.messages import MessageDict, text_of
+from groupchat.messages.message import MessageDict, text_of
 from groupchat.models.config import LLMConfig, LLMConfigLike, get_current_llm_config
-from groupchat.scope import Agent, chat_of, refuse_inside_chat
-from groupchat.text import listing, names_in, refuse_unknown, require_count, suggest
 from groupchat.tools.delegate import delegate_tool
 from groupchat.tools.tool import Tool, ToolLike, ToolOptions, ToolSource
 
 if TYPE_CHECKING:
-    from groupchat.hints import NoOptions, ToolFunction
+    from groupchat.callbacks.hints import NoOptions, ToolFunction
 
 HumanInputMode: TypeAlias = Literal["ALWAYS", "NEVER", "TERMINATE"]
 """When a person answers for an agent: at each turn, never, or when it would otherwise stop."""

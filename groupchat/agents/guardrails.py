@@ -6,10 +6,10 @@ import json
 import re
 from dataclasses import dataclass
 
-from groupchat.builtin import builtin
+from groupchat._util.overrides import builtin
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.targets import TargetLike, as_target
-from groupchat.messages import Message, MessageDict, read_messages
+from groupchat.messages.message import Message, MessageDict, read_messages
 from groupchat.models.config import LLMConfig, LLMConfigLike
 
 

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from groupchat.attachments import text_in
+from groupchat._util.structs import frozen_struct
+from groupchat._util.text import require_count
 from groupchat.errors import DefinitionError
+from groupchat.messages.attachments import text_in
 from groupchat.models.prompt import Call, ContentPart, Entry, File, Reasoning, Result, Text
-from groupchat.structs import frozen_struct
-from groupchat.text import require_count
 
 # Counting needs each provider's tokenizer. English runs at about four bytes a token, and JSON and code at less.
 BYTES_PER_TOKEN = 3.5

@@ -7,14 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
-from groupchat.builtin import builtin
-from groupchat.callbacks import TakesRun
+from groupchat._util.overrides import builtin
+from groupchat.callbacks.active_chat import Agent, AnyAgent
+from groupchat.callbacks.run_context import check_fits
+from groupchat.callbacks.takes_run import TakesRun
 from groupchat.context.template import ContextStr
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.nested import GroupChatTarget, NestedChatTarget
-from groupchat.messages import MessageDict
-from groupchat.run_context import check_fits
-from groupchat.scope import Agent, AnyAgent
+from groupchat.messages.message import MessageDict
 
 HookName: TypeAlias = Literal[
     "update_agent_state",

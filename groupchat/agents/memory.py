@@ -15,9 +15,9 @@ from pkgutil import resolve_name
 from typing import Any, Protocol
 from uuid import UUID
 
+from groupchat._util.text import require_count, wire_name
+from groupchat.callbacks.run_context import RunContext
 from groupchat.errors import DefinitionError, StoreError
-from groupchat.run_context import RunContext
-from groupchat.text import require_count, wire_name
 
 FORMAT_VERSION = 1
 _HEADER = re.compile(r"\A\s*<!-- groupchat memory (\d{1,9}) -->\s*")
@@ -112,7 +112,7 @@ class Memory:
 
     @cached_property
     def _store(self) -> MemoryStore:
-        store: MemoryStore = resolve_name("groupchat.stores.opening:find_store")(self.store)  # in a higher layer
+        store: MemoryStore = resolve_name("groupchat.stores.locations:find_store")(self.store)  # in a higher layer
         return store
 
     def _read_only(self, agent_name: str) -> Memory:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, TypeAlias
 
+from groupchat._util.text import listing, suggest
 from groupchat.errors import DefinitionError
-from groupchat.text import listing, suggest
 
 Span: TypeAlias = tuple[int, int]
 

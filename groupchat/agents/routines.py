@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from groupchat._util.text import require_count
 from groupchat.agents.hooks import Routine
-from groupchat.text import require_count
 
 _PLAN = "First write a short numbered plan for this task. Do not carry it out yet, and call no tool."
 _SAYS_DONE = re.compile(r"\bDONE\W*\Z")

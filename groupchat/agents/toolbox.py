@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
+from groupchat._util.text import suggest
+from groupchat.callbacks.active_chat import Agent, refuse_inside_chat
 from groupchat.errors import DefinitionError
-from groupchat.scope import Agent, refuse_inside_chat
-from groupchat.text import suggest
 from groupchat.tools.tool import Tool, ToolLike, ToolSource, as_tool
 
 Parameters = ParamSpec("Parameters")

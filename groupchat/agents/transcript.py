@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+from groupchat.callbacks.active_chat import Agent, chat_of, latest_seats, seat_of
 from groupchat.context.variables import ContextVariables
 from groupchat.errors import DefinitionError
-from groupchat.messages import Message, MessageDict
-from groupchat.scope import Agent, chat_of, latest_seats, seat_of
+from groupchat.messages.message import Message, MessageDict
 
 
 class Transcript(Agent):

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from groupchat._util.text import suggest
 from groupchat.agents.hooks import UpdateSystemMessage
 from groupchat.analysis.findings import CheckReport, Finding
-from groupchat.analysis.links import Handoff, wording
 from groupchat.analysis.logic.atoms import FAILS, Atom, Formula, Opaque
 from groupchat.analysis.logic.solver import Solver
 from groupchat.analysis.logic.values import ANY, NONE
+from groupchat.analysis.routing_graph import Handoff, wording
 from groupchat.analysis.variables import Variables
 from groupchat.context.template import ContextStr
-from groupchat.engine.core.rooms import Member
+from groupchat.engine.group_plan import Member
 from groupchat.expressions.lookup import MISSING, shown
 from groupchat.expressions.tree import And, Compare, Literal, Node, Variable
 from groupchat.handoffs import conditions as kinds
 from groupchat.handoffs.handoffs import OnContextCondition
-from groupchat.text import suggest
 
 _NUMBERS = {bool, int, float}
 

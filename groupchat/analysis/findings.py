@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from groupchat.text import printable
+from groupchat._util.text import printable
 
 Kind: TypeAlias = Literal[
     "unreachable",

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 
 from groupchat.api.usage import Usage
-from groupchat.messages import Message
+from groupchat.messages.message import Message
 from groupchat.state.chat import Conversation
 from groupchat.state.records import Approval, Check, ContextChange, ModelCall, Retry
 

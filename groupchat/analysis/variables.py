@@ -9,14 +9,14 @@ from contextlib import suppress
 from typing import Any
 
 from groupchat.agents.hooks import UpdateSystemMessage
-from groupchat.analysis.links import RoutingGraph
 from groupchat.analysis.logic.values import ANY, NONE, Domain, kind_of
+from groupchat.analysis.routing_graph import RoutingGraph
 from groupchat.analysis.source.writes import ANYTHING, Write, writes_of
+from groupchat.callbacks.run_context import Supply, injections, takes_run
 from groupchat.context.typed import field_names
 from groupchat.errors import ExpressionError
 from groupchat.expressions.lookup import MISSING, look_up
 from groupchat.handoffs.functions import FunctionTarget
-from groupchat.run_context import Supply, injections, takes_run
 from groupchat.tools.delegate import Delegate
 from groupchat.tools.tool import Tool
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
+from groupchat._util.generics import NeededDeps
+from groupchat._util.overrides import builtin
 from groupchat.agents.agent import AgentBase, HumanInputMode, Reply
-from groupchat.api import shortcuts
+from groupchat.api import agent_chats
 from groupchat.api.result import ChatResult
-from groupchat.builtin import builtin
-from groupchat.generic import NeededDeps
-from groupchat.messages import MessageDict, Opening
+from groupchat.callbacks.active_chat import Agent
+from groupchat.messages.message import MessageDict, Opening
 from groupchat.models.config import LLMConfigLike
 from groupchat.runtime.threads import blocking
-from groupchat.scope import Agent
 
 if TYPE_CHECKING:
     from groupchat.api.ag2.responses import AsyncRunResponse, Begin, RunResponse
@@ -93,7 +93,7 @@ class ConversableAgent(AgentBase[NeededDeps]):
         Raises:
             GroupChatError: As for `initiate_group_chat`.
         """
-        return blocking(shortcuts.initiate_chat, self, recipient, clear_history, options)
+        return blocking(agent_chats.initiate_chat, self, recipient, clear_history, options)
 
     @overload
     async def a_initiate_chat(
@@ -116,7 +116,7 @@ class ConversableAgent(AgentBase[NeededDeps]):
         Raises:
             GroupChatError: As for `initiate_group_chat`.
         """
-        return await shortcuts.initiate_chat(self, recipient, clear_history, options)
+        return await agent_chats.initiate_chat(self, recipient, clear_history, options)
 
     @overload
     def run(self, recipient: ConversableAgent | None = None, **options: Unpack[AgentRunOptions]) -> RunResponse: ...
@@ -160,7 +160,7 @@ class ConversableAgent(AgentBase[NeededDeps]):
 
     def _prepare_run(self, recipient: ConversableAgent | None, options: dict[str, Any], is_async: bool) -> Begin:
         """Return the function that starts the chat of `run`, which the response calls when it is first read."""
-        from groupchat.api.ag2.running import dialogue
+        from groupchat.api.ag2.run import dialogue
 
         return dialogue(self, recipient, **options)
 
@@ -174,7 +174,7 @@ class ConversableAgent(AgentBase[NeededDeps]):
         Raises:
             GroupChatError: As for `initiate_group_chat`.
         """
-        return blocking(shortcuts.generate_reply, self, messages, sender)
+        return blocking(agent_chats.generate_reply, self, messages, sender)
 
     async def a_generate_reply(self, messages: Opening | None = None, sender: Agent | None = None) -> Reply:
         """`generate_reply`, for async code.
@@ -186,7 +186,7 @@ class ConversableAgent(AgentBase[NeededDeps]):
         Raises:
             GroupChatError: As for `initiate_group_chat`.
         """
-        return await shortcuts.generate_reply(self, messages, sender)
+        return await agent_chats.generate_reply(self, messages, sender)
 
 
 class AssistantAgent(ConversableAgent[NeededDeps]):

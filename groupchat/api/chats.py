@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any, Unpack
 
+from groupchat._util.generics import NeededDeps
 from groupchat.api import launch
 from groupchat.api.launch import StateLike
 from groupchat.api.options import ResumeOptions, StartOptions
 from groupchat.api.result import Outcome
-from groupchat.generic import NeededDeps
-from groupchat.messages import Opening
+from groupchat.messages.message import Opening
 from groupchat.patterns.pattern import Pattern
 from groupchat.runtime.threads import blocking
 

@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from groupchat.context import classes, typed
+from groupchat.context.merge import MISSING, is_same
 from groupchat.context.typed import ContextLike
 from groupchat.context.variables import ContextVariables, snapshot
-from groupchat.engine.core.merge import MISSING, is_same
-from groupchat.engine.core.saving import brief
+from groupchat.engine.context_changes import brief
 from groupchat.errors import ResumeError, StoreError
 from groupchat.handoffs.part import name_of
 from groupchat.patterns.pattern import ContextUpgrade, Pattern

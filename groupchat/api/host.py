@@ -34,41 +34,41 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeVar
 
+from groupchat._util.text import encodable
 from groupchat.agents.agent import AgentBase
 from groupchat.api import launch
 from groupchat.api.agents import ConversableAgent
 from groupchat.api.options import StartOptions
 from groupchat.api.result import ChatResult, Outcome
 from groupchat.api.usage import cost_summary
-from groupchat.engine.core.asking import ask_person
-from groupchat.engine.core.cue import Cue
-from groupchat.engine.core.drafts import accepted
-from groupchat.engine.core.effects import CallTool, Fetch, Halt, RunCode, Step
-from groupchat.engine.core.frame import Frame
-from groupchat.engine.core.outside import running_frame
-from groupchat.engine.core.rooms import Room
-from groupchat.engine.core.seams import Rooms, Speaker, Spoken, flows
-from groupchat.engine.core.views import Views
+from groupchat.callbacks.active_chat import chat_of
+from groupchat.callbacks.run_context import with_run
+from groupchat.engine.chat_view import running_frame
+from groupchat.engine.effects import CallTool, Fetch, Halt, RunCode, Step
 from groupchat.engine.flows.turns import DialogueFlow, GroupFlow
-from groupchat.engine.history.reflection import reflect
+from groupchat.engine.frame import Frame
+from groupchat.engine.group_plan import Room
+from groupchat.engine.history.summaries import reflect
+from groupchat.engine.interfaces import Rooms, Speaker, Spoken, flows
 from groupchat.engine.plan import with_gates_of
-from groupchat.engine.speakers.standard import MODEL
+from groupchat.engine.replies.drafts import accepted
+from groupchat.engine.replies.source import Cue
+from groupchat.engine.replies.standard import MODEL
+from groupchat.engine.requests import ask_person
 from groupchat.engine.steps.reply import first_draft
-from groupchat.engine.targets.picking import by_manager
+from groupchat.engine.targets.speaker_selection import by_manager
+from groupchat.engine.views import Views
 from groupchat.handoffs.selection import GroupManagerSelectionMessageString
-from groupchat.messages import Content, Message, MessageDict, ToolCall, ToolResult, with_attachments
+from groupchat.messages.message import Content, Message, MessageDict, ToolCall, ToolResult, with_attachments
 from groupchat.models.config import LLMConfig
 from groupchat.patterns.dialogue import DialoguePattern
 from groupchat.patterns.pattern import Pattern
-from groupchat.run_context import with_run
 from groupchat.runtime import threads
 from groupchat.runtime.driver import Driver
-from groupchat.runtime.people import Human
+from groupchat.runtime.human_input import Human
 from groupchat.runtime.settings import RunSettings
-from groupchat.scope import chat_of
 from groupchat.state.phases import Follow
 from groupchat.state.records import Question, Route, Rule
-from groupchat.text import encodable
 from groupchat.tools.delegate import Delegate
 from groupchat.tools.signature import ArgumentsError
 from groupchat.tools.tool import Tool, ToolSource

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, Literal, TypedDict
 
+from groupchat._util.generics import NeededDeps
 from groupchat.agents.agent import StateUpdate
 from groupchat.agents.history import HistoryPolicy
 from groupchat.agents.hooks import Routine
 from groupchat.agents.memory import Memory
 from groupchat.api.options import StartOptions
-from groupchat.generic import NeededDeps
+from groupchat.callbacks.hints import ToolFunction
 from groupchat.handoffs.handoffs import Handoffs, OnCondition, OnContextCondition
 from groupchat.handoffs.nested import SummaryMethod
-from groupchat.hints import ToolFunction
-from groupchat.messages import MessageDict
+from groupchat.messages.message import MessageDict
 from groupchat.tools.tool import ToolLike, ToolSource
 
 

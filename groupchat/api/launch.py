@@ -10,36 +10,35 @@ from typing import Any, TypeAlias
 
 from pydantic import ValidationError
 
+from groupchat._util.text import listing, refuse_unknown, require_count, suggest
 from groupchat.agents.agent import AgentBase
+from groupchat.agents.redactor import Redactor
 from groupchat.api.contexts import bring_up_to_date, first_context, missing_fields, waiting_updates
 from groupchat.api.options import ResumeOptions, RunOptions, StartOptions, check_start, settings_from
 from groupchat.api.result import ChatResult, Outcome
-from groupchat.api.sharing import leave_seats, sole_use_of
+from groupchat.api.shared_state import leave_seats, sole_use_of
+from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.context import classes, typed
 from groupchat.context.variables import ContextVariables, snapshot
-from groupchat.engine.core.frame import Frame, Run
-from groupchat.engine.core.outside import ReadOnlyChat, running_frame
-from groupchat.engine.core.redacting import Redactor
-from groupchat.engine.core.saving import save_context
+from groupchat.engine.chat_view import ReadOnlyChat, running_frame
+from groupchat.engine.context_changes import save_context
+from groupchat.engine.former_names import rename_agents
+from groupchat.engine.frame import Frame, Run
 from groupchat.engine.plan import Plan
-from groupchat.engine.renaming import rename_agents
-from groupchat.engine.reopening import Submission, reopen
+from groupchat.engine.submission import Submission, reopen
 from groupchat.errors import DefinitionError, ResumeError
-from groupchat.messages import Opening, read_opening
+from groupchat.messages.message import Opening, read_opening
 from groupchat.patterns.pattern import Pattern
 from groupchat.providers.prices import context_window
 from groupchat.runtime import threads
 from groupchat.runtime.driver import Driver
-from groupchat.runtime.late_tools import release
-from groupchat.runtime.recorder import Journal
-from groupchat.runtime.run import run_to_stop
+from groupchat.runtime.journal import Journal
+from groupchat.runtime.run import release, run_to_stop
 from groupchat.runtime.settings import RunSettings
-from groupchat.scope import AnyAgent
 from groupchat.state.chat import ChatState, Conversation
 from groupchat.state.cursor import Cursor
 from groupchat.state.phases import Open
 from groupchat.state.records import Route
-from groupchat.text import listing, refuse_unknown, require_count, suggest
 
 StateLike: TypeAlias = ChatState | str | bytes | Mapping[str, Any]
 """A `ChatState`, or its JSON as text, bytes or a dict."""

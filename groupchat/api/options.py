@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypedDict
 
+from groupchat._util.generics import NeededDeps
+from groupchat._util.text import refuse_unknown
+from groupchat.callbacks.active_chat import Agent
 from groupchat.context.typed import ContextLike
 from groupchat.errors import DefinitionError
-from groupchat.generic import NeededDeps
 from groupchat.runtime import listeners
 from groupchat.runtime.budget import Budget
 from groupchat.runtime.console import ConsoleView, own_terminal
+from groupchat.runtime.human_input import Human
 from groupchat.runtime.listeners import EventFunction
-from groupchat.runtime.people import Human
 from groupchat.runtime.settings import RunSettings
 from groupchat.runtime.tool_calls import ToolErrorHook
-from groupchat.scope import Agent
-from groupchat.text import refuse_unknown
 
 if TYPE_CHECKING:
     from groupchat.stores import StoreLike

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
+from groupchat._util.generics import NeededDeps
 from groupchat.api import launch
 from groupchat.api.contexts import bring_up_to_date
+from groupchat.api.stored_chats import load_chat
 from groupchat.context.variables import ContextVariables, snapshot
+from groupchat.engine.former_names import rename_agents
+from groupchat.engine.obstacles import obstacles
 from groupchat.engine.plan import Plan
-from groupchat.engine.renaming import rename_agents
+from groupchat.engine.submission import Submission
 from groupchat.errors import GroupChatError, StoreError
-from groupchat.generic import NeededDeps
 from groupchat.patterns.pattern import Pattern
 from groupchat.runtime.settings import RunSettings
 from groupchat.runtime.threads import blocking
 from groupchat.state.phases import Tools
-from groupchat.stores import StoreLike, open_store
+from groupchat.stores import Store, StoreLike, open_store
 from groupchat.stores.playback import Playback, Replay
 from groupchat.stores.recordings import Recording, recordings_in
 
@@ -74,3 +77,11 @@ async def _replay(pattern: Pattern, recording: Recording, deps: Any) -> Replay:
     except GroupChatError as error:
         playback.fail(error)
     return playback.verdict(state)
+
+
+def why_not_resumed(plan: Plan, store: Store, chat_id: str) -> list[str]:
+    """Empty for a chat that would go on. Nothing is written, and the only user code that runs is `upgrade_context`."""
+    try:
+        return list(obstacles(launch.reopened(load_chat(store, chat_id).state, plan, {}, Submission())))
+    except GroupChatError as error:
+        return [str(error)]

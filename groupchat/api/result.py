@@ -5,14 +5,14 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from groupchat._util.text import shortened
 from groupchat.api.contexts import context_of
 from groupchat.api.usage import Usage, calls_of, cost_summary
-from groupchat.messages import MessageDict
+from groupchat.messages.message import MessageDict
 from groupchat.state.chat import ChatState
-from groupchat.state.endings import last_said
+from groupchat.state.last_message import last_said
 from groupchat.state.phases import Done
 from groupchat.state.records import Approval, Decision, PanelRound, Question
-from groupchat.text import shortened
 
 if TYPE_CHECKING:
     from groupchat.api.agents import ConversableAgent

@@ -9,14 +9,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequen
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
+from groupchat._util.generics import NeededDeps
 from groupchat.api import launch
 from groupchat.api.launch import StateLike
 from groupchat.api.options import ResumeOptions, StartOptions
 from groupchat.api.result import ChatResult, Outcome
 from groupchat.errors import DefinitionError
 from groupchat.events import Event
-from groupchat.generic import NeededDeps
-from groupchat.messages import Opening
+from groupchat.messages.message import Opening
 from groupchat.patterns.pattern import Pattern
 from groupchat.runtime import threads
 from groupchat.runtime.settings import RunSettings

@@ -10,21 +10,20 @@ from typing import Any
 
 import click
 
-from groupchat.api.replay import replay_chat
-from groupchat.api.stored import fork_chat, load_chat
-from groupchat.api.trial import why_not_resumed
-from groupchat.cli.deciding import approve, refuse
+from groupchat._util.text import dollars, printable, shortened
+from groupchat.api.replay import replay_chat, why_not_resumed
+from groupchat.api.stored_chats import fork_chat, load_chat
+from groupchat.cli.approvals import approve, refuse
 from groupchat.cli.filters import filter_options
-from groupchat.cli.loading import load_pattern
+from groupchat.cli.loader import load_pattern
 from groupchat.engine.plan import Plan
 from groupchat.errors import ChatBusyError
-from groupchat.messages import attachments_of, text_of
+from groupchat.messages.message import attachments_of, text_of
 from groupchat.state.commands import Say
 from groupchat.stores import ChatInfo, Store, UnknownChatError, open_store
 from groupchat.stores.base import QUEUED, RUNNING
 from groupchat.stores.entries import Fold
 from groupchat.stores.inbox import commands_for, read_posts
-from groupchat.text import dollars, printable, shortened
 
 store_argument = click.argument("store")
 id_argument = click.argument("chat_id")

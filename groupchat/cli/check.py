@@ -8,8 +8,8 @@ from dataclasses import asdict
 
 import click
 
-from groupchat.analysis.checking import check
-from groupchat.cli.loading import load_pattern
+from groupchat.analysis.check import check
+from groupchat.cli.loader import load_pattern
 
 
 @click.command()

@@ -9,11 +9,11 @@ from typing import Any
 import click
 
 from groupchat import ChatResult, Pattern, events, initiate_group_chat, resume_group_chat
+from groupchat._util.text import printable
 from groupchat.demo import build_pattern
-from groupchat.demo.wishes import SUGGESTIONS
+from groupchat.demo.intents import SUGGESTIONS
 from groupchat.runtime.console import ConsoleView
-from groupchat.runtime.people import read_console
-from groupchat.text import printable
+from groupchat.runtime.human_input import read_console
 
 CHAT_ID = "demo"
 _ROUNDS = 10_000

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import click
 
-from groupchat.doctor import CHECKS, Observation, examine
+from groupchat._util.text import printable
+from groupchat.cli.model_checks import CHECKS, Observation, examine
 from groupchat.models.config import LLMConfig
-from groupchat.text import printable
 
 
 @click.command()

@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 from rich.console import Console
 
-from groupchat.cli.loading import load_pattern
+from groupchat.cli.loader import load_pattern
 from groupchat.cli.main import Failure
 from groupchat.cli.progress import progress_bar
-from groupchat.evals.running import evaluate
+from groupchat.evals.evaluate import evaluate
 from groupchat.evals.terminal import print_report, print_suggestions
 from groupchat.evals.thresholds import suggest_thresholds
 

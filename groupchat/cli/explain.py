@@ -7,9 +7,9 @@ from typing import BinaryIO
 
 import click
 
-from groupchat.analysis.explaining import explain
-from groupchat.api.stored import load_chat
-from groupchat.cli.loading import load_pattern
+from groupchat.analysis.explain import explain
+from groupchat.api.stored_chats import load_chat
+from groupchat.cli.loader import load_pattern
 from groupchat.cli.main import write_file
 from groupchat.stores import open_store
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from groupchat.analysis.graphing import FORMATS, graph
-from groupchat.cli.loading import load_pattern
+from groupchat.analysis.graph import FORMATS, graph
+from groupchat.cli.loader import load_pattern
 from groupchat.cli.main import write_file
 
 

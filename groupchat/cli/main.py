@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
+from groupchat._util.text import printable
 from groupchat.errors import GroupChatError
-from groupchat.text import printable
 
 _COMMANDS = {
     "demo": ("groupchat.cli.demo:command", "Chat with a bike rental desk."),

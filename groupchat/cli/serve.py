@@ -12,9 +12,9 @@ from typing import Any
 
 import click
 
-from groupchat.cli.loading import load, load_pattern
+from groupchat._util.extras import needs
+from groupchat.cli.loader import load, load_pattern
 from groupchat.cli.main import Failure
-from groupchat.extras import needs
 from groupchat.patterns.pattern import Pattern
 from groupchat.server.access import is_loopback
 from groupchat.server.app import DRAIN_SECONDS, ChatServer

@@ -8,7 +8,7 @@ import signal
 import click
 
 from groupchat.api.options import RunOptions
-from groupchat.cli.loading import load, load_pattern
+from groupchat.cli.loader import load, load_pattern
 from groupchat.engine.plan import Plan
 from groupchat.providers.gateway import ModelGateway
 from groupchat.runtime.budget import Budget

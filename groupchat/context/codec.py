@@ -22,10 +22,10 @@ from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
-from groupchat.context import classes, fitting
+from groupchat._util.text import encodable
+from groupchat.context import classes, compatibility
 from groupchat.context.variables import ContextVariables
 from groupchat.errors import StoreError, UnstorableError
-from groupchat.text import encodable
 
 TAG = "$type"
 MAX_DEPTH = 50
@@ -189,7 +189,7 @@ def _encode_instance(value: Any, room: int) -> dict[str, Any]:
     data["value"] = {name: _encode(item, room) for name, item in classes.attributes_of(value).items()}
     if kind == "model" and (unset := [name for name in cls.model_fields if name not in value.model_fields_set]):
         data["unset"] = unset
-    if marks := fitting.type_marks(cls):
+    if marks := compatibility.type_marks(cls):
         data["types"] = marks
     return data
 
@@ -256,7 +256,7 @@ class _Decoder:
         values = {field: self._decode(item) for field, item in value.items()}
         try:
             if "types" in data:
-                fitting.check_fit(cls, values, data["types"])
+                compatibility.check_fit(cls, values, data["types"])
             if kind == "model":
                 return classes.build_model(cls, values, data.get("unset", []))
             return (classes.build_dataclass if kind == "dataclass" else classes.build_namedtuple)(cls, values)

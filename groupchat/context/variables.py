@@ -11,8 +11,8 @@ from typing import Any, Self
 from pydantic import BaseModel
 from pydantic_core import core_schema
 
+from groupchat._util.text import suggest
 from groupchat.errors import DefinitionError, MissingVariableError
-from groupchat.text import suggest
 
 
 class ContextVariables(MutableMapping[str, Any]):

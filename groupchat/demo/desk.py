@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from groupchat import ConversableAgent, DefaultPattern, OnCondition, Pattern, RevertToUserTarget, UserProxyAgent, tool
+from groupchat.demo.rule_model import StandIn
 from groupchat.demo.shop import Shop
-from groupchat.demo.stand_in import StandIn
 
 if TYPE_CHECKING:
     from groupchat.models.config import LLMConfigLike

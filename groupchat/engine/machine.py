@@ -7,9 +7,9 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import Any, TypeAlias
 
-from groupchat.engine.core.effects import Step
-from groupchat.engine.core.frame import Frame
-from groupchat.engine.steps import ends, inbox, onward, reply, send, tools, turn
+from groupchat.engine.effects import Step
+from groupchat.engine.frame import Frame
+from groupchat.engine.steps import inbox, next_speaker, open_and_close, reply, send, tools, turn_start
 from groupchat.state import phases
 
 _StepFunction: TypeAlias = Callable[[Frame, Any], Step[None]]
@@ -21,22 +21,22 @@ def _imported_on_first_use(name: str) -> _StepFunction:
 
 
 STEPS: dict[type[phases.Phase], _StepFunction] = {
-    phases.Open: ends.open_chat,
-    phases.Update: turn.update,
-    phases.Screen: _imported_on_first_use("groupchat.engine.steps.guard:screen"),
-    phases.Conditions: turn.try_conditions,
+    phases.Open: open_and_close.open_chat,
+    phases.Update: turn_start.update,
+    phases.Screen: _imported_on_first_use("groupchat.engine.steps.guardrails:screen"),
+    phases.Conditions: turn_start.try_conditions,
     phases.Reply: reply.reply,
     phases.Edit: send.edit,
-    phases.Review: _imported_on_first_use("groupchat.engine.steps.guard:review"),
+    phases.Review: _imported_on_first_use("groupchat.engine.steps.guardrails:review"),
     phases.Send: send.send,
     phases.Tools: tools.run_tools,
-    phases.Decide: onward.decide,
-    phases.Follow: onward.follow,
-    phases.Nested: onward.run_nested,
+    phases.Decide: next_speaker.decide,
+    phases.Follow: next_speaker.follow,
+    phases.Nested: next_speaker.run_nested,
     phases.Panel: _imported_on_first_use("groupchat.engine.flows.panel:play_round"),
     phases.ReadInbox: inbox.read_inbox,
     phases.Held: inbox.wait_while_held,
-    phases.Summary: ends.sum_up,
+    phases.Summary: open_and_close.sum_up,
 }
 
 

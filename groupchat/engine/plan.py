@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from groupchat._util.text import listing, suggest
 from groupchat.agents.agent import AgentBase
 from groupchat.agents.guardrails import LLMGuardrail
-from groupchat.engine.core.redacting import redactor_of
-from groupchat.engine.core.rooms import Member, Room
-from groupchat.engine.core.routes import is_immediate
-from groupchat.engine.core.seams import flows, runners
-from groupchat.engine.renaming import new_names
+from groupchat.agents.redactor import redactor_of
+from groupchat.engine.former_names import new_names
+from groupchat.engine.group_plan import Member, Room
+from groupchat.engine.interfaces import flows, runners
+from groupchat.engine.routes import is_immediate
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.targets import TransitionTarget
 from groupchat.models.config import LLMConfig
 from groupchat.models.prompt import ToolOffer
 from groupchat.patterns.dialogue import DialoguePattern
 from groupchat.patterns.pattern import Pattern
-from groupchat.text import listing, suggest
 from groupchat.tools.delegate import Delegate
 from groupchat.tools.tool import Tool, ToolSource
 

@@ -8,9 +8,9 @@ from difflib import get_close_matches
 from typing import Any
 from unicodedata import normalize
 
+from groupchat._util.structs import frozen_struct
 from groupchat.errors import DefinitionError, GroupChatError
-from groupchat.messages import MessageDict, read_messages
-from groupchat.structs import frozen_struct
+from groupchat.messages.message import MessageDict, read_messages
 
 NO_FUNCTION = "None"  # Swarm's case files spell it so
 

@@ -13,14 +13,14 @@ from groupchat.api.options import ResumeOptions, StartOptions
 from groupchat.api.result import ChatResult
 from groupchat.api.usage import Usage
 from groupchat.context.variables import ContextVariables
-from groupchat.engine.core.effects import CallTool, Effect, Fetch
-from groupchat.engine.core.frame import Frame
+from groupchat.engine.effects import CallTool, Effect, Fetch
+from groupchat.engine.frame import Frame
 from groupchat.evals.cases import Case
 from groupchat.evals.probe import described_failure
 from groupchat.evals.report import EvalRun, MadeCall
-from groupchat.messages import Message, ToolResult
+from groupchat.messages.message import Message, ToolResult
 from groupchat.patterns.pattern import Pattern
-from groupchat.runtime.recorder import Journal
+from groupchat.runtime.journal import Journal
 from groupchat.runtime.settings import RunSettings
 from groupchat.state.chat import ChatState, Conversation, Path
 from groupchat.state.records import ToolOutcome

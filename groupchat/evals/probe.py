@@ -11,14 +11,14 @@ from groupchat.api import launch
 from groupchat.api.options import StartOptions
 from groupchat.api.result import ChatResult
 from groupchat.context.variables import ContextVariables
-from groupchat.engine.core.effects import CallModel, CallTool, Effect, Fetch, Halt
-from groupchat.engine.core.frame import Frame
+from groupchat.engine.effects import CallModel, CallTool, Effect, Fetch, Halt
+from groupchat.engine.frame import Frame
 from groupchat.errors import DefinitionError, GroupChatError
 from groupchat.evals.cases import Case
 from groupchat.evals.report import EvalRun
-from groupchat.messages import Message, ToolResult
+from groupchat.messages.message import Message, ToolResult
 from groupchat.patterns.pattern import Pattern
-from groupchat.runtime.recorder import Journal
+from groupchat.runtime.journal import Journal
 from groupchat.runtime.settings import RunSettings
 from groupchat.state.chat import ChatState, Conversation, Path
 from groupchat.state.phases import Reply, Summary, Tools

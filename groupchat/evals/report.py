@@ -13,8 +13,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
+from groupchat._util.structs import frozen_struct
 from groupchat.evals.cases import Case, CaseError
-from groupchat.structs import frozen_struct
 
 FORMAT_VERSION = 2  # it added the turns of whole conversations
 _Z_95 = 1.959964

@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from groupchat._util.text import printable
 from groupchat.evals.report import CaseResult, EvalReport
 from groupchat.evals.thresholds import ThresholdSuggestion
-from groupchat.text import printable
 
 MOST_LISTED = 50
 _MOST_COLUMNS = 12

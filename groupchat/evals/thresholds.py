@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from groupchat.engine.core.rooms import Member
+from groupchat.engine.group_plan import Member
 from groupchat.engine.plan import Plan
 from groupchat.errors import DefinitionError
-from groupchat.evals import judging
+from groupchat.evals import score
 from groupchat.evals.cases import Case
 from groupchat.evals.files import Cases, load_cases
 from groupchat.patterns.pattern import Pattern
@@ -71,7 +71,7 @@ def suggest_thresholds(pattern: Pattern, cases: Cases) -> list[ThresholdSuggesti
         DefinitionError: No case starts with an agent that has a `SemanticCondition`.
     """
     room = Plan(pattern).root
-    fitted = [judging.fitted(case, room) for case in load_cases(cases) if not case.turn]
+    fitted = [score.fitted(case, room) for case in load_cases(cases) if not case.turn]
     found = []
     for member in room.members.values():
         own = [case for case in fitted if (case.start or pattern.initial_agent.name) == member.name]
@@ -89,7 +89,7 @@ def _scored(member: Member, case: Case) -> _Scored:
     wanted = {
         target
         for name, target in zip(rules, targets, strict=True)
-        if target == case.agent or case.function in (name, judging.short_name(name))
+        if target == case.agent or case.function in (name, score.short_name(name))
     }
     scores = SemanticCondition.choose(conditions, [True] * len(rules), case.text, targets=targets).scores
     best, lead = best_and_lead(scores, targets)

@@ -9,8 +9,8 @@ from contextlib import suppress
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
+from groupchat._util.text import printable, suggest
 from groupchat.errors import ExpressionError, MissingVariableError
-from groupchat.text import printable, suggest
 
 MISSING: Any = object()
 

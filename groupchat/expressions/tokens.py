@@ -8,9 +8,9 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from groupchat._util.text import printable
 from groupchat.errors import ExpressionSyntaxError
 from groupchat.expressions.tree import Literal, Node, Variable
-from groupchat.text import printable
 
 MAX_NUMBER_LENGTH = 100
 _SHOWN_EACH_SIDE = 60

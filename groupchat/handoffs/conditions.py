@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeGuard, Unpack
 
-from groupchat.builtin import builtin
-from groupchat.callbacks import TakesRun
+from groupchat._util.overrides import builtin
+from groupchat._util.structs import struct
+from groupchat.callbacks.active_chat import AnyAgent
+from groupchat.callbacks.takes_run import TakesRun
 from groupchat.context.template import ContextStr
 from groupchat.context.variables import ContextVariables
 from groupchat.errors import DefinitionError
 from groupchat.expressions import ContextExpression
 from groupchat.handoffs.part import Callback, Part
-from groupchat.messages import MessageDict
-from groupchat.scope import AnyAgent
-from groupchat.structs import struct
+from groupchat.messages.message import MessageDict
 
 if TYPE_CHECKING:
-    from groupchat.hints import NoOptions
+    from groupchat.callbacks.hints import NoOptions
 
 
 class LLMCondition(Part):

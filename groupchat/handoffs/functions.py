@@ -6,15 +6,15 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
 
-from groupchat.builtin import builtin
+from groupchat._util.overrides import builtin
+from groupchat.callbacks.active_chat import Agent
+from groupchat.callbacks.run_context import check_fits
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.part import name_of
 from groupchat.handoffs.targets import TargetLike, TransitionTarget, as_target
-from groupchat.run_context import check_fits
-from groupchat.scope import Agent
 
 if TYPE_CHECKING:
-    from groupchat.hints import NoOptions
+    from groupchat.callbacks.hints import NoOptions
 
 
 @dataclass

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Self, TypeVar
 
+from groupchat.callbacks.active_chat import Agent, refuse_inside_chat
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.conditions import (
     AvailableLike,
@@ -15,7 +16,6 @@ from groupchat.handoffs.conditions import (
     as_llm_condition,
 )
 from groupchat.handoffs.targets import TargetLike, TransitionTarget, as_target
-from groupchat.scope import Agent, refuse_inside_chat
 
 
 class OnCondition:

@@ -6,14 +6,14 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
+from groupchat._util.text import listing, refuse_unknown
+from groupchat.callbacks.active_chat import Agent, AnyAgent
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.targets import TransitionTarget
-from groupchat.messages import Opening
-from groupchat.scope import Agent, AnyAgent
-from groupchat.text import listing, refuse_unknown
+from groupchat.messages.message import Opening
 
 if TYPE_CHECKING:
-    from groupchat.hints import NoOptions
+    from groupchat.callbacks.hints import NoOptions
 
 SummaryMethod: TypeAlias = Literal["last_msg", "reflection_with_llm"] | Callable[..., Any] | None
 """How a chat is summed up: by its last message, by a model, by a function of yours, or not at all."""

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
+from groupchat._util.text import listing, require_count
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.targets import TransitionTarget
-from groupchat.text import listing, require_count
 
 if TYPE_CHECKING:
-    from groupchat.hints import NoOptions
+    from groupchat.callbacks.hints import NoOptions
 
 MergeRule: TypeAlias = Literal["add", "first", "last"] | Callable[[Any, list[Any]], Any]
 """What becomes of a variable that several branches change. `ParallelTarget` explains each rule."""

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from groupchat._util.text import suggest
 from groupchat.errors import DefinitionError
-from groupchat.text import suggest
 
 if TYPE_CHECKING:
     # Seen as a pydantic model, each subclass would be given an `__init__` that takes its own fields alone.

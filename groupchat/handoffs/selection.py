@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
-from groupchat.builtin import builtin
-from groupchat.callbacks import TakesRun
+from groupchat._util.overrides import builtin
+from groupchat.callbacks.active_chat import AnyAgent
+from groupchat.callbacks.takes_run import TakesRun
 from groupchat.context.template import ContextStr
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.part import Callback, Part
-from groupchat.scope import AnyAgent
 
 if TYPE_CHECKING:
-    from groupchat.hints import NoOptions
+    from groupchat.callbacks.hints import NoOptions
 
 AGENT_LIST = "{agentlist}"
 

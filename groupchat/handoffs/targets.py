@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
-from groupchat.builtin import builtin
-from groupchat.chat_view import ChatView
+from groupchat._util.overrides import builtin
+from groupchat._util.structs import struct
+from groupchat.callbacks.active_chat import Agent, AnyAgent
+from groupchat.callbacks.chat_view import ChatView
 from groupchat.errors import DefinitionError, RoutingError
 from groupchat.handoffs.part import Part
 from groupchat.handoffs.selection import GroupManagerSelectionMessage, SelectionMessageLike, as_selection_message
-from groupchat.scope import Agent, AnyAgent
-from groupchat.structs import struct
 
 if TYPE_CHECKING:
-    from groupchat.hints import NoOptions
+    from groupchat.callbacks.hints import NoOptions
 
 
 @builtin

@@ -16,9 +16,9 @@ from a2a.types import TaskState
 from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
 from a2a.utils.errors import TaskNotFoundError
 
-from groupchat.attachments import MAX_MESSAGE_BYTES, Attachment, with_files
 from groupchat.errors import DefinitionError
 from groupchat.integrations.a2a_parts import extension_in, file_in, text_in
+from groupchat.messages.attachments import MAX_MESSAGE_BYTES, Attachment, with_files
 from groupchat.models.calls import TextSink
 
 _POLL_SECONDS = 0.5

@@ -10,7 +10,7 @@ from a2a.helpers import get_data_parts
 from a2a.types import Message, Part
 from google.protobuf.json_format import MessageToDict
 
-from groupchat.attachments import Attachment, bytes_in, media_type
+from groupchat.messages.attachments import Attachment, bytes_in, media_type
 from groupchat.models.prompt import File, Image, content_parts
 from groupchat.providers.dialects.audience import plain_part
 

@@ -9,9 +9,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from typing import Any
 
-from groupchat.attachments import Attachment, with_files
 from groupchat.errors import DefinitionError, ToolServerError
-from groupchat.messages import MessageDict
+from groupchat.messages.attachments import Attachment, with_files
+from groupchat.messages.message import MessageDict
 
 MAX_TOOLS = 10_000
 

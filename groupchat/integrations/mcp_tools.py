@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 from urllib.parse import urlsplit
 
+from groupchat._util.extras import needs
+from groupchat._util.text import listing, suggest
 from groupchat.errors import DefinitionError
-from groupchat.extras import needs
 from groupchat.integrations.mcp_connection import Connection
 from groupchat.models.settings import public_url
 from groupchat.providers.dialects.failures import redacted
 from groupchat.runtime.threads import blocking
-from groupchat.text import listing, suggest
 from groupchat.tools.approval import check_terms
 from groupchat.tools.tool import Tool, ToolOptions, ToolSource
 

@@ -11,24 +11,24 @@ from hashlib import sha256
 from importlib import import_module
 from typing import Any
 
+from groupchat._util.extras import needs
+from groupchat._util.text import shortened
 from groupchat.api.agents import ConversableAgent
-from groupchat.engine.core.asking import ask_person
-from groupchat.engine.core.cue import Cue
-from groupchat.engine.core.effects import Ask, Fetch, Step
-from groupchat.engine.core.frame import Frame
-from groupchat.engine.core.onlookers import transcript
-from groupchat.engine.core.seams import Again, Speaker, Spoken
-from groupchat.engine.speakers.model import ModelSpeaker
+from groupchat.engine.effects import Ask, Fetch, Step
+from groupchat.engine.frame import Frame
+from groupchat.engine.history.shared_view import transcript
+from groupchat.engine.interfaces import Again, Speaker, Spoken
+from groupchat.engine.replies.model import ModelSpeaker
+from groupchat.engine.replies.source import Cue
+from groupchat.engine.requests import ask_person
 from groupchat.engine.steps.approvals import approval_prompt
 from groupchat.errors import DefinitionError, ModelError
-from groupchat.extras import needs
 from groupchat.handoffs.handoffs import Handoffs, OnContextCondition
-from groupchat.messages import Message, read_messages, with_attachments, without_handoffs
+from groupchat.messages.message import Message, read_messages, with_attachments, without_handoffs
 from groupchat.models.calls import TextSink
 from groupchat.models.settings import public_url
 from groupchat.providers.dialects.failures import redacted
 from groupchat.state.records import Answer, Question, Route
-from groupchat.text import shortened
 
 
 class RemoteAgent(ConversableAgent):

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from groupchat.extras import needs
+from groupchat._util.extras import needs
 from groupchat.runtime.console import writable
 
 with needs("otel"):

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 from groupchat import events
-from groupchat.extras import needs
-from groupchat.messages import MessageDict, text_of
+from groupchat._util.extras import needs
+from groupchat.messages.message import MessageDict, text_of
 from groupchat.models.calls import Model, ModelReply
 from groupchat.models.config import LLMConfig
-from groupchat.providers.naming import Environment, provider_and_model
+from groupchat.providers.model_names import Environment, provider_and_model
 from groupchat.providers.prices import cost_of
 from groupchat.runtime import listeners
 from groupchat.state.chat import Path

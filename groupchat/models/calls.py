@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from groupchat.messages import MessageDict, ToolCall
+from groupchat._util.structs import struct
+from groupchat.messages.message import MessageDict, ToolCall
 from groupchat.models import chat_format
 from groupchat.models.prompt import Prompt
-from groupchat.structs import struct
 
 if TYPE_CHECKING:
     from groupchat.models.config import LLMConfig

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from groupchat.messages import Content, MessageDict, read_messages, to_json
+from groupchat.messages.message import Content, MessageDict, read_messages, to_json
 from groupchat.models.prompt import (
     Call,
     ContentPart,

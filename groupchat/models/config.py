@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, Union, Unpack
 
+from groupchat._util.text import listing, suggest
 from groupchat.errors import DefinitionError
 from groupchat.models.calls import Model
 from groupchat.models.config_files import config_list_from_json, filter_config
@@ -23,7 +24,6 @@ from groupchat.models.settings import (
     plain_copy,
     public_url,
 )
-from groupchat.text import listing, suggest
 
 if TYPE_CHECKING:
     from groupchat.models.keywords import ModelOptions

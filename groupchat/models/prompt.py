@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import field
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
-from groupchat.messages import Content, Role
-from groupchat.structs import frozen_struct, struct
+from groupchat._util.structs import frozen_struct, struct
+from groupchat.messages.message import Content, Role
 
 T = TypeVar("T")
 _Self = TypeVar("_Self", bound="Memoized")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+from groupchat._util.text import suggest
 from groupchat.errors import DefinitionError
 from groupchat.models.keys import KNOWN_KEYS, expected_instead
-from groupchat.text import suggest
 
 ModelSettings: TypeAlias = dict[str, Any]
 """One model's settings, by name."""

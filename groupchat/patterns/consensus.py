@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 from random import Random
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
+from groupchat._util.generics import NeededDeps
+from groupchat._util.text import listing, refuse_unknown, require_count
 from groupchat.agents.agent import AgentBase
 from groupchat.context.typed import ContextLike
 from groupchat.errors import DefinitionError
-from groupchat.generic import NeededDeps
 from groupchat.patterns.pattern import Pattern, WholeChatOptions
-from groupchat.text import listing, refuse_unknown, require_count
 
 if TYPE_CHECKING:
     import networkx as nx

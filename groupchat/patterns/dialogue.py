@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, Unpack
 
+from groupchat._util.generics import NeededDeps
+from groupchat._util.overrides import builtin
+from groupchat._util.text import refuse_unknown, require_count
 from groupchat.agents.agent import AgentBase
-from groupchat.builtin import builtin
-from groupchat.chat_view import ChatView
+from groupchat.callbacks.chat_view import ChatView
 from groupchat.context.typed import ContextLike
 from groupchat.errors import DefinitionError
-from groupchat.generic import NeededDeps
 from groupchat.handoffs.nested import SummaryMethod
 from groupchat.handoffs.targets import TargetLike
-from groupchat.messages import MessageDict
+from groupchat.messages.message import MessageDict
 from groupchat.patterns.pattern import Pattern, WholeChatOptions
-from groupchat.text import refuse_unknown, require_count
 
 _TURNS_WITHOUT_LIMIT = 100
 

@@ -6,21 +6,21 @@ from collections.abc import Callable, Iterable, Mapping
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 
+from groupchat._util.generics import NeededDeps, Subscriptable
+from groupchat._util.overrides import builtin
+from groupchat._util.text import refuse_unknown
 from groupchat.agents.agent import AgentBase
 from groupchat.agents.redaction import RedactionGuardrail
-from groupchat.builtin import builtin
-from groupchat.chat_view import ChatView
+from groupchat.callbacks.chat_view import ChatView
 from groupchat.context.typed import ContextLike, class_of, variables_in
 from groupchat.context.variables import ContextVariables, snapshot
 from groupchat.errors import DefinitionError
-from groupchat.generic import NeededDeps, Subscriptable
 from groupchat.handoffs.nested import SummaryMethod, check_summary
 from groupchat.handoffs.targets import TargetLike, TerminateTarget, as_target
-from groupchat.messages import MessageDict
-from groupchat.text import refuse_unknown
+from groupchat.messages.message import MessageDict
 
 if TYPE_CHECKING:
-    from groupchat.hints import NoOptions
+    from groupchat.callbacks.hints import NoOptions
 
 ContextUpgrade: TypeAlias = Callable[[dict[str, Any]], Any]
 """A function that changes a stored chat's variables, or returns new ones, for a later version."""
@@ -158,7 +158,7 @@ class Pattern(Subscriptable[NeededDeps]):
 
     def _repr_svg_(self) -> str:
         """A pattern draws itself in a notebook."""
-        graph: Callable[..., str] = resolve_name("groupchat.analysis.graphing:graph")  # it stands in a higher layer
+        graph: Callable[..., str] = resolve_name("groupchat.analysis.graph:graph")  # it stands in a higher layer
         return graph(self, format="svg")
 
     @classmethod

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
+from groupchat._util.generics import NeededDeps
+from groupchat._util.overrides import builtin
 from groupchat.agents.agent import AgentBase
-from groupchat.builtin import builtin
-from groupchat.chat_view import ChatView
+from groupchat.callbacks.chat_view import ChatView
 from groupchat.context.typed import ContextLike
 from groupchat.errors import DefinitionError
-from groupchat.generic import NeededDeps
 from groupchat.handoffs.nested import SummaryMethod
 from groupchat.handoffs.selection import SelectionMessageLike
 from groupchat.handoffs.targets import AskUserTarget, GroupManagerTarget, RandomAgentTarget, TargetLike

@@ -10,11 +10,11 @@ from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
 
-from groupchat.messages import ToolCall
+from groupchat._util.text import wire_name
+from groupchat.messages.message import ToolCall
 from groupchat.models.calls import ModelReply, ModelRequest, TokenUse
 from groupchat.providers.clients.base import Client
 from groupchat.providers.dialects.fields import request_fields
-from groupchat.text import wire_name
 
 FORMAT_VERSION = 1
 

@@ -7,15 +7,15 @@ from dataclasses import replace
 from pkgutil import resolve_name
 from urllib.parse import quote, urlsplit
 
+from groupchat._util.text import listing
 from groupchat.errors import DefinitionError
 from groupchat.models.settings import ModelSettings, public_url
 from groupchat.providers.dialects.base import Dialect, Endpoint, Provider
 from groupchat.providers.dialects.chat_completions import ChatCompletions
 from groupchat.providers.dialects.fields import REASONING_MODEL
 from groupchat.providers.hosts import may_send_keys
-from groupchat.providers.naming import Environment, label_of, provider_and_model
-from groupchat.providers.table import ANY_SERVER, PROVIDERS
-from groupchat.text import listing
+from groupchat.providers.model_names import Environment, label_of, provider_and_model
+from groupchat.providers.registry import ANY_SERVER, PROVIDERS
 
 _RESPONSES = "groupchat.providers.dialects.openai_responses:OpenAIResponses"
 _LEAST_OUTPUT_TOKENS = 16  # the Responses API refuses a lower limit

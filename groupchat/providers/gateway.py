@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count
 
+from groupchat._util.structs import struct
 from groupchat.errors import ContextLengthError, DefinitionError, ModelError
 from groupchat.models.calls import Model, ModelReply, ModelRequest, TextSink, prompt_of, request_for
 from groupchat.models.config import LLMConfig
@@ -18,9 +19,8 @@ from groupchat.providers.clients.base import Client, InProcessClient, Listeners,
 from groupchat.providers.dialects.base import Quirk
 from groupchat.providers.dialects.failures import AttemptError, redacted
 from groupchat.providers.endpoints import endpoint_of
-from groupchat.providers.naming import Environment
+from groupchat.providers.model_names import Environment
 from groupchat.providers.prices import cost_at
-from groupchat.structs import struct
 
 LONGEST_WAIT = 60.0
 _FIRST_WAIT = 0.5

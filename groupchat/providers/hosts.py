@@ -5,8 +5,8 @@ from __future__ import annotations
 from urllib.parse import urlsplit
 
 from groupchat.models.settings import ModelSettings
-from groupchat.providers.naming import Environment
-from groupchat.providers.table import PROVIDERS
+from groupchat.providers.model_names import Environment
+from groupchat.providers.registry import PROVIDERS
 
 _AZURE = (
     "api.cognitive.microsoft.com",

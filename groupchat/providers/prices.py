@@ -10,7 +10,7 @@ from groupchat.models.calls import Model, TokenUse
 from groupchat.models.catalog import facts_about
 from groupchat.models.config import LLMConfig
 from groupchat.models.settings import ModelSettings
-from groupchat.providers.naming import label_of
+from groupchat.providers.model_names import label_of
 
 _ON_OWN_MACHINE = ("ollama/", "lm_studio/", "llamafile/")
 _PROMPT = "input_cost_per_token"

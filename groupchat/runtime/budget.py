@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from groupchat.engine.core.effects import Halt
+from groupchat._util.text import listing
+from groupchat.engine.effects import Halt
 from groupchat.errors import DefinitionError
 from groupchat.models.calls import TokenUse
 from groupchat.models.config import LLMConfig
 from groupchat.providers import prices
 from groupchat.state.chat import ChatState
-from groupchat.text import listing
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,10 +10,10 @@ from contextvars import ContextVar
 from typing import Protocol
 
 from groupchat import events
-from groupchat.messages import Message
+from groupchat._util.text import printable, shortened
+from groupchat.messages.message import Message
 from groupchat.state.chat import Path
 from groupchat.state.records import Decision
-from groupchat.text import printable, shortened
 
 _DIM = "2"
 _SPEAKER_COLOURS = ("1;36", "1;32", "1;35", "1;34", "1;33")

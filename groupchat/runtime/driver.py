@@ -11,8 +11,13 @@ from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from groupchat import events
+from groupchat._util.structs import struct
+from groupchat.callbacks.active_chat import active_chat
+from groupchat.callbacks.run_context import takes_run, with_run
 from groupchat.engine import machine
-from groupchat.engine.core.effects import (
+from groupchat.engine.chat_view import Scope
+from groupchat.engine.context_changes import save_context
+from groupchat.engine.effects import (
     Ask,
     CallModel,
     CallTool,
@@ -25,23 +30,18 @@ from groupchat.engine.core.effects import (
     RunSteps,
     Step,
 )
-from groupchat.engine.core.frame import Frame, Run
-from groupchat.engine.core.outside import Scope
-from groupchat.engine.core.saving import save_context
-from groupchat.engine.history.fitting import check_policy
+from groupchat.engine.frame import Frame, Run
+from groupchat.engine.history.window import check_policy
 from groupchat.engine.plan import Plan
-from groupchat.engine.reopening import EXPIRED, take_answer
-from groupchat.run_context import takes_run, with_run
-from groupchat.runtime import parallel, people, threads
+from groupchat.engine.submission import EXPIRED, take_answer
+from groupchat.runtime import human_input, parallel, threads
+from groupchat.runtime.journal import Journal
 from groupchat.runtime.model_calls import ModelCalls
-from groupchat.runtime.recorder import Journal
-from groupchat.runtime.relay import Relay
 from groupchat.runtime.settings import RunSettings
+from groupchat.runtime.stream_relay import Relay
 from groupchat.runtime.tool_calls import call_function, run_tool
-from groupchat.scope import active_chat
 from groupchat.state.phases import NEXT, Done, Open, ReadInbox, Tools
 from groupchat.state.records import Answer, Question, ToolOutcome
-from groupchat.structs import struct
 from groupchat.tools.tool import Tool
 
 T = TypeVar("T")
@@ -306,11 +306,11 @@ class Driver:
 
     async def _ask(self, frame: Frame, effect: Ask) -> None:
         cursor = frame.cursor
-        cursor.pending = people.still_open(effect, cursor)
+        cursor.pending = human_input.still_open(effect, cursor)
         if self.settings.human == "pause" and cursor.pending:
             for question in cursor.pending:
                 frame.emit(events.InputRequested, question)
-            raise people.pause_for(cursor.pending[0])
+            raise human_input.pause_for(cursor.pending[0])
         while cursor.pending:
             question = cursor.pending[0]
             await self.before_effect(frame, events.InputRequested, question)
@@ -325,9 +325,9 @@ class Driver:
 
     async def _answer_to(self, question: Question, effect: Ask) -> Answer:
         settings = self.settings
-        answer = await people.answer_to(question, settings.human, effect.through, settings.console)
+        answer = await human_input.answer_to(question, settings.human, effect.through, settings.console)
         if answer is None and settings.can_wait:
-            raise people.pause_for(question)
+            raise human_input.pause_for(question)
         if answer and answer.approved and question.has_expired:
             return EXPIRED
         return answer or Answer("exit")

@@ -11,15 +11,15 @@ from time import perf_counter
 from typing import TYPE_CHECKING, cast
 
 from groupchat import events
-from groupchat.engine.core.asking import record_of
-from groupchat.engine.core.effects import Basis, CallModel
-from groupchat.engine.core.frame import Frame
-from groupchat.engine.core.redacting import Redactor
+from groupchat.agents.redactor import Redactor
+from groupchat.engine.effects import Basis, CallModel
+from groupchat.engine.frame import Frame
+from groupchat.engine.requests import record_of
 from groupchat.models.calls import ModelReply, prompt_of, request_for
 from groupchat.models.config import LLMConfig
 from groupchat.providers.gateway import ModelGateway
 from groupchat.runtime.budget import Meter
-from groupchat.runtime.relay import Relay
+from groupchat.runtime.stream_relay import Relay
 from groupchat.state.records import ModelCall
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from contextvars import ContextVar
 from functools import partial
 from types import MappingProxyType
 
-from groupchat.engine.core.effects import Halt, OutOfTime, RunChats
-from groupchat.engine.core.frame import Frame
+from groupchat.engine.effects import Halt, OutOfTime, RunChats
+from groupchat.engine.frame import Frame
 from groupchat.state.phases import Done
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import field
 
-from groupchat.engine.core.frame import Frame
+from groupchat._util.structs import struct
+from groupchat.engine.frame import Frame
 from groupchat.runtime.budget import Budget
+from groupchat.runtime.human_input import Human, HumanFunction
+from groupchat.runtime.journal import Journal
 from groupchat.runtime.listeners import Listener
-from groupchat.runtime.people import Human, HumanFunction
-from groupchat.runtime.recorder import Journal
-from groupchat.runtime.stopping import Stopper
+from groupchat.runtime.stopper import Stopper
 from groupchat.runtime.tool_calls import ToolErrorHook
-from groupchat.structs import struct
 
 
 @struct

@@ -11,12 +11,12 @@ from functools import partial
 from time import perf_counter
 from typing import Any, TypeAlias
 
-from groupchat.engine.core.effects import CallTool
-from groupchat.engine.core.frame import Frame
-from groupchat.engine.core.private_context import PrivateValues
-from groupchat.engine.core.routes import route_to
+from groupchat.context.copies import PrivateValues
+from groupchat.engine.effects import CallTool
+from groupchat.engine.frame import Frame
+from groupchat.engine.routes import route_to
 from groupchat.errors import DefinitionError
-from groupchat.messages import ToolCall, ToolResult, to_json
+from groupchat.messages.message import ToolCall, ToolResult, to_json
 from groupchat.runtime import threads
 from groupchat.state.records import ToolOutcome
 from groupchat.tools.failures import describe_failure

@@ -12,7 +12,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from groupchat.text import wire_name
+from groupchat._util.text import wire_name
 
 _MOST_FILES = 10_000  # that are looked at for changes
 

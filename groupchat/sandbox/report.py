@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from groupchat.attachments import with_files
+from groupchat._util.text import encodable, listing
 from groupchat.errors import DefinitionError
-from groupchat.messages import MessageDict
-from groupchat.sandbox.confined import Finished, Limits
-from groupchat.text import encodable, listing
+from groupchat.messages.attachments import with_files
+from groupchat.messages.message import MessageDict
+from groupchat.sandbox.confinement import Finished, Limits
 
 MAX_SHOWN_CHARACTERS = 20_000
 MAX_ATTACHMENTS = 10

@@ -14,13 +14,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
+from groupchat._util.text import encodable, listing, require_count
+from groupchat.callbacks.run_context import RunContext
 from groupchat.errors import DefinitionError
-from groupchat.run_context import RunContext
 from groupchat.sandbox import folders
-from groupchat.sandbox.confined import Confinement, Limits
+from groupchat.sandbox.confinement import Confinement, Limits
 from groupchat.sandbox.mechanisms import MECHANISMS, Mechanism
 from groupchat.sandbox.report import report
-from groupchat.text import encodable, listing, require_count
 from groupchat.tools.tool import Tool, ToolSource
 
 PathLike: TypeAlias = str | os.PathLike[str]

@@ -13,7 +13,7 @@ from functools import lru_cache
 from importlib.resources import files
 from typing import TypeAlias
 
-from groupchat.extras import needs
+from groupchat._util.extras import needs
 from groupchat.semantic.embedders import Embedder
 from groupchat.semantic.space import Matrix, Space
 

@@ -8,8 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from groupchat._util.extras import needs
 from groupchat.errors import DefinitionError, ModelError
-from groupchat.extras import needs
 
 with needs("semantic"):
     import numpy as np

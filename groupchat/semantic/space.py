@@ -6,8 +6,8 @@ import threading
 from functools import lru_cache
 from typing import TypeAlias
 
+from groupchat._util.extras import needs
 from groupchat.errors import DefinitionError
-from groupchat.extras import needs
 from groupchat.semantic.embedders import Embedder
 
 with needs("semantic"):

@@ -8,20 +8,19 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
 
+from groupchat._util.extras import needs
+from groupchat._util.generics import NeededDeps
+from groupchat._util.text import require_count
 from groupchat.engine.plan import Plan
 from groupchat.errors import DefinitionError
-from groupchat.extras import needs
-from groupchat.generic import NeededDeps
 from groupchat.patterns.pattern import Pattern
 from groupchat.providers.gateway import ModelGateway
 from groupchat.runtime.budget import Budget
 from groupchat.server.access import Gate
-from groupchat.server.capacity import room_for_runs
-from groupchat.server.options import ServerLimits
-from groupchat.server.people import People
+from groupchat.server.options import ServerLimits, room_for_runs
+from groupchat.server.roles import People
 from groupchat.stores import StoreLike, open_store
-from groupchat.stores.reading import keep_chats_of
-from groupchat.text import require_count
+from groupchat.stores.reader import keep_chats_of
 
 DRAIN_SECONDS = 25
 
@@ -116,7 +115,7 @@ class ChatServer:
         self._a2a = None
         if a2a:
             with needs("a2a"):
-                from groupchat.server.a2a_routes import A2ARoutes
+                from groupchat.server.a2a.routes import A2ARoutes
             self._a2a = A2ARoutes(self._service, gate, title, has_token=token is not None)
             routes += self._a2a.routes()
         self._app: Any = Starlette(routes=routes, lifespan=self._lifespan)

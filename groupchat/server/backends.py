@@ -7,25 +7,25 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from groupchat._util.structs import struct
+from groupchat.agents.redactor import Redactor
 from groupchat.api import launch
-from groupchat.api.posting import store_submission
+from groupchat.api.post import store_submission
 from groupchat.api.result import ChatResult
 from groupchat.context.variables import ContextVariables
-from groupchat.engine.core.redacting import Redactor
 from groupchat.engine.plan import Plan
-from groupchat.engine.reopening import Submission
+from groupchat.engine.submission import Submission
 from groupchat.errors import DefinitionError, GroupChatError
 from groupchat.events import ChatStarted, Event, MessageAdded
 from groupchat.patterns.pattern import Pattern
 from groupchat.runtime.settings import RunSettings
-from groupchat.runtime.stopping import Stopper
+from groupchat.runtime.stopper import Stopper
 from groupchat.server.options import Caller
 from groupchat.state.chat import WAS_INTERRUPTED, ChatState
 from groupchat.state.phases import Tools
-from groupchat.stores import ChatExistsError, Store, waiting
+from groupchat.stores import ChatExistsError, Store, executors
 from groupchat.stores.live import LiveChat, LiveChats
-from groupchat.stores.reading import read_state
-from groupchat.structs import struct
+from groupchat.stores.reader import read_state
 from groupchat.workers.client import WorkerClient
 
 Tell = Callable[[Event], None]
@@ -86,7 +86,7 @@ class InProcess:
 
     async def _start(self, job: Job, options: Any, settings: RunSettings) -> ChatResult:
         with suppress(ChatExistsError):  # the run that stores the first step has the thread, and any other is refused
-            await waiting.writing(self._store.create, job.thread_id, owner=job.caller.id, title=job.title)
+            await executors.writing(self._store.create, job.thread_id, owner=job.caller.id, title=job.title)
         context = ContextVariables({**(self._pattern.context_variables or {}), **job.context}).copy()
         options |= {"context_variables": context, "owner": job.caller.id}
         return (await launch.start(self._pattern, job.submission.reply or "", job.max_rounds, options, settings))[0]
@@ -102,7 +102,7 @@ class InProcess:
     async def _leave_to_owner(self, job: Job) -> ChatResult:
         redactor = Redactor(self._pattern.guardrails)
         await store_submission(self._store, job.thread_id, job.submission, redactor)
-        return ChatResult(await waiting.reading(read_state, self._store, job.thread_id))
+        return ChatResult(await executors.reading(read_state, self._store, job.thread_id))
 
 
 class OnWorkers:
@@ -132,7 +132,7 @@ class OnWorkers:
         tell(ChatStarted(job.thread_id, (), None, "", bool(job.length)))
         async for event in client.follow(job.thread_id, after):
             tell(event)
-        result = ChatResult(await waiting.reading(read_state, self._store, job.thread_id))
+        result = ChatResult(await executors.reading(read_state, self._store, job.thread_id))
         if result.stop_reason == "error":
             raise GroupChatError(result.stop_detail)
         return result

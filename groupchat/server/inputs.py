@@ -11,15 +11,15 @@ from ag_ui.core import ResumeEntry, RunAgentInput
 from pydantic import BaseModel, ValidationError
 from starlette.requests import Request
 
+from groupchat._util.text import encodable, is_name, shortened
+from groupchat.agents.redactor import Redactor
 from groupchat.api.result import ChatResult
-from groupchat.engine.core.redacting import Redactor
-from groupchat.engine.reopening import Reply, Submission, answer_in
-from groupchat.messages import MessageDict, Verbatim, text_of, with_attachments
+from groupchat.engine.submission import Reply, Submission, answer_in
+from groupchat.messages.message import MessageDict, Verbatim, text_of, with_attachments
 from groupchat.patterns.pattern import Pattern
 from groupchat.server.options import Caller, RefusedError, ServerLimits
-from groupchat.server.people import People
+from groupchat.server.roles import People
 from groupchat.state.commands import Say
-from groupchat.text import encodable, is_name, shortened
 
 Said: TypeAlias = str | MessageDict  # text, or what `with_files` gives
 _Shape = TypeVar("_Shape", bound=BaseModel)

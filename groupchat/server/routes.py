@@ -12,20 +12,20 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from groupchat.analysis.graphing import outline_svg
+from groupchat.analysis.graph import outline_svg
 from groupchat.api.result import ChatResult
-from groupchat.engine.reopening import Submission
+from groupchat.engine.submission import Submission
 from groupchat.errors import StoreError
 from groupchat.server import inputs
 from groupchat.server.access import Gate
-from groupchat.server.desk import Desk
+from groupchat.server.actions import Desk
 from groupchat.server.options import Caller, RefusedError
 from groupchat.server.responses import route
 from groupchat.server.runs import Feed
 from groupchat.server.service import Service
 from groupchat.server.views import THREADS_PER_PAGE, View, Views
-from groupchat.stores import ChatInfo, waiting
-from groupchat.stores.reading import forget_chat
+from groupchat.stores import ChatInfo, executors
+from groupchat.stores.reader import forget_chat
 
 
 class Routes:
@@ -56,7 +56,7 @@ class Routes:
     async def _health(self, request: Request) -> Response:
         """Open to anyone, since a balancer has no token."""
         try:
-            await waiting.reading(self._service.store.chats, limit=0)
+            await executors.reading(self._service.store.chats, limit=0)
             status = "draining" if self._service.is_draining else "ok"
         except StoreError:
             status = "no store"
@@ -81,7 +81,7 @@ class Routes:
         after = _cursor_in(request)
         found: list[ChatInfo] = []
         while len(found) < THREADS_PER_PAGE:
-            page = await waiting.reading(self._service.store.chats, owner=owner, limit=THREADS_PER_PAGE, after=after)
+            page = await executors.reading(self._service.store.chats, owner=owner, limit=THREADS_PER_PAGE, after=after)
             found += [info for info in page if info.owner is not None]
             if len(page) < THREADS_PER_PAGE:
                 break
@@ -99,7 +99,7 @@ class Routes:
         info, caller = await self._named(request)
         if info.owner != caller.id:
             raise RefusedError(403, "Only its owner may delete a thread.")
-        await waiting.writing(self._service.store.delete, info.id)
+        await executors.writing(self._service.store.delete, info.id)
         forget_chat(self._service.store, info.id)
         self._service.ring(info.id)
         return Response(status_code=204)

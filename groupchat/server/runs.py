@@ -14,10 +14,10 @@ from ag_ui.encoder import EventEncoder
 from groupchat.api.result import ChatResult
 from groupchat.errors import ChatBusyError, InboxFullError, ModelError
 from groupchat.events import Event
-from groupchat.server import outputs
-from groupchat.server.nested import open_questions
+from groupchat.server import agui
+from groupchat.server.nested_chats import open_questions
 from groupchat.server.options import Caller
-from groupchat.server.people import People
+from groupchat.server.roles import People
 from groupchat.state.chat import ChatState
 from groupchat.stores import ChatExistsError
 
@@ -79,7 +79,7 @@ class Feed:
         self._caller = caller
         self._people = people
         self._public_context = public_context
-        self._translator = outputs.Translator(caller, given.messages[-1].id if given.messages else None)
+        self._translator = agui.Translator(caller, given.messages[-1].id if given.messages else None)
         self._unread: list[str] = []
         self._unread_size = 0
         self._is_behind = False
@@ -108,12 +108,12 @@ class Feed:
         self._add(() if self._is_behind else self._translator.translate(event))
 
     def finish(self, result: ChatResult) -> None:
-        waiting = outputs.interrupts(result, self._caller, self._people)
+        waiting = agui.interrupts(result, self._caller, self._people)
         outcome = ui.RunFinishedInterruptOutcome(interrupts=waiting) if waiting else None
         finished = ui.RunFinishedEvent(**self._ids, outcome=outcome, result={"stopReason": result.stop_reason})
-        state = ui.StateSnapshotEvent(snapshot=outputs.visible_context(result, self._public_context))
+        state = ui.StateSnapshotEvent(snapshot=agui.visible_context(result, self._public_context))
         questions = open_questions(self._caller, result.state, self._people)
-        asked = [event for one in questions for event in outputs.whole_text(uuid4().hex, one.name, one.text)]
+        asked = [event for one in questions for event in agui.whole_text(uuid4().hex, one.name, one.text)]
         self._add([*self._closing(result), *asked, state, finished])
 
     def fail(self, error: Exception) -> None:
@@ -129,7 +129,7 @@ class Feed:
     def _closing(self, result: ChatResult | None) -> list[ui.BaseEvent]:
         closing = list(self._translator.close())
         if result and (self._is_behind or self._translator.needs_snapshot):
-            closing.append(ui.MessagesSnapshotEvent(messages=outputs.history(result, self._caller)))
+            closing.append(ui.MessagesSnapshotEvent(messages=agui.history(result, self._caller)))
         return closing
 
     def _add(self, events: Iterable[ui.BaseEvent]) -> None:

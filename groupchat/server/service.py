@@ -12,20 +12,20 @@ from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
 from groupchat.api.result import ChatResult
-from groupchat.engine.reopening import Submission
+from groupchat.engine.submission import Submission
 from groupchat.errors import ChatBusyError, ResumeError, StoreError, UnstorableError
 from groupchat.events import Event
 from groupchat.patterns.pattern import Pattern
 from groupchat.server import inputs
 from groupchat.server.backends import InProcess, Job, OnWorkers, Tell
 from groupchat.server.options import Caller, RefusedError, ServerLimits
-from groupchat.server.people import People, is_staff
+from groupchat.server.roles import People, is_staff
 from groupchat.server.runs import Feed, LiveRun
 from groupchat.server.unread import awaits_a_run
 from groupchat.state.commands import Command, Say
-from groupchat.stores import ChatExistsError, ChatInfo, Store, UnknownChatError, inbox, waiting
+from groupchat.stores import ChatExistsError, ChatInfo, Store, UnknownChatError, executors, inbox
 from groupchat.stores.base import QUEUED, RUNNING
-from groupchat.stores.reading import read_state
+from groupchat.stores.reader import read_state
 
 Answering = Callable[[ChatResult | None], Submission | None]  # what a request says to the chat; None for no run
 
@@ -51,7 +51,7 @@ class Service:
     async def reach(self, thread_id: str, caller: Caller) -> ChatInfo | None:
         """None for a thread that does not exist yet. Staff reach everyone's, but no chat that has no owner."""
         try:
-            info = await waiting.reading(self.store.info, thread_id)
+            info = await executors.reading(self.store.info, thread_id)
         except UnknownChatError:
             return None
         if info.owner != caller.id and not (caller.may_review and info.owner is not None):
@@ -61,7 +61,7 @@ class Service:
     async def read(self, info: ChatInfo) -> ChatResult | None:
         if not info.steps:
             return None
-        return ChatResult(await waiting.reading(read_state, self.store, info.id))
+        return ChatResult(await executors.reading(read_state, self.store, info.id))
 
     def is_busy(self, info: ChatInfo) -> bool:
         return info.id in self.runs or info.status in (RUNNING, QUEUED)
@@ -102,7 +102,7 @@ class Service:
             raise RefusedError(409, "This thread has not begun.")
         title = inputs.title_of(opening, self.pattern)
         if info:
-            await waiting.writing(self.store.set_title, thread_id, title)
+            await executors.writing(self.store.set_title, thread_id, title)
         return Job(thread_id, caller, Submission(opening), None, False, self.max_rounds, title)
 
     async def start(
@@ -135,7 +135,7 @@ class Service:
         if not inbox.has_inbox(self.store):
             raise RefusedError(501, "This server's store has no inbox, which that needs.")
         for command in commands:
-            await waiting.writing(inbox.add_post, self.store, thread_id, command)
+            await executors.writing(inbox.add_post, self.store, thread_id, command)
         self.ring(thread_id)
 
     async def carry_on(self, thread_id: str, caller: Caller) -> None:
@@ -161,7 +161,7 @@ class Service:
         if live := self.backend.live(thread_id):
             live.stopper.request()
         else:
-            await waiting.writing(self.store._coordination.ask_to_stop, thread_id)
+            await executors.writing(self.store._coordination.ask_to_stop, thread_id)
 
     def bell(self, thread_id: str) -> asyncio.Event:
         """It is set when this process next changes the thread."""

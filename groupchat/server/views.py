@@ -13,21 +13,21 @@ from hashlib import sha256
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
-from groupchat.analysis.explaining import explain
+from groupchat._util.structs import struct
+from groupchat.analysis.explain import explain
 from groupchat.api.result import ChatResult
-from groupchat.messages import text_of
-from groupchat.server import outputs
-from groupchat.server.nested import Aside, asides_for
+from groupchat.messages.message import text_of
+from groupchat.server import agui
+from groupchat.server.nested_chats import Aside, asides_for
 from groupchat.server.options import Caller
 from groupchat.server.service import Service
 from groupchat.server.unread import awaits_a_run, holder_of, holder_who_owes_answer
 from groupchat.state.commands import Say
 from groupchat.state.records import Approval
-from groupchat.stores import ChatInfo, UnknownChatError, inbox, waiting
+from groupchat.stores import ChatInfo, UnknownChatError, executors, inbox
 from groupchat.stores.base import AWAITING_STAFF, INTERRUPTED, RUNNING
 from groupchat.stores.journal import awaited_in
 from groupchat.stores.live import Writing, read_writing
-from groupchat.structs import struct
 
 View: TypeAlias = dict[str, Any]
 THREADS_PER_PAGE = 100
@@ -101,7 +101,7 @@ class Views:
         found: list[View] = []
         threads = 0
         while True:
-            page = await waiting.reading(self._may_wait_for_staff, after)
+            page = await executors.reading(self._may_wait_for_staff, after)
             for info in page:
                 with suppress(UnknownChatError):
                     items = await self._waiting_in(info, caller)
@@ -136,10 +136,10 @@ class Views:
             return []
         if info.status == "awaiting_input" and not service.people.staff_turn(result.state):
             note = service.store._coordination.note_awaited  # so that an idle thread of an earlier release is read once
-            await waiting.writing(note, info.id, info.updated, awaited_in(result.state))
+            await executors.writing(note, info.id, info.updated, awaited_in(result.state))
         thread = {"threadId": info.id, "title": info.title, "owner": info.owner, "cursor": info.cursor}
         thread["since"] = info.updated.isoformat()
-        items = [_plain(one) for one in outputs.interrupts(result, caller, service.people) if one.reason == "tool_call"]
+        items = [_plain(one) for one in agui.interrupts(result, caller, service.people) if one.reason == "tool_call"]
         turn = service.people.staff_turn(result.state)
         if who := turn.agent if turn else holder_who_owes_answer(result.state, posts):
             asked = turn or result.pending[0]
@@ -156,7 +156,7 @@ class Views:
             writing = own if live else read_writing(store, thread_id)
             return _Glance(writing, inbox.read_posts(store, thread_id), store.info(thread_id))
 
-        return await waiting.reading(read)
+        return await executors.reading(read)
 
     async def _whole(self, glance: _Glance, caller: Caller, since: int) -> View:
         """The log only grows, so the messages before `since` are left out."""
@@ -189,17 +189,17 @@ class Views:
                 self._unread(one, customer) for one in inbox.commands_for(state, glance.posts) if isinstance(one, Say)
             ],
             "asides": list(map(_aside, asides_for(caller, state, people))),
-            "interrupts": list(map(_plain, outputs.interrupts(result, caller, people))),
+            "interrupts": list(map(_plain, agui.interrupts(result, caller, people))),
             "approvals": _approvals(result, caller),
             "holder": holder_of(state, glance.posts),
             "staffTurn": turn and turn.agent,
             "isDue": glance.info.status == INTERRUPTED or (is_due and glance.info.status != RUNNING),
             "isSilent": _is_silent(result),
-            "state": outputs.visible_context(result, self._public_context),
+            "state": agui.visible_context(result, self._public_context),
         }
         if caller.may_debug:
             spent = {"tokens": result.usage.total_tokens, "cost": result.usage.cost}
-            view["debug"] = {"explanation": explain(result), "context": outputs.visible_context(result, None), **spent}
+            view["debug"] = {"explanation": explain(result), "context": agui.visible_context(result, None), **spent}
         return view
 
     def _messages(self, result: ChatResult, caller: Caller, since: int, customer: set[str | None]) -> list[View]:
@@ -211,7 +211,7 @@ class Views:
         }
         found = []
         for at, message in enumerate(conversation.messages[since:], since):
-            for shown in map(_plain, outputs.shown(message, at, handoffs, caller)):
+            for shown in map(_plain, agui.shown(message, at, handoffs, caller)):
                 if message.message_id:
                     shown["messageId"] = message.message_id
                 if message.role == "user" and message.name not in customer:

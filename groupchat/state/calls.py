@@ -19,7 +19,7 @@ from __future__ import annotations
 
 from typing import Literal, TypeAlias
 
-from groupchat.structs import struct
+from groupchat._util.structs import struct
 
 CallState: TypeAlias = Literal["proposed", "approved", "started", "unknown", "finished", "withdrawn"]
 

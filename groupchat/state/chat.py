@@ -9,8 +9,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, model_validator
 
+from groupchat._util.structs import struct
 from groupchat.context.variables import snapshot
-from groupchat.messages import Message, text_of
+from groupchat.messages.message import Message, text_of
 from groupchat.state.commands import Say
 from groupchat.state.cursor import Cursor
 from groupchat.state.phases import Nested
@@ -26,7 +27,6 @@ from groupchat.state.records import (
     StopReason,
 )
 from groupchat.state.upgrade import FORMAT_VERSION, upgraded
-from groupchat.structs import struct
 
 WAS_INTERRUPTED = "the chat was interrupted"  # by Ctrl-C or a cancelled task, where nobody meant to end it
 GROWING = (

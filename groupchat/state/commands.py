@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TypeAlias
 
-from groupchat.messages import Content
-from groupchat.structs import struct
+from groupchat._util.structs import struct
+from groupchat.messages.message import Content
 
 MAX_UNREAD = 100
 

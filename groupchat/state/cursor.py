@@ -6,11 +6,11 @@ from dataclasses import field
 from datetime import datetime
 from typing import Any
 
+from groupchat._util.structs import struct
 from groupchat.state.commands import Command, Hold
 from groupchat.state.outputs import Output
 from groupchat.state.phases import NEXT, Open, Phase, StoredPhase
 from groupchat.state.records import Answer, Check, Question, StopReason
-from groupchat.structs import struct
 
 
 @struct

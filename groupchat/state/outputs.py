@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from groupchat._util.frozen import Record
+from groupchat._util.structs import frozen_struct
 from groupchat.context import classes
 from groupchat.errors import ModelError, StoreError
-from groupchat.frozen import Record
-from groupchat.messages import Message
-from groupchat.structs import frozen_struct
+from groupchat.messages.message import Message
 
 
 @frozen_struct

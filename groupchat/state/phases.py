@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field, WrapSerializer
 
-from groupchat.messages import Message
+from groupchat._util.structs import struct
+from groupchat.messages.message import Message
 from groupchat.state.calls import CallRecord
 from groupchat.state.outputs import Output
 from groupchat.state.records import Route, ToolOutcome
-from groupchat.structs import struct
 
 
 @struct

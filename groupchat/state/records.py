@@ -6,10 +6,10 @@ from dataclasses import field
 from datetime import UTC, datetime
 from typing import Any, Literal, TypeAlias
 
-from groupchat.frozen import Record, frozen, frozen_records, set_field
-from groupchat.messages import ToolResult
+from groupchat._util.frozen import Record, frozen, frozen_records, set_field
+from groupchat._util.structs import frozen_struct
+from groupchat.messages.message import ToolResult
 from groupchat.models.calls import Purpose, TokenUse
-from groupchat.structs import frozen_struct
 
 StopReason: TypeAlias = Literal[
     "terminated", "max_rounds", "awaiting_input", "awaiting_approval", "routing_loop", "budget", "cancelled"

@@ -1,7 +1,7 @@
 """Where chats are kept: SQLite and Postgres behind one interface."""
 
 from groupchat.stores.base import ChatExistsError, ChatInfo, Claim, JournalEntry, Store, UnknownChatError
-from groupchat.stores.opening import StoreLike, open_store
+from groupchat.stores.locations import StoreLike, open_store
 
 __all__ = [
     "ChatExistsError",

@@ -9,9 +9,9 @@ from dataclasses import field
 from datetime import date, datetime
 from typing import Any, Self
 
+from groupchat._util.structs import frozen_struct
 from groupchat.errors import StoreError, UnstorableError
 from groupchat.stores.coordination import Coordination
-from groupchat.structs import frozen_struct
 
 TABLES_VERSION = 3  # of the layout of the tables; each run of a chat names the format of its own entries
 MAX_NAME = 256

@@ -13,9 +13,9 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
+from groupchat._util.structs import struct
 from groupchat.errors import ChatBusyError, StoreError, UnstorableError
 from groupchat.stores.base import RUNNING, Claim, check_size
-from groupchat.structs import struct
 
 if TYPE_CHECKING:
     from groupchat.stores.sql import SqlStore

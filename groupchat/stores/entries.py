@@ -12,6 +12,7 @@ from typing import Any, TypeAlias, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
+from groupchat._util.structs import struct
 from groupchat.context.codec import encode_context
 from groupchat.errors import StoreError, UnstorableError
 from groupchat.state.chat import GROWING, WAS_INTERRUPTED, ChatState, Conversation, Path
@@ -20,7 +21,6 @@ from groupchat.stores import edits
 from groupchat.stores.base import AWAITING_STAFF, FAILED, MAX_ENTRY_BYTES, RUNNING, JournalEntry, check_format
 from groupchat.stores.files import StoredFiles
 from groupchat.stores.openings import Openings
-from groupchat.structs import struct
 
 Data: TypeAlias = dict[str, Any]
 

@@ -9,10 +9,10 @@ from hashlib import sha256
 from typing import NamedTuple, TypeAlias
 
 from groupchat.errors import InboxFullError, StoreError
-from groupchat.messages import text_of
+from groupchat.messages.message import text_of
 from groupchat.state.chat import ChatState
 from groupchat.state.commands import MAX_UNREAD, Command, Say
-from groupchat.stores import waiting
+from groupchat.stores import executors
 from groupchat.stores.base import Store
 from groupchat.stores.entries import Fold, adapter, as_json, plain
 
@@ -68,7 +68,7 @@ def read_posts(store: Store, chat_id: str) -> Posts:
 
 async def fetch_posts(store: Store, chat_id: str) -> Posts:
     """Read the posts from an event loop. This runs after each step, and there are hardly ever any."""
-    return await waiting.reading(read_posts, store, chat_id) if store._coordination.may_have_posts(chat_id) else {}
+    return await executors.reading(read_posts, store, chat_id) if store._coordination.may_have_posts(chat_id) else {}
 
 
 def unread(state: ChatState, posts: Posts) -> list[Command]:

@@ -8,18 +8,18 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from groupchat.engine.core.effects import Effect
-from groupchat.engine.core.frame import Frame
+from groupchat.engine.effects import Effect
+from groupchat.engine.frame import Frame
 from groupchat.errors import ChatBusyError, ModelError, StoreError
 from groupchat.state.chat import ChatState, Conversation, Path
 from groupchat.state.upgrade import FORMAT_VERSION
-from groupchat.stores import inbox, outcomes, waiting
+from groupchat.stores import executors, inbox, outcomes
 from groupchat.stores.base import RUNNING, ChatExistsError, Claim, Store
 from groupchat.stores.entries import ChangeTracker, Data, as_json, status_of
 from groupchat.stores.files import StoredFiles
-from groupchat.stores.finding import metadata_text
-from groupchat.stores.opening import StoreLike, find_store
-from groupchat.stores.reading import Tally, reopen_state
+from groupchat.stores.filters import metadata_text
+from groupchat.stores.locations import StoreLike, find_store
+from groupchat.stores.reader import Tally, reopen_state
 
 T = TypeVar("T")
 
@@ -83,7 +83,7 @@ class StoredJournal:
             raise
         if keys:
             with suppress(StoreError):  # the chat knows that it has them, and the next run tries again
-                await waiting.writing(self.store._coordination.remove_posts, state.chat_id, keys)
+                await executors.writing(self.store._coordination.remove_posts, state.chat_id, keys)
         # The rest of the step is stored first, so that no resume repeats the tool that left such a value.
         is_reported = final and state.stop_reason == "error"
         if not is_reported:
@@ -122,7 +122,7 @@ class StoredJournal:
     async def aclose(self, status: str | None = None) -> None:
         """Free the chat, and wait until every process can see that."""
         if hasattr(self, "_claim") and self._claim.is_held:
-            await asyncio.shield(waiting.writing(self._claim.release, status))
+            await asyncio.shield(executors.writing(self._claim.release, status))
 
     def _take_posts(self, state: ChatState, posts: inbox.Posts) -> None:
         cursor = state.conversation.cursor
@@ -136,7 +136,7 @@ class StoredJournal:
 
     async def _open(self, blocking: Callable[[], T]) -> T:
         """A claim that is made after its task was cancelled must still be released."""
-        opening = waiting.writing(blocking)
+        opening = executors.writing(blocking)
         try:
             return await asyncio.shield(opening)
         except BaseException:

@@ -9,12 +9,12 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import field
 
 from groupchat import events
+from groupchat._util.structs import frozen_struct, struct
 from groupchat.errors import StoreError
-from groupchat.runtime.stopping import Stopper
-from groupchat.stores import waiting
+from groupchat.runtime.stopper import Stopper
+from groupchat.stores import executors
 from groupchat.stores.base import Store
 from groupchat.stores.entries import as_json
-from groupchat.structs import frozen_struct, struct
 
 MAX_SHARED_CHARACTERS = 200_000  # of one reply; the rest shows when it is whole
 
@@ -92,7 +92,7 @@ class LiveChats:
         while True:
             await asyncio.sleep(self._beat_seconds)
             with suppress(StoreError):  # the runs themselves report a store that is down
-                for chat_id in await waiting.reading(self._store._coordination.asked_to_stop):
+                for chat_id in await executors.reading(self._store._coordination.asked_to_stop):
                     if chat_id in self.running:
                         self.running[chat_id].stopper.request()
             await self._share(dict(self.running))
@@ -106,7 +106,7 @@ class LiveChats:
         for chat_id, chat in chats.items():
             if (writing := chat.writing) != chat.shared:
                 changed[chat_id] = chat.shared = writing
-        self._sharing = waiting.writing(_write, self._store, changed)
+        self._sharing = executors.writing(_write, self._store, changed)
         await asyncio.shield(self._sharing)
 
 

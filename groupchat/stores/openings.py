@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from groupchat.messages import Message
+from groupchat.messages.message import Message
 from groupchat.state.chat import Conversation, Path
 
 

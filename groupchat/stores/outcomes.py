@@ -5,9 +5,9 @@ from __future__ import annotations
 from hashlib import sha256
 from typing import Any
 
-from groupchat.engine.core.effects import Ask, CallModel, CallTool, Effect, Fetch
+from groupchat.engine.effects import Ask, CallModel, CallTool, Effect, Fetch
 from groupchat.errors import ContextLengthError, ModelError
-from groupchat.messages import to_json
+from groupchat.messages.message import to_json
 from groupchat.models.calls import ModelReply
 from groupchat.models.chat_format import tools_json
 from groupchat.state.records import Answer, ToolOutcome

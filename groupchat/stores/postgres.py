@@ -15,8 +15,8 @@ from itertools import chain
 from typing import Any
 from urllib.parse import quote
 
+from groupchat._util.extras import needs
 from groupchat.errors import StoreError
-from groupchat.extras import needs
 from groupchat.stores.base import TABLES_VERSION, check_format
 from groupchat.stores.claims import Write, new_token
 from groupchat.stores.sql import TABLES, UPGRADES, Row, SqlStore

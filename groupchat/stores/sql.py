@@ -15,6 +15,7 @@ from datetime import date, datetime, timedelta
 from typing import Any
 from weakref import WeakSet
 
+from groupchat._util.text import encodable
 from groupchat.errors import ChatBusyError, StoreError
 from groupchat.stores.base import (
     FAILED,
@@ -33,9 +34,8 @@ from groupchat.stores.base import (
     check_size,
 )
 from groupchat.stores.claims import Releases, SqlClaim, Write, Writer, live_claims, now
-from groupchat.stores.finding import EPOCH, metadata_text, microseconds, position_in, wanted_pairs
+from groupchat.stores.filters import EPOCH, metadata_text, microseconds, position_in, wanted_pairs
 from groupchat.stores.sql_coordination import SqlCoordination
-from groupchat.text import encodable
 
 Row = tuple[Any, ...]
 

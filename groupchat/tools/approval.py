@@ -6,10 +6,10 @@ import inspect
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+from groupchat._util.text import suggest
+from groupchat.callbacks.run_context import RunContext, injections
 from groupchat.context.variables import ContextVariables
 from groupchat.errors import DefinitionError
-from groupchat.run_context import RunContext, injections
-from groupchat.text import suggest
 
 _LONGEST_APPROVAL = 10**9  # seconds
 

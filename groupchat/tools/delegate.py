@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from groupchat._util.text import names_in, require_count, wire_name
+from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.errors import DefinitionError
-from groupchat.scope import AnyAgent
-from groupchat.text import names_in, require_count, wire_name
 from groupchat.tools.tool import Tool, ToolOptions
 
 

@@ -8,14 +8,14 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from groupchat.attachments import MAX_MESSAGE_BYTES, Attachment, MessageWithFiles, with_files
-from groupchat.builtin import builtin
+from groupchat._util.overrides import builtin
+from groupchat._util.text import encodable
+from groupchat.callbacks.active_chat import Agent
 from groupchat.context.typed import ContextLike, class_of, variables_in
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.targets import TargetLike, TransitionTarget, as_target
-from groupchat.messages import attachments_of, text_of, with_attachments
-from groupchat.scope import Agent
-from groupchat.text import encodable
+from groupchat.messages.attachments import MAX_MESSAGE_BYTES, Attachment, MessageWithFiles, with_files
+from groupchat.messages.message import attachments_of, text_of, with_attachments
 
 MAX_RESULT_BYTES = 16 * 2**20  # a larger one could not be stored, and its tool would run again
 MAX_YIELDS = 1_000_000

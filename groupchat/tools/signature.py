@@ -14,11 +14,11 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, Validation
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
+from groupchat._util.text import shortened
+from groupchat.callbacks.run_context import RunContext, Supply, injections, resolved_type
 from groupchat.context.variables import ContextVariables
 from groupchat.errors import DefinitionError
-from groupchat.messages import to_json
-from groupchat.run_context import RunContext, Supply, injections, resolved_type
-from groupchat.text import shortened
+from groupchat.messages.message import to_json
 
 _JSON_TYPES: dict[type, str] = {bool: "boolean", int: "integer", float: "number"}
 _Parameter = inspect.Parameter

@@ -10,14 +10,14 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
 
 from typing_extensions import ParamSpec, TypeVar
 
+from groupchat._util.frozen import thawed
+from groupchat._util.generics import Subscriptable
+from groupchat._util.text import names_in, refuse_unknown, require_count, suggest, wire_name
+from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.errors import DefinitionError
-from groupchat.frozen import thawed
-from groupchat.generic import Subscriptable
 from groupchat.handoffs.part import name_of
 from groupchat.handoffs.targets import TargetLike, as_target
 from groupchat.models.prompt import ToolOffer
-from groupchat.scope import AnyAgent
-from groupchat.text import names_in, refuse_unknown, require_count, suggest, wire_name
 from groupchat.tools.approval import ApprovalRule, check_terms
 from groupchat.tools.signature import Signature, summary_of
 

@@ -12,25 +12,25 @@ from itertools import count
 from typing import Any, Self
 
 from groupchat import events
+from groupchat._util.extras import needs
+from groupchat._util.text import require_count
 from groupchat.agents.redaction import RedactionGuardrail
-from groupchat.api.posting import store_submission
+from groupchat.agents.redactor import Redactor
+from groupchat.api.post import store_submission
 from groupchat.api.result import ChatResult
-from groupchat.api.stored import load_chat
+from groupchat.api.stored_chats import load_chat
 from groupchat.context import classes
 from groupchat.context.codec import encode_context
 from groupchat.context.typed import ContextLike, class_of, variables_in
-from groupchat.engine.core.redacting import Redactor
-from groupchat.engine.reopening import Submission
+from groupchat.engine.submission import Submission
 from groupchat.errors import ChatBusyError, DefinitionError, GroupChatError
-from groupchat.extras import needs
-from groupchat.messages import Message, Opening, read_opening, to_json
+from groupchat.messages.message import Message, Opening, read_opening, to_json
 from groupchat.state.records import ContextChange, Decision
-from groupchat.stores import Store, StoreLike, open_store, waiting
+from groupchat.stores import Store, StoreLike, executors, open_store
 from groupchat.stores.base import NEW, QUEUED, RUNNING, UNFINISHED, ChatExistsError
 from groupchat.stores.entries import Data, Fold, adapter
 from groupchat.stores.live import Writing, read_writing
-from groupchat.stores.reading import fold_up_to
-from groupchat.text import require_count
+from groupchat.stores.reader import fold_up_to
 
 DEFAULT_QUEUE = "groupchat"
 MAX_OPENING_BYTES = 2**20
@@ -139,7 +139,7 @@ class WorkerClient:
         try:
             await self._wake(chat_id, opening, context, max_rounds, _class_name(context_variables))
         except Exception:
-            await waiting.writing(self._unqueue, chat_id)
+            await executors.writing(self._unqueue, chat_id)
             raise
         return chat_id
 
@@ -181,7 +181,7 @@ class WorkerClient:
         Args:
             chat_id: Which chat.
         """
-        await waiting.reading(self._store.info, chat_id)
+        await executors.reading(self._store.info, chat_id)
         if await self._is_open(chat_id):
             await self._handle(chat_id).cancel()
 
@@ -192,13 +192,15 @@ class WorkerClient:
             chat_id: Which chat.
             after: Leave out what happened up to this step.
         """
-        fold, seen = await waiting.reading(fold_up_to, self._store, chat_id, after)
+        fold, seen = await executors.reading(fold_up_to, self._store, chat_id, after)
         pieces = _Pieces(chat_id)
         for poll in count(1):
             is_orphan = not poll % _POLLS_PER_LOOK and await self._has_no_workflow(chat_id)
-            writing = await waiting.reading(read_writing, self._store, chat_id)  # first, so that no step lags behind it
-            info = await waiting.reading(self._store.info, chat_id)
-            for entry in await waiting.reading(self._store.entries, chat_id, after=seen) if info.steps > seen else ():
+            writing = await executors.reading(
+                read_writing, self._store, chat_id
+            )  # first, so that no step lags behind it
+            info = await executors.reading(self._store.info, chat_id)
+            for entry in await executors.reading(self._store.entries, chat_id, after=seen) if info.steps > seen else ():
                 seen = entry.seq
                 changes = fold.add(entry)["changes"]
                 for event in _events(chat_id, fold, changes) if seen > after else ():
@@ -224,13 +226,13 @@ class WorkerClient:
         """
         async for _ in self.follow(chat_id):
             pass
-        return await waiting.reading(load_chat, self._store, chat_id)
+        return await executors.reading(load_chat, self._store, chat_id)
 
     async def _submit(
         self, chat_id: str, submission: Submission, context_variables: ContextLike | None, max_rounds: int
     ) -> int:
         require_count(max_rounds, "max_rounds")
-        if (await waiting.reading(self._store.info, chat_id)).status == QUEUED:
+        if (await executors.reading(self._store.info, chat_id)).status == QUEUED:
             is_told = await self._send_owed_wakes(chat_id)
             has_answer = submission.reply is not None or submission.approve is not None
             if has_answer and (not is_told or await self._is_open(chat_id)):
@@ -261,13 +263,13 @@ class WorkerClient:
         from temporalio.service import RPCError
 
         coordination = self._store._coordination
-        for owed_id, stamp in (await waiting.reading(coordination.owed_wakes, self._queue, chat_id)).items():
+        for owed_id, stamp in (await executors.reading(coordination.owed_wakes, self._queue, chat_id)).items():
             try:
                 await self._wake(owed_id)
             except RPCError as error:
                 _log.warning("The chat %r stays queued until Temporal is back: %s", owed_id, error)
                 return False
-            await waiting.writing(coordination.settle_wake, owed_id, stamp)
+            await executors.writing(coordination.settle_wake, owed_id, stamp)
         return True
 
     async def _reserve(
@@ -276,12 +278,12 @@ class WorkerClient:
         """Add a chat as queued. An id whose start never reached a worker can be used again by the same owner."""
         store = self._store
         try:
-            await waiting.writing(store.create, chat_id, owner=owner, title=title, status=QUEUED, metadata=metadata)
+            await executors.writing(store.create, chat_id, owner=owner, title=title, status=QUEUED, metadata=metadata)
         except ChatExistsError:
-            info = await waiting.reading(store.info, chat_id)
+            info = await executors.reading(store.info, chat_id)
             if info.steps or info.owner != owner or (info.status == QUEUED and await self._is_open(chat_id)):
                 raise
-            await waiting.writing(self._set_status_of_unstarted, chat_id, QUEUED)
+            await executors.writing(self._set_status_of_unstarted, chat_id, QUEUED)
 
     def _unqueue(self, chat_id: str) -> None:
         """Undo `_reserve`. Messages that were posted meanwhile have been acknowledged, so their chat is kept."""

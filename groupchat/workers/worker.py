@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
+from groupchat._util.structs import struct
 from groupchat.api import launch
 from groupchat.api.contexts import class_named
 from groupchat.api.options import RunOptions
@@ -21,12 +22,11 @@ from groupchat.errors import DefinitionError, GroupChatError, StoreError, Unstor
 from groupchat.patterns.pattern import Pattern
 from groupchat.runtime import threads
 from groupchat.runtime.settings import RunSettings
-from groupchat.runtime.stopping import Stopper
-from groupchat.stores import Store, UnknownChatError, waiting
+from groupchat.runtime.stopper import Stopper
+from groupchat.stores import Store, UnknownChatError, executors
 from groupchat.stores.base import RUNNING, UNFINISHED
 from groupchat.stores.live import LiveChats
-from groupchat.stores.reading import keep_chats_of, read_state
-from groupchat.structs import struct
+from groupchat.stores.reader import keep_chats_of, read_state
 from groupchat.workers.client import WorkerClient
 from groupchat.workers.workflow import ACTIVITY, HEARTBEAT_SECONDS, ChatWorkflow, Order
 
@@ -141,14 +141,14 @@ class _Runner:
     async def advance(self, order: Order, settings: RunSettings, is_retry: bool) -> str:
         """It goes by the store alone, so it can be repeated after a failure at any point."""
         is_frozen = is_retry and await self._wait_for_live_run(order.chat_id, settings.stopper)
-        info = await waiting.reading(self.store.info, order.chat_id)
+        info = await executors.reading(self.store.info, order.chat_id)
         if info.status not in UNFINISHED:
             return info.status
         options: Any = {**self.options, "store": self.store, "chat_id": order.chat_id}
         options |= {"human": "pause", "silent": True, "stream": True}
         if self.deps_for:
             options["deps"] = await threads.call(self.deps_for, (info.owner,))
-        state = await waiting.reading(read_state, self.store, order.chat_id) if info.steps else None
+        state = await executors.reading(read_state, self.store, order.chat_id) if info.steps else None
         length = len(state.conversation.messages) if state else 0
         async with self.live.watching(order.chat_id, length, settings.stopper) as live:
             options["on_event"] = live
@@ -171,10 +171,10 @@ class _Runner:
         coordination = self.store._coordination
         last_beat = None
         heard_at = time.monotonic()
-        while (await waiting.reading(self.store.info, chat_id)).status == RUNNING:
+        while (await executors.reading(self.store.info, chat_id)).status == RUNNING:
             if stopper.is_requested:
-                await waiting.writing(coordination.ask_to_stop, chat_id)
-            if (beat := await waiting.reading(coordination.last_beat, chat_id)) != last_beat:
+                await executors.writing(coordination.ask_to_stop, chat_id)
+            if (beat := await executors.reading(coordination.last_beat, chat_id)) != last_beat:
                 last_beat = beat
                 heard_at = time.monotonic()
             elif time.monotonic() - heard_at > _FROZEN_SECONDS:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
-from groupchat.extras import needs
+from groupchat._util.extras import needs
 
 with needs("temporal"):
     from temporalio import workflow

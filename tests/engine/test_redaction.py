@@ -31,7 +31,7 @@ from groupchat import (
     tool,
     with_files,
 )
-from groupchat.engine.core import holding_back
+from groupchat.engine.guards import stream_filters
 from groupchat.models.calls import Model
 from groupchat.testing import ScriptedModel, call, handoff
 from tests.support.chats import agents, chat, group, tool_results, typed
@@ -276,13 +276,13 @@ def test_the_address_of_an_attached_file_stays_whole(name):
 @pytest.mark.parametrize("piece", ["1234 ", "abcde"])
 def test_what_is_held_back_is_searched_in_step_with_its_length(monkeypatch, piece):
     searched = []
-    open_from = holding_back._open_from
+    open_from = stream_filters._open_from
 
     def counted(pattern, text, start):
         searched.append(len(text) - start)
         return open_from(pattern, text, start)
 
-    monkeypatch.setattr(holding_back, "_open_from", counted)
+    monkeypatch.setattr(stream_filters, "_open_from", counted)
     guardrail = RedactionGuardrail("card", "email")
     pieces, _ = streamed(group(*agents(InPieces(*[piece] * 1000), "a"), guardrails=guardrail))
     assert "".join(pieces) == piece * 1000

@@ -1,9 +1,9 @@
 """A whole speaker in one file. Its model drafts in one step and shortens in the next, so a crash repeats neither."""
 
 from groupchat import ConversableAgent
-from groupchat.engine.core.asking import ask_model
-from groupchat.engine.core.effects import Basis
-from groupchat.engine.core.seams import Again, Speaker
+from groupchat.engine.effects import Basis
+from groupchat.engine.interfaces import Again, Speaker
+from groupchat.engine.requests import ask_model
 from groupchat.models.calls import request_for
 from groupchat.models.prompt import Entry, Prompt
 

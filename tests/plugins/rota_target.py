@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable
 
 from groupchat import TransitionTarget
-from groupchat.engine.core.effects import Fetch
-from groupchat.engine.core.routes import route_to
-from groupchat.engine.core.seams import TargetRunner, runners
+from groupchat.engine.effects import Fetch
+from groupchat.engine.interfaces import TargetRunner, runners
+from groupchat.engine.routes import route_to
 from groupchat.state.phases import Follow
 
 

@@ -1,7 +1,7 @@
 """A whole dialect in one file. Its wire is made up: lines of text go in, and words come out."""
 
 from groupchat import ModelReply, TokenUse, ToolCall, register_provider
-from groupchat.messages import to_json
+from groupchat.messages.message import to_json
 from groupchat.providers.dialects.base import Dialect, StreamReader, open_object
 from groupchat.providers.dialects.failures import cut_short
 

@@ -3,7 +3,7 @@
 import asyncio
 
 from groupchat import LLMConfig, ModelRequest
-from groupchat.messages import to_json
+from groupchat.messages.message import to_json
 from groupchat.providers.gateway import ModelGateway
 
 HELLO = [{"role": "user", "content": "Hello"}]

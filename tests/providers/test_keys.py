@@ -5,7 +5,7 @@ import pytest
 import compat
 from groupchat import DefinitionError, ask
 from groupchat.providers.endpoints import endpoint_of
-from groupchat.providers.naming import Environment
+from groupchat.providers.model_names import Environment
 from tests.support.chats import agents
 
 VARIABLES = ["OPENAI_API_KEY", "OPENAI_ORG_ID", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GROQ_API_KEY"]

@@ -11,7 +11,7 @@ import os
 import pytest
 
 from groupchat import LLMConfig
-from groupchat.doctor import CHECKS, examine
+from groupchat.cli.model_checks import CHECKS, examine
 
 FILE = os.environ.get("GROUPCHAT_TEST_MODELS")
 ENTRIES = LLMConfig.from_json(path=FILE).resolved() if FILE else []

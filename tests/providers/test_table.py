@@ -4,8 +4,8 @@ import pytest
 
 from groupchat import DefinitionError, LLMConfig, register_provider
 from groupchat.providers.endpoints import endpoint_of
-from groupchat.providers.naming import Environment
-from groupchat.providers.table import PROVIDERS
+from groupchat.providers.model_names import Environment
+from groupchat.providers.registry import PROVIDERS
 from tests.providers.calling import ADD, complete
 from tests.providers.test_quirks import HISTORY, is_out_of_turn
 from tests.support.model_server import KEY

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import pytest
 
 from groupchat.demo import build_pattern
-from groupchat.demo.wishes import SUGGESTIONS
+from groupchat.demo.intents import SUGGESTIONS
 from tests.support.chats import chat, python, said
 from tests.support.model_server import calls
 

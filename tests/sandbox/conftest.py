@@ -3,7 +3,7 @@ import os
 import pytest
 
 from groupchat import ConversableAgent, Sandbox, SandboxError, ask
-from groupchat.sandbox.confined import Confinement, Limits
+from groupchat.sandbox.confinement import Confinement, Limits
 from groupchat.testing import ScriptedModel, call
 from tests.support.chats import tool_results
 

@@ -76,7 +76,7 @@ def test_where_nothing_can_confine_it_no_model_is_called(tmp_path, monkeypatch):
     (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied'; exit 1\n")
     (tmp_path / "bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr("groupchat.sandbox.confined._working", set())
+    monkeypatch.setattr("groupchat.sandbox.confinement._working", set())
     with pytest.raises(SandboxError, match="Install the packages bubblewrap"):
         chat(coder([], tmp_path, mechanism="bubblewrap"))
 

@@ -1,6 +1,6 @@
 import pytest
 
-from groupchat.stores.opening import find_store, open_store
+from groupchat.stores.locations import find_store, open_store
 from tests.support.postgres import database
 
 

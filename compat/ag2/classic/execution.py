@@ -17,8 +17,8 @@ from compat.ag2.classic.replies import PASS, Messages, ReplyPair
 from compat.ag2.classic.scheduler import running_scheduler
 from compat.ag2.coding.blocks import PYTHON_VARIANTS, fenced_blocks, infer_lang
 from groupchat import DefinitionError, Tool, ToolCall
-from groupchat.frozen import thawed
-from groupchat.messages import Message
+from groupchat._util.frozen import thawed
+from groupchat.messages.message import Message
 from groupchat.runtime import threads
 
 _SHELLS = ("bash", "shell", "sh")

@@ -11,8 +11,8 @@ from compat.ag2.classic.messaging import deliver
 from compat.ag2.classic.replies import Messages, ReplyPair
 from compat.ag2.classic.scheduler import ClassicScheduler, Delivery, run_classic_chat, running_scheduler
 from compat.ag2.errors import NoEligibleSpeakerError
+from groupchat._util.overrides import overridden
 from groupchat.api.host import Ending, Turn
-from groupchat.builtin import overridden
 from groupchat.runtime import threads
 
 

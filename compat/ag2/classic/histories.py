@@ -15,7 +15,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from groupchat.messages import Message, read_messages
+from groupchat.messages.message import Message, read_messages
 
 #: For the outermost classic chat and those inside it: each agent's histories, and each group's messages.
 chat_local: ContextVar[dict[Any, Any] | None] = ContextVar("chat_local", default=None)

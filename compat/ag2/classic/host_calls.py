@@ -9,10 +9,10 @@ from typing import Any
 from compat.ag2.classic.histories import as_messages, as_seen_by
 from compat.ag2.classic.scheduler import run_in_new_chat, run_with_host, running_scheduler
 from groupchat import ChatResult, ConversableAgent, LLMConfig, Tool, ToolCall, events
+from groupchat._util.text import listing
 from groupchat.api.host import Host
-from groupchat.messages import Content, Message, ToolResult
+from groupchat.messages.message import Content, Message, ToolResult
 from groupchat.runtime.console import terminal_view
-from groupchat.text import listing
 
 Messages = list[dict[str, Any]]
 

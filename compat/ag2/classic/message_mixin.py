@@ -11,10 +11,10 @@ from compat.ag2.classic.replies import Messages
 from compat.ag2.classic.scheduler import note_classic_use, shows_native_chat
 from compat.notices import warn_once
 from groupchat import DefinitionError
+from groupchat._util.overrides import builtin
+from groupchat._util.text import require_count
 from groupchat.api.host import wait
-from groupchat.builtin import builtin
-from groupchat.scope import refuse_inside_chat
-from groupchat.text import require_count
+from groupchat.callbacks.active_chat import refuse_inside_chat
 
 Message = dict[str, Any] | str
 

@@ -10,8 +10,8 @@ from compat.ag2.classic.histories import histories_of
 from compat.ag2.classic.scheduler import ClassicScheduler, Delivery, running_scheduler
 from compat.ag2.coding.blocks import content_str
 from groupchat import DefinitionError
+from groupchat._util.overrides import overridden
 from groupchat.api.host import call_hook
-from groupchat.builtin import overridden
 from groupchat.runtime import threads
 
 _ENTRY_KEYS = (

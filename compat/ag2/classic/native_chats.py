@@ -6,8 +6,8 @@ from typing import Any
 
 from compat.ag2.classic import execution
 from compat.notices import warn_once
+from groupchat._util.overrides import overridden
 from groupchat.api.host import needs_tools_step, with_code_runner
-from groupchat.builtin import overridden
 
 _MESSAGING = ("send", "receive", "_process_received_message", "_print_received_message", "a_send", "a_receive")
 

@@ -17,7 +17,7 @@ from compat.ag2.errors import SenderRequiredError
 from groupchat import DefinitionError, UpdateSystemMessage
 from groupchat.agents.hooks import is_triggered
 from groupchat.api.host import call_hook, wait
-from groupchat.messages import Content
+from groupchat.messages.message import Content
 from groupchat.runtime import threads
 
 Messages: TypeAlias = list[dict[str, Any]]

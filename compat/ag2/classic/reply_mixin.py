@@ -16,11 +16,11 @@ from compat.ag2.classic.scheduler import run_in_chat
 from compat.ag2.coding import code_utils
 from compat.ag2.coding.executors import CodeExecutorFactory
 from groupchat import Agent, DefinitionError, GroupChatTarget, NestedChatTarget
+from groupchat._util.overrides import builtin
+from groupchat._util.text import refuse_unknown
 from groupchat.agents import hooks
 from groupchat.api.host import is_in_native_chat, wait
-from groupchat.builtin import builtin
-from groupchat.scope import refuse_inside_chat
-from groupchat.text import refuse_unknown
+from groupchat.callbacks.active_chat import refuse_inside_chat
 
 _ANYONE = [Agent, None]
 _CODE_KEYS = ("work_dir", "use_docker", "timeout")

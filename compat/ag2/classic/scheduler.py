@@ -55,7 +55,7 @@ from groupchat.api.host import (
     running_host,
     stop_as,
 )
-from groupchat.scope import chat_of, latest_seats
+from groupchat.callbacks.active_chat import chat_of, latest_seats
 
 running_scheduler: ContextVar[ClassicScheduler | None] = ContextVar("running_scheduler", default=None)
 T = TypeVar("T")

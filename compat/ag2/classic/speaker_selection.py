@@ -9,8 +9,8 @@ from compat.ag2.classic import host_calls
 from compat.ag2.classic.messaging import call_override_or, override_of
 from compat.ag2.errors import NoEligibleSpeakerError
 from groupchat import RoutingError
-from groupchat.builtin import overridden
-from groupchat.messages import text_of
+from groupchat._util.overrides import overridden
+from groupchat.messages.message import text_of
 from groupchat.runtime import threads
 
 METHODS = ("auto", "manual", "random", "round_robin")

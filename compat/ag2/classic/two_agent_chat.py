@@ -14,10 +14,10 @@ from compat.ag2.classic.scheduler import ClassicScheduler, Delivery, run_classic
 from compat.ag2.errors import InvalidCarryOverTypeError
 from compat.notices import warn_once
 from groupchat import DefinitionError, ModelError
+from groupchat._util.text import require_count
 from groupchat.api.host import Ending, Outcome, RunSettings, StartOptions, Turn
-from groupchat.messages import text_of
+from groupchat.messages.message import text_of
 from groupchat.runtime import threads
-from groupchat.text import require_count
 
 _SUMMARIES = ("last_msg", "reflection_with_llm", None)
 # Keys of a queue's entry that reach `initiate_chat`, and deserve no warning.

@@ -17,7 +17,7 @@ from uuid import uuid4
 
 from compat.notices import warn_once
 from groupchat import DefinitionError, SandboxError
-from groupchat.sandbox.confined import Confinement, Limits
+from groupchat.sandbox.confinement import Confinement, Limits
 from groupchat.sandbox.report import ending
 
 DEFAULT_IMAGE = "python:3-slim"

@@ -12,8 +12,8 @@ from typing import Any
 from compat.ag2.config_lists import saved_text
 from compat.notices import warn_once
 from groupchat import DefinitionError, OnnxEmbedder
-from groupchat.extras import needs
-from groupchat.text import listing
+from groupchat._util.extras import needs
+from groupchat._util.text import listing
 
 TEXT_TYPES = ("txt", "json", "csv", "tsv", "md", "html", "htm", "rtf", "rst", "jsonl", "log", "xml", "yaml", "yml")
 MAX_BYTES = 50_000_000

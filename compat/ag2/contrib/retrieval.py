@@ -13,7 +13,7 @@ from compat.ag2.coding.blocks import fenced_blocks
 from compat.ag2.contrib.documents import CHARACTERS_PER_TOKEN, Documents, Hit
 from compat.notices import warn_ignored
 from groupchat import Agent
-from groupchat.text import listing
+from groupchat._util.text import listing
 
 _ASKS_FOR_MORE = "UPDATE CONTEXT"
 _TASKS = {

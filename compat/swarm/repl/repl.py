@@ -8,7 +8,7 @@ from typing import Any
 from compat.swarm.core import Swarm
 from compat.swarm.types import Agent, Response
 from groupchat.runtime.console import writable
-from groupchat.runtime.people import read_console
+from groupchat.runtime.human_input import read_console
 
 
 def run_demo_loop(

@@ -6,7 +6,7 @@ import textwrap
 import unicodedata
 from dataclasses import dataclass, field
 
-from groupchat.text import printable
+from groupchat._util.text import printable
 
 MAX_LABEL = 120
 COLOURS = {

@@ -10,12 +10,12 @@ from enum import Enum
 from itertools import product
 from typing import Any
 
+from groupchat._util.overrides import is_builtin
 from groupchat.analysis.source.function import UNKNOWN, Source, source_of
-from groupchat.builtin import is_builtin
+from groupchat.callbacks.active_chat import Agent
 from groupchat.errors import DefinitionError
 from groupchat.handoffs import targets as known
 from groupchat.handoffs.functions import FunctionTargetResult
-from groupchat.scope import Agent
 from groupchat.tools.results import ReplyResult
 
 _DEPTH = 6

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_serializer
 
+from groupchat._util.text import printable
 from groupchat.api.ag2.base_event import BaseEvent, Printer, wrap_event
-from groupchat.messages import text_of
-from groupchat.text import printable
+from groupchat.messages.message import text_of
 
 
 class _Part(BaseModel):

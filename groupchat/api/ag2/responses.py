@@ -17,7 +17,7 @@ from groupchat.api.result import ChatResult, Outcome
 from groupchat.api.streams import ChatStream
 from groupchat.errors import DefinitionError
 from groupchat.runtime import threads
-from groupchat.runtime.people import read_console
+from groupchat.runtime.human_input import read_console
 from groupchat.runtime.settings import RunSettings
 
 Begin: TypeAlias = Callable[[RunSettings], Awaitable[Outcome]]

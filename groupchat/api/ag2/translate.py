@@ -8,7 +8,7 @@ from typing import Any
 from groupchat import events
 from groupchat.api.ag2 import events as old
 from groupchat.api.result import Outcome
-from groupchat.messages import ToolCall
+from groupchat.messages.message import ToolCall
 
 RECIPIENT = "chat_manager"
 

@@ -7,23 +7,23 @@ from dataclasses import replace
 from typing import cast
 
 from groupchat import events
+from groupchat._util.structs import struct
+from groupchat._util.text import encodable, shortened
 from groupchat.agents.agent import AgentBase
-from groupchat.engine.core import children
-from groupchat.engine.core.effects import RunCode, Step
-from groupchat.engine.core.frame import Frame
-from groupchat.engine.core.onlookers import onlookers_log
-from groupchat.engine.core.rooms import Room
-from groupchat.engine.core.seams import Flow, Rooms
-from groupchat.engine.history.recaps import Recap
+from groupchat.callbacks.active_chat import Agent
+from groupchat.engine.concurrency import children
+from groupchat.engine.effects import RunCode, Step
+from groupchat.engine.frame import Frame
+from groupchat.engine.group_plan import Room
+from groupchat.engine.history.shared_view import onlookers_log
+from groupchat.engine.history.summaries import Recap
+from groupchat.engine.interfaces import Flow, Rooms
 from groupchat.errors import DefinitionError, ModelError
-from groupchat.messages import Message
+from groupchat.messages.message import Message
 from groupchat.patterns.consensus import ConsensusPattern
 from groupchat.patterns.dialogue import DialoguePattern
-from groupchat.scope import Agent
 from groupchat.state.phases import Panel
 from groupchat.state.records import PanelRound, Route
-from groupchat.structs import struct
-from groupchat.text import encodable, shortened
 from groupchat.tools.results import as_text
 
 _FIRST_LINE = "Put your answer alone on the first line, and any reasons below it."

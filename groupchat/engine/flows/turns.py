@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from groupchat.agents.agent import AgentBase
-from groupchat.engine.core.effects import RunCode, Step, run
-from groupchat.engine.core.frame import Frame
-from groupchat.engine.core.outside import ReadOnlyChat
-from groupchat.engine.core.rooms import Room
-from groupchat.engine.core.routes import route_to
-from groupchat.engine.core.seams import Flow, Rooms
-from groupchat.engine.history.reflection import NEEDS_MODEL, reflect
+from groupchat.callbacks.active_chat import Agent
+from groupchat.engine.chat_view import ReadOnlyChat
+from groupchat.engine.effects import RunCode, Step, run
+from groupchat.engine.frame import Frame
+from groupchat.engine.group_plan import Room
+from groupchat.engine.history.summaries import NEEDS_MODEL, reflect
+from groupchat.engine.interfaces import Flow, Rooms
+from groupchat.engine.routes import route_to
 from groupchat.errors import DefinitionError
-from groupchat.messages import Message
-from groupchat.scope import Agent
-from groupchat.state.endings import last_said
+from groupchat.messages.message import Message
+from groupchat.state.last_message import last_said
 from groupchat.state.phases import Decide, Follow, Resumable, Update
 from groupchat.state.records import Route
 from groupchat.tools.results import as_text

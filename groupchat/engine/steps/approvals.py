@@ -9,14 +9,14 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from groupchat.engine.core.effects import Ask, RunCode, Step
-from groupchat.engine.core.frame import Frame
-from groupchat.engine.core.grounding import invented
-from groupchat.engine.core.rooms import OwnedTool
-from groupchat.messages import ToolCall
+from groupchat._util.text import listing
+from groupchat.engine.effects import Ask, RunCode, Step
+from groupchat.engine.frame import Frame
+from groupchat.engine.group_plan import OwnedTool
+from groupchat.engine.guards.grounding import invented
+from groupchat.messages.message import ToolCall
 from groupchat.state.phases import Nested, Tools
 from groupchat.state.records import Answer, Question
-from groupchat.text import listing
 from groupchat.tools.results import as_text
 from groupchat.tools.signature import ArgumentsError, read_object
 

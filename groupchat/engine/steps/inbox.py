@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from groupchat.engine.core.asking import ask_person, posted_by
-from groupchat.engine.core.effects import Step
-from groupchat.engine.core.frame import Frame
+from groupchat.engine.effects import Step
+from groupchat.engine.frame import Frame
+from groupchat.engine.requests import ask_person, posted_by
 from groupchat.engine.steps.send import ends_chat
-from groupchat.messages import Message, text_of, with_attachments
+from groupchat.messages.message import Message, text_of, with_attachments
 from groupchat.state.commands import Hold, Say
 from groupchat.state.phases import (
     NEXT,

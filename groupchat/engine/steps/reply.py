@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import dropwhile
 
-from groupchat.engine.core.cue import Cue
-from groupchat.engine.core.drafts import accepted, submit
-from groupchat.engine.core.effects import Step
-from groupchat.engine.core.frame import Frame
-from groupchat.engine.core.rooms import Member
-from groupchat.engine.core.seams import Again, Speaker
-from groupchat.engine.speakers.functions import Override
-from groupchat.engine.speakers.standard import speakers_of
-from groupchat.messages import Message
+from groupchat.engine.effects import Step
+from groupchat.engine.frame import Frame
+from groupchat.engine.group_plan import Member
+from groupchat.engine.interfaces import Again, Speaker
+from groupchat.engine.replies.drafts import accepted, submit
+from groupchat.engine.replies.functions import Override
+from groupchat.engine.replies.source import Cue
+from groupchat.engine.replies.standard import speakers_of
+from groupchat.messages.message import Message
 from groupchat.state.phases import Draft, Follow, Reply
 from groupchat.state.records import Route
 

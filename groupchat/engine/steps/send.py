@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 
 from groupchat.agents.hooks import says_terminate
-from groupchat.engine.core.cue import Cue
-from groupchat.engine.core.drafts import accepted, submit_edited
-from groupchat.engine.core.effects import RunCode, Step
-from groupchat.engine.core.frame import Frame
-from groupchat.messages import Message, read_message
+from groupchat.engine.effects import RunCode, Step
+from groupchat.engine.frame import Frame
+from groupchat.engine.replies.drafts import accepted, submit_edited
+from groupchat.engine.replies.source import Cue
+from groupchat.messages.message import Message, read_message
 from groupchat.state.phases import Decide, Draft, Edit, Follow, Send, Tools
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from zlib import crc32
 
-from groupchat.engine.core import children
-from groupchat.engine.core.effects import CallTool, RunSteps, Step
-from groupchat.engine.core.frame import Frame
-from groupchat.engine.core.routes import route_to
+from groupchat._util.text import listing, shortened
+from groupchat.engine.concurrency import children
+from groupchat.engine.effects import CallTool, RunSteps, Step
+from groupchat.engine.frame import Frame
+from groupchat.engine.routes import route_to
 from groupchat.engine.steps.approvals import (
     UngroundedError,
     answer_on,
@@ -20,11 +21,10 @@ from groupchat.engine.steps.approvals import (
     read_arguments,
     tool_for,
 )
-from groupchat.messages import Message, ToolCall, ToolResult
+from groupchat.messages.message import Message, ToolCall, ToolResult
 from groupchat.state.commands import Hold
 from groupchat.state.phases import Draft, Send, Tools
 from groupchat.state.records import Route, ToolOutcome
-from groupchat.text import listing, shortened
 from groupchat.tools.delegate import Delegate
 from groupchat.tools.signature import ArgumentsError
 from groupchat.tools.tool import Tool

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from groupchat.engine.core.effects import RunCode, Step
-from groupchat.engine.core.frame import Frame
-from groupchat.engine.core.outside import ReadOnlyChat
-from groupchat.engine.core.rooms import Room
-from groupchat.engine.core.routes import route_from, route_to
-from groupchat.engine.core.seams import Rooms, TargetRunner
+from groupchat._util.text import encodable
+from groupchat.engine.chat_view import ReadOnlyChat
+from groupchat.engine.effects import RunCode, Step
+from groupchat.engine.frame import Frame
+from groupchat.engine.group_plan import Room
+from groupchat.engine.interfaces import Rooms, TargetRunner
+from groupchat.engine.routes import route_from, route_to
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.functions import FunctionTarget, FunctionTargetResult, SelectorTarget
 from groupchat.handoffs.targets import RevertToUserTarget, TransitionTarget
-from groupchat.messages import Message
+from groupchat.messages.message import Message
 from groupchat.state.phases import Follow
 from groupchat.state.records import Route
-from groupchat.text import encodable
 
 
 class Resolving(TargetRunner[TransitionTarget]):

@@ -5,18 +5,19 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TypeVar
 
+from groupchat._util.text import require_count
 from groupchat.agents.transcript import seen_by
-from groupchat.engine.core import children
-from groupchat.engine.core.drafts import submit
-from groupchat.engine.core.effects import RunCode, Step
-from groupchat.engine.core.frame import Frame
-from groupchat.engine.core.onlookers import onlookers_log
-from groupchat.engine.core.rooms import Room
-from groupchat.engine.core.seams import Rooms, TargetRunner
-from groupchat.engine.history.reflection import reflect
+from groupchat.engine.concurrency import children
+from groupchat.engine.effects import RunCode, Step
+from groupchat.engine.frame import Frame
+from groupchat.engine.group_plan import Room
+from groupchat.engine.history.shared_view import onlookers_log
+from groupchat.engine.history.summaries import reflect
+from groupchat.engine.interfaces import Rooms, TargetRunner
+from groupchat.engine.replies.drafts import submit
 from groupchat.handoffs.nested import GroupChatTarget, NestedChatTarget, QueuedChat
 from groupchat.handoffs.targets import TransitionTarget
-from groupchat.messages import (
+from groupchat.messages.message import (
     Message,
     MessageDict,
     read_message,
@@ -26,10 +27,9 @@ from groupchat.messages import (
     without_handoffs,
 )
 from groupchat.patterns.dialogue import DialoguePattern
-from groupchat.state.endings import last_said, without_terminate
+from groupchat.state.last_message import last_said, without_terminate
 from groupchat.state.phases import Draft, Follow, Nested, Send
 from groupchat.state.records import Route
-from groupchat.text import require_count
 from groupchat.tools.results import as_text
 
 _Target = TypeVar("_Target", bound=TransitionTarget)

@@ -6,19 +6,19 @@ from collections import Counter
 from dataclasses import replace
 
 from groupchat.agents.agent import AgentBase
-from groupchat.engine.core import children
-from groupchat.engine.core.effects import Step
-from groupchat.engine.core.frame import Frame
-from groupchat.engine.core.onlookers import onlookers_log
-from groupchat.engine.core.rooms import Room
-from groupchat.engine.core.seams import Rooms
-from groupchat.engine.targets.merging import merge_contexts
+from groupchat.engine.concurrency import children
+from groupchat.engine.concurrency.branch_merge import merge_contexts
+from groupchat.engine.effects import Step
+from groupchat.engine.frame import Frame
+from groupchat.engine.group_plan import Room
+from groupchat.engine.history.shared_view import onlookers_log
+from groupchat.engine.interfaces import Rooms
 from groupchat.engine.targets.nested import Nesting, hand_back
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.parallel import ParallelTarget
-from groupchat.messages import Message, without_handoffs
+from groupchat.messages.message import Message, without_handoffs
 from groupchat.patterns.pattern import Pattern
-from groupchat.state.endings import without_terminate
+from groupchat.state.last_message import without_terminate
 from groupchat.state.phases import Nested
 
 

@@ -6,12 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
+from groupchat._util.structs import struct
 from groupchat.errors import ContextLengthError, ModelError
 from groupchat.models.calls import Model, ModelReply, ModelRequest, TextSink
 from groupchat.models.settings import ModelSettings
 from groupchat.providers.dialects.base import Quirk
 from groupchat.providers.dialects.failures import AttemptError, is_transient
-from groupchat.structs import struct
 
 RetryListener: TypeAlias = Callable[[str, float, str], Awaitable[None]]
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from groupchat._util.structs import frozen_struct
 from groupchat.models.catalog import facts_about
 from groupchat.models.prompt import ContentPart, Entry, File, Image, Prompt, Reasoning, Result, Text, ToolOffer
 from groupchat.models.settings import ModelSettings
@@ -14,7 +15,6 @@ from groupchat.providers.dialects.audience import plain_part
 from groupchat.providers.dialects.base import GO_ON, Options, Outgoing, Quirk
 from groupchat.providers.dialects.failures import AttemptError
 from groupchat.providers.dialects.fields import format_in_words, request_fields, schema_in, without_tool_fields
-from groupchat.structs import frozen_struct
 
 _REFUSALS = (400, 404, 415, 500)  # a chat template that raises is a 500 on some servers
 _CANNOT = r"(?=.*(unsupported|unavailable|(not|n't|only) (be )?support|not (permitted|allowed)|unknown|unrecognized))"

@@ -9,6 +9,8 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from groupchat._util.structs import struct
+from groupchat._util.text import encodable
 from groupchat.models.calls import ModelReply, ModelRequest, prompt_of
 from groupchat.models.prompt import MADE_BY
 from groupchat.models.settings import OPAQUE_KEYS, SECRET_KEYS, ModelSettings
@@ -17,8 +19,6 @@ from groupchat.providers.clients.quirks import fitted, is_passing, options_for, 
 from groupchat.providers.clients.think_tags import ThinkSplitter, without_thinking
 from groupchat.providers.dialects.base import Dialect, Endpoint, Options, Outgoing, Quirk, StreamReader
 from groupchat.providers.dialects.failures import AttemptError, read_with
-from groupchat.structs import struct
-from groupchat.text import encodable
 
 DEFAULT_TIMEOUT = 600.0
 DEFAULT_RETRIES = 3

@@ -12,8 +12,9 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from groupchat._util.text import suggest
 from groupchat.errors import DefinitionError
-from groupchat.messages import MessageDict
+from groupchat.messages.message import MessageDict
 from groupchat.models.catalog import facts_about
 from groupchat.models.settings import ModelSettings, plain_copy
 from groupchat.providers.clients.per_loop import PerLoop
@@ -21,7 +22,6 @@ from groupchat.providers.clients.remote import RemoteClient
 from groupchat.providers.dialects.base import Endpoint, Outgoing, StreamReader
 from groupchat.providers.dialects.chat_completions import ChatCompletions, messages_json
 from groupchat.providers.dialects.failures import AttemptError, cut_short, refusal, timed_out
-from groupchat.text import suggest
 
 # These can sign in with a role, a token or nothing, so that only a call shows whether they can.
 _KEY_IS_OPTIONAL = ("bedrock", "sagemaker", "vertex_ai", "azure", "ollama", "hosted_vllm", "litellm_proxy", "watsonx")

@@ -9,13 +9,13 @@ from itertools import takewhile
 from mimetypes import guess_type
 from typing import Any
 
-from groupchat.attachments import PDF, media_type
-from groupchat.messages import to_json
+from groupchat._util.structs import struct
+from groupchat.messages.attachments import PDF, media_type
+from groupchat.messages.message import to_json
 from groupchat.models.prompt import Call, ContentPart, Entry, File, Foreign, Image, Result, Text, ToolOffer
 from groupchat.providers.dialects.audience import Audience, base64_in, plain_part, unreadable
 from groupchat.providers.dialects.layout import Placed, as_it_came
 from groupchat.providers.dialects.schemas import plain_parameters
-from groupchat.structs import struct
 
 Block = Mapping[str, Any]
 

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from groupchat.messages import to_json
+from groupchat._util.structs import struct
+from groupchat.messages.message import to_json
 from groupchat.models.calls import ModelReply
 from groupchat.models.catalog import facts_about
 from groupchat.models.prompt import Entry, memoized_each
@@ -18,7 +19,6 @@ from groupchat.providers.dialects.anthropic_replies import MessageStream, read_m
 from groupchat.providers.dialects.audience import Audience, encoder_for
 from groupchat.providers.dialects.base import GO_ON, Dialect, Options, Outgoing, open_object, with_extra_body
 from groupchat.providers.dialects.fields import format_in_words, keys_outside, schema_in
-from groupchat.structs import struct
 
 _MARKERS = {
     "5m": b',"cache_control":{"type":"ephemeral"}}',

@@ -6,14 +6,14 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from groupchat.messages import ToolCall
+from groupchat._util.text import encodable
+from groupchat.messages.message import ToolCall
 from groupchat.models.calls import ModelReply
 from groupchat.providers.dialects.base import StreamReader
 from groupchat.providers.dialects.failures import cut_short, raise_reported_error
 from groupchat.providers.dialects.layout import call_slot, kept_slot, text_slot
 from groupchat.providers.dialects.stop_reasons import finish_reason
 from groupchat.providers.dialects.usage import anthropic_use
-from groupchat.text import encodable
 
 # The field of a block that each kind of delta adds to.
 _GROWING_FIELD = {

@@ -8,11 +8,11 @@ from functools import lru_cache, partial
 from hashlib import sha256
 from typing import Any, TypeVar
 
-from groupchat.attachments import media_type, text_in
+from groupchat._util.structs import frozen_struct
+from groupchat.messages.attachments import media_type, text_in
 from groupchat.models.catalog import facts_about
 from groupchat.models.prompt import MADE_BY, ContentPart, Entry, File, Foreign, Image, Reasoning, Text
 from groupchat.providers.dialects.base import Endpoint, Quirk
-from groupchat.structs import frozen_struct
 
 _T = TypeVar("_T")
 

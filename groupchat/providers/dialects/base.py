@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 from urllib.parse import urlsplit
 
+from groupchat._util.structs import struct
 from groupchat.errors import DefinitionError
 from groupchat.models.calls import ModelReply, Purpose
 from groupchat.models.prompt import Entry, Memoized, Prompt, ToolOffer
 from groupchat.models.settings import ModelSettings
-from groupchat.structs import struct
 
 # Something that a server cannot take. Its provider's row says so, or one of its refusals does.
 Quirk: TypeAlias = Literal[

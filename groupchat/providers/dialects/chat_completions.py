@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from groupchat.messages import to_json
+from groupchat.messages.message import to_json
 from groupchat.models import chat_format
 from groupchat.models.calls import ModelReply
 from groupchat.models.prompt import (

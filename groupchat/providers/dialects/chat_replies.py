@@ -6,14 +6,14 @@ import json
 from dataclasses import field
 from typing import Any
 
-from groupchat.messages import ToolCall
+from groupchat._util.structs import struct
+from groupchat._util.text import encodable
+from groupchat.messages.message import ToolCall
 from groupchat.models.calls import ModelReply, TokenUse
 from groupchat.providers.dialects.base import StreamReader
 from groupchat.providers.dialects.failures import AttemptError, cut_short, raise_reported_error
 from groupchat.providers.dialects.stop_reasons import finish_reason
 from groupchat.providers.dialects.usage import openai_use
-from groupchat.structs import struct
-from groupchat.text import encodable
 
 # What providers want back with a message, and with a tool call: reasoning, and signatures over it.
 _MESSAGE_FIELDS = ("thinking_blocks", "reasoning_items", "reasoning_details", "extra_content")

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from groupchat._util.text import printable
 from groupchat.models.settings import MASK
-from groupchat.text import printable
 
 _TOO_LONG = re.compile(
     r"context[ _](length|window|size|limit)|(prompt|input) is too long|maximum (prompt|model) length"

@@ -7,10 +7,10 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from groupchat._util.text import wire_name
 from groupchat.models.keys import REQUEST_KEYS
 from groupchat.models.settings import ModelSettings, plain_copy
 from groupchat.providers.dialects.schemas import DEFINITIONS, is_of_type, resolved
-from groupchat.text import wire_name
 
 REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]|codex")  # OpenAI's
 

@@ -9,8 +9,8 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+from groupchat._util.structs import frozen_struct
 from groupchat.models.prompt import Call, Entry
-from groupchat.structs import frozen_struct
 
 Slot: TypeAlias = Mapping[str, Any]
 

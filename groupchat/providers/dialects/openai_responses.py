@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from groupchat.messages import to_json
+from groupchat.messages.message import to_json
 from groupchat.models.calls import ModelReply
 from groupchat.models.prompt import (
     Call,

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from groupchat.messages import ToolCall
+from groupchat._util.text import encodable
+from groupchat.messages.message import ToolCall
 from groupchat.models.calls import ModelReply
 from groupchat.providers.dialects.base import StreamReader
 from groupchat.providers.dialects.failures import AttemptError, cut_short, raise_reported_error
 from groupchat.providers.dialects.layout import Slot, call_slot, kept_slot, text_slot
 from groupchat.providers.dialects.stop_reasons import finish_reason
 from groupchat.providers.dialects.usage import openai_use
-from groupchat.text import encodable
 
 _TEXT_EVENTS = ("response.output_text.delta", "response.refusal.delta")
 _REASONING_EVENTS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")

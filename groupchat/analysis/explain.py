@@ -1,0 +1,167 @@
+"""`explain`: why each turn of a chat happened, as text or as one HTML file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from html import escape
+from typing import Literal
+
+from groupchat._util.text import dollars, printable, shortened
+from groupchat.analysis.graph import path_svg
+from groupchat.analysis.turns import Turn, turns_of
+from groupchat.api.launch import StateLike, read_state
+from groupchat.api.result import ChatResult
+from groupchat.api.usage import Usage
+from groupchat.errors import DefinitionError
+from groupchat.messages.message import Message
+from groupchat.patterns.pattern import Pattern
+from groupchat.state.chat import Conversation
+from groupchat.state.records import Approval, Check, Question, Retry
+
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1f2937; background: #f6f7f9 }
+body { max-width: 72rem; margin: auto; padding: 1rem }
+h1 { font-size: 1.3rem; margin-bottom: 0 } h2 { font-size: 1rem; margin: 0 } p { margin: .2rem 0; color: #4b5563 }
+figure, section { background: #fff; border: 1px solid #e5e7eb; border-radius: 8px }
+figure, section { margin: .8rem 0; padding: .7rem 1rem }
+figure { text-align: center; overflow: auto } svg { max-width: 100%; height: auto }
+dl { display: grid; grid-template-columns: 5.5rem 1fr; gap: .15rem .6rem; margin: .4rem 0 0 }
+dt { color: #6b7280 } dd { margin: 0; white-space: pre-wrap; overflow-wrap: anywhere }
+.taken + dd { color: #047857; font-weight: 600 } .hidden + dd, .false + dd, .used + dd { color: #6b7280 }
+.context + dd, .retry + dd { color: #b45309 }
+.approved + dd { color: #047857 } .refused + dd, .expired + dd { color: #b91c1c }
+"""
+
+
+def explain(
+    chat: ChatResult | StateLike, pattern: Pattern | None = None, format: Literal["text", "html"] = "text"
+) -> str:
+    """Tell a chat turn by turn: who spoke and why, each condition with its values, and the tokens, cost and time.
+
+    Args:
+        chat: Its result, its state, or that state's JSON.
+        pattern: With it, the HTML draws the path on the whole graph. Without it, the path alone.
+        format: "text", or "html" for a page that needs no other file.
+
+    Raises:
+        DefinitionError: The format is unknown.
+        ResumeError: The state cannot be read.
+    """
+    if format not in ("text", "html"):
+        raise DefinitionError(f"An explanation's format is 'text' or 'html', not {format!r}.")
+    result = ChatResult(read_state(chat.state if isinstance(chat, ChatResult) else chat))
+    conversation = result.state.conversation
+    title = f"Chat {result.chat_id}"
+    ending = f"{result.stop_reason}: {result.stop_detail}" if result.stop_reason else "running, or interrupted"
+    totals = [f"Stop: {ending}", f"In all: {_spent(result.usage, result.state.seconds)}"]
+    totals += [*map(_waiting, (one for one in result.pending if one.kind == "approval")), *_all_retries(conversation)]
+    if format == "text":
+        return "\n".join(map(printable, [title, *_text(conversation, ""), "", *totals]))
+    policy = "default-src 'none'; style-src 'unsafe-inline'"
+    return (
+        f'<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}"><title>{_safe(title)}</title>'
+        f"<style>{_STYLE}</style><h1>{_safe(title)}</h1>{''.join(f'<p>{_safe(line)}</p>' for line in totals)}"
+        f"<figure>{path_svg(pattern, turns_of(conversation))}</figure>{''.join(_html(conversation))}</html>\n"
+    )
+
+
+def _text(conversation: Conversation, margin: str) -> Iterator[str]:
+    for heading, rows, children in _sections(conversation):
+        yield from ("", margin + heading.replace("\n", " "))
+        yield from (f"{margin}   {label:8} {shortened(text, 400)}".replace("\n", " ") for label, text in rows)
+        for child in children:
+            yield from _text(child, f"{margin}   | ")
+
+
+def _html(conversation: Conversation) -> Iterator[str]:
+    for heading, rows, children in _sections(conversation):
+        yield f"<section><h2>{_safe(heading)}</h2><dl>"
+        yield from (f'<dt class="{label}">{label}</dt><dd>{_safe(text)}</dd>' for label, text in rows)
+        yield "</dl>"
+        for child in children:
+            yield from _html(child)
+        yield "</section>"
+
+
+def _sections(conversation: Conversation) -> Iterator[tuple[str, list[tuple[str, str]], list[Conversation]]]:
+    opening = conversation.messages[: conversation.opening]
+    yield f"Opening of {conversation.label}", [row for message in opening for row in _said(message, None)], []
+    for turn in turns_of(conversation):
+        yield f"{turn.number}. {turn.agent or _unowned(turn)}", list(_rows(turn, conversation)), turn.children
+
+
+def _unowned(turn: Turn) -> str:
+    if turn.children:
+        return "Nested chat"
+    return "Takeover" if turn.rule == "takeover" else "End"
+
+
+def _rows(turn: Turn, conversation: Conversation) -> Iterator[tuple[str, str]]:
+    yield "why", f"{turn.rule}: {turn.reason}"
+    yield from map(_tried, (check for check in turn.checks if check.kind != "after_work"))
+    handoffs = {call.id for message in turn.messages for call in message.tool_calls if call.handoff}
+    approvals = {approval.id.rpartition("/")[2]: approval for approval in turn.approvals}
+    yield from (("retry", _retried(retry, conversation)) for retry in turn.retries)
+    for message in turn.messages:
+        yield from _said(message, turn.agent)
+        yield from (_decided(approvals.pop(call.id)) for call in message.tool_calls if call.id in approvals)
+        yield from (("result", one.content) for one in message.results if one.call_id not in handoffs)
+    yield from map(_decided, approvals.values())
+    for change in turn.changes:
+        yield "context", f"{change.key}: {change.before or 'unset'} -> {change.after or 'removed'}"
+    yield from map(_tried, (check for check in turn.checks if check.kind == "after_work"))
+    if turn.calls or turn.seconds:
+        yield "used", _spent(turn.usage, turn.seconds)
+
+
+def _said(message: Message, speaker: str | None) -> Iterator[tuple[str, str]]:
+    if message.text and not (message.results or message.transit):
+        yield "says", message.text if message.name == speaker else f"{message.name or message.role}: {message.text}"
+    yield from (("calls", f"{call.name}({call.arguments})") for call in message.tool_calls if not call.handoff)
+
+
+def _decided(approval: Approval) -> tuple[str, str]:
+    who = f" by {approval.by}" if approval.by else ""
+    why = f": {approval.reason}" if approval.reason else ""
+    return approval.outcome, f"{approval.tool}{who} at {approval.time:%Y-%m-%d %H:%M:%S} UTC{why}"
+
+
+def _waiting(question: Question) -> str:
+    until = f", until {question.expires:%Y-%m-%d %H:%M:%S} UTC" if question.expires else ""
+    return f"Waits for approval: {question.tool}({question.arguments}){until}"
+
+
+def _retried(retry: Retry, conversation: Conversation) -> str:
+    if retry.call is None:
+        return f"{retry.reason} (no usage was reported; waited {retry.wait_seconds:.2f} s)"
+    call = conversation.model_calls[retry.call]
+    return f"{retry.reason} ({_spent(Usage([call]), call.seconds)})"
+
+
+def _all_retries(conversation: Conversation) -> Iterator[str]:
+    retries = [(retry, inner) for _, inner in conversation.walk() for retry in inner.retries]
+    calls = [inner.model_calls[retry.call] for retry, inner in retries if retry.call is not None]
+    seconds = sum(call.seconds for call in calls) + sum(retry.wait_seconds for retry, _ in retries)
+    unreported = f"; {len(retries) - len(calls)} reported no usage" * (len(calls) < len(retries))
+    if retries:
+        yield f"Retries: {len(retries)}, which took {_spent(Usage(calls), seconds)}{unreported}"
+
+
+def _tried(check: Check) -> tuple[str, str]:
+    outcome = "taken" if check.held else "offered" if check.held is None else "false"
+    details = [f"if {check.gate}"] if check.gate else []
+    details += [f"{name} = {value}" for name, value in check.values.items()]
+    details += [] if check.score is None else [f"score {check.score:.2f}"]
+    text = f"{check.kind.replace('_', ' ')} to {check.target}: {check.condition}"
+    return outcome if check.available else "hidden", f"{text} ({'; '.join(details)})" if details else text
+
+
+def _spent(usage: Usage, seconds: float) -> str:
+    cost = "cost unknown" if usage.cost is None else dollars(usage.cost, 5)
+    tokens = f"{usage.prompt_tokens:,} + {usage.completion_tokens:,} tokens"
+    return f"{usage.calls} model call{'s' * (usage.calls != 1)}, {tokens}, {cost}, {seconds:.2f} s"
+
+
+def _safe(text: str) -> str:
+    return escape(printable(text))

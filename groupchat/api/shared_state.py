@@ -1,0 +1,91 @@
+"""What a chat shares with the program around it: the context object while it runs, and a seat to read afterwards."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from groupchat._util.structs import struct
+from groupchat.api.usage import calls_of, cost_summary
+from groupchat.callbacks.active_chat import Agent, latest_seats
+from groupchat.callbacks.chat_view import ChatView
+from groupchat.context.variables import ContextVariables
+from groupchat.engine.chat_view import ReadOnlyChat, running_frame
+from groupchat.engine.frame import Frame
+from groupchat.errors import DefinitionError
+from groupchat.messages.message import Message
+from groupchat.state.chat import ChatState
+
+_contexts_in_use: dict[int, object] = {}
+
+
+def current_chat() -> ChatView | None:
+    """The chat that the calling tool, hook or condition is part of, or None outside one."""
+    frame = running_frame()
+    return ReadOnlyChat(frame) if frame else None
+
+
+@contextmanager
+def sole_use_of(context: ContextVariables) -> Iterator[None]:
+    """A chat that is started by a tool or hook may share the context of the chat around it."""
+    outer = running_frame()
+    key = id(context.data)
+    mark = object()
+    if outer and outer.context.data is context.data:
+        yield
+        return
+    if _contexts_in_use.setdefault(key, mark) is not mark:
+        raise DefinitionError(
+            "Another chat is running on this ContextVariables, and each would see the other's values. "
+            "Give every chat its own, with context_variables=pattern.context_variables.copy()."
+        )
+    try:
+        yield
+    finally:
+        del _contexts_in_use[key]
+
+
+@struct
+class _Seat:
+    context: ContextVariables
+    log: list[Message]
+    state: ChatState
+    partner: Callable[[], Agent | None]
+
+    def log_of(self, agent: Agent) -> list[Message]:
+        return self.log
+
+    def partner_of(self, agent: Agent) -> Agent | None:
+        return self.partner()
+
+    def cost_of(self, name: str) -> dict[str, Any]:
+        return cost_summary([call for call in calls_of(self.state) if call.agent == name])
+
+
+def leave_seats(frame: Frame) -> None:
+    """Let each agent show this chat as its latest. A seat must not keep its own agent alive."""
+    room = frame.room
+    manager = room.pattern.manager
+    state = frame.run.state
+    with_manager = _Seat(frame.context, frame.log, state, lambda: manager)
+    nested = _last_nested_logs(state)
+    for agent in frame.run.plan.agents.values():
+        member = room.members.get(agent.name)
+        if agent is not manager and (member is None or member.agent is not agent):
+            latest_seats[agent] = _Seat(frame.context, nested.get(agent.name, []), state, with_manager.partner)
+        elif (partner := room.flow.partner_of(room, agent)) is manager:
+            latest_seats[agent] = with_manager
+        else:
+            latest_seats[agent] = _Seat(frame.context, frame.log, state, weakref.ref(partner))
+
+
+def _last_nested_logs(state: ChatState) -> dict[str, list[Message]]:
+    """For each agent, the log of the last nested chat in which it spoke."""
+    logs = {}
+    for path, conversation in state.conversation.walk():
+        for name, agent in conversation.cursor.agents.items():
+            if path and agent.turns:
+                logs[name] = conversation.messages
+    return logs

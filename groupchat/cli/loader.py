@@ -1,0 +1,81 @@
+"""From `FILE.py:NAME` or `module:NAME` to the pattern that it names."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import sys
+import sysconfig
+import traceback
+from contextlib import redirect_stdout
+from importlib import import_module
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import groupchat
+from groupchat._util.text import listing, suggest
+from groupchat.cli.main import Failure
+from groupchat.patterns.pattern import Pattern
+
+_FORM = "Name a chat as FILE.py:NAME or module:NAME, where NAME is a pattern or a function that returns one."
+
+
+def load_pattern(reference: str) -> Pattern:
+    found = load(reference, calls=True)
+    if not isinstance(found, Pattern):
+        raise Failure(f"{reference} gives {type(found).__name__}, not a pattern. {_FORM}")
+    return found
+
+
+def load(reference: str, calls: bool = False) -> Any:
+    """What the file prints while it loads goes to standard error, so that a command's own output can be piped."""
+    place, colon, name = reference.rpartition(":")
+    if not colon or not place or not name.isidentifier():
+        raise Failure(f"{reference!r} names no chat. {_FORM}")
+    try:
+        with redirect_stdout(sys.stderr):
+            found = _named(_load(place), place, name)
+            found = found() if calls and callable(found) else found
+            found = asyncio.run(found) if inspect.iscoroutine(found) else found
+    except Failure:
+        raise
+    except (Exception, SystemExit) as error:
+        raise Failure(f"{reference} could not be loaded.\n{_users_lines(error)}") from None
+    return found
+
+
+def _load(place: str) -> ModuleType:
+    if not place.lower().endswith(".py"):
+        sys.path.insert(0, str(Path.cwd()))
+        return import_module(place)
+    path = Path(place).expanduser().resolve()
+    if not path.is_file():
+        raise Failure(f"There is no file {place}.")
+    name = path.stem
+    if name in sys.modules and getattr(sys.modules[name], "__file__", None) != str(path):
+        name = f"{name}_chat"
+    if getattr(sys.modules.get(name), "__file__", None) == str(path):
+        return sys.modules[name]  # one command may take several names from one file
+    spec = spec_from_file_location(name, path, loader=SourceFileLoader(name, str(path)))
+    assert spec and spec.loader
+    module = sys.modules[name] = module_from_spec(spec)
+    sys.path.insert(0, str(path.parent))  # as for a script, so that it can import its neighbours
+    spec.loader.exec_module(module)
+    return module
+
+
+def _named(module: ModuleType, place: str, name: str) -> object:
+    if not hasattr(module, name):
+        patterns = [key for key, value in vars(module).items() if isinstance(value, Pattern)]
+        hint = suggest(name, vars(module)) or f" Its patterns are: {listing(patterns)}."
+        raise Failure(f"{place} has nothing called {name!r}.{hint}")
+    return getattr(module, name)
+
+
+def _users_lines(error: BaseException) -> str:
+    hidden = (str(Path(groupchat.__file__).parent), sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(hidden)]
+    return "".join([*traceback.format_list(frames[-5:]), *traceback.format_exception_only(error)]).rstrip()

@@ -1,0 +1,241 @@
+"""A conversation joined to its room for one run. Every step works on one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import field
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from groupchat import events
+from groupchat._util.structs import struct
+from groupchat._util.text import encodable, shortened, suggest
+from groupchat.agents.agent import AgentBase
+from groupchat.agents.redactor import Redactor
+from groupchat.agents.transcript import seen_by
+from groupchat.callbacks.active_chat import Agent
+from groupchat.callbacks.run_context import RunContext
+from groupchat.context.copies import private_copy
+from groupchat.context.typed import live_view
+from groupchat.context.variables import ContextVariables
+from groupchat.engine.group_plan import Member, Room
+from groupchat.engine.views import Views, masked
+from groupchat.errors import ResumeError
+from groupchat.messages.message import Message, MessageDict
+from groupchat.models.config import LLMConfig
+from groupchat.state.chat import ChatState, Conversation, Path
+from groupchat.state.phases import Phase, Resumable, Summary, Update
+from groupchat.state.records import Decision, Retry, Rule, StopReason
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+    from groupchat.engine.effects import Step
+    from groupchat.engine.interfaces import Rooms
+
+T = TypeVar("T")
+
+
+class StepTaker(Protocol):
+    """The driver, as seen by code that calls back into its running chat."""
+
+    @property
+    def loop(self) -> AbstractEventLoop: ...
+
+    async def take(self, frame: Frame, step: Step[T]) -> T:
+        """Run one step to its end. This must be awaited on `loop`."""
+
+
+@struct
+class Run:
+    """What the frames of one run share."""
+
+    state: ChatState
+    plan: Rooms
+    deps: Any
+    context_window: Callable[[LLMConfig], int | None]
+    redactor: Redactor | None = None
+    outbox: list[events.Event] | None = None  # None when nobody listens
+    changed: dict[Path, Conversation] = field(default_factory=dict)  # since the last commit
+    configs: dict[int, Any] = field(default_factory=dict)  # set by hooks; never stored, since they hold keys
+    driver: StepTaker | None = None  # None once the run has stopped
+    outer: Run | None = None  # the run whose tool or hook has started this chat
+    asked_directly: Agent | None = None  # an agent whose own `generate_reply` has started this chat
+    mends_replies: bool = True  # False in the replay of a run that took every reply as it came
+    picking_style: int = 0  # the first way of asking for a speaker that the provider has not refused
+    picking_tokens: float | None = None  # how much history the manager's model is known to take
+
+    def redacted(self, value: T) -> T:
+        return self.redactor.value(value) if self.redactor else value
+
+
+class Frame:
+    def __init__(
+        self,
+        run: Run,
+        room: Room,
+        conversation: Conversation,
+        context: ContextVariables,
+        parent: Frame | None = None,
+        path: Path = (),
+    ) -> None:
+        self.run = run
+        self.room = room
+        self.conversation = conversation
+        self.context = context
+        self.parent = parent
+        self.path = path
+        self.cursor = conversation.cursor
+        self.log = conversation.messages
+        self.views = Views(room, self.log)
+        self.call_ids = {call.id for message in self.log for call in message.tool_calls}
+        self.silent: bool = parent.silent if parent else False
+        self.is_delegated = False  # whether a model wrote its opening
+        self.overlaps: bool = parent.overlaps if parent else False  # its blocking code must not hold up other work
+        inherits = conversation.context is None or self.cursor.is_branch
+        outer_class = parent.context_class if parent and inherits else None
+        self.context_class: type | None = outer_class or room.pattern._context_class
+        self._check_names()
+
+    @property
+    def root(self) -> Frame:
+        """The frame of the main chat, which alone has an inbox."""
+        return self.parent.root if self.parent else self
+
+    @property
+    def must_yield(self) -> bool:
+        """Whether nested work is to be dropped, so that the main chat can read what a person has done."""
+        main = self.root.cursor
+        return bool(main.inbox) and (main.is_overruled or main.next_holder is not None)
+
+    @property
+    def member(self) -> Member:
+        """Who has the turn."""
+        return self.room.members[self.cursor.speaker or self.room.pattern.initial_agent.name]
+
+    @property
+    def counterpart(self) -> AgentBase:
+        """Whom the speaker is talking to."""
+        return self.room.flow.partner_of(self.room, self.member.agent)
+
+    @property
+    def instructions(self) -> str:
+        """The speaker's system message, with its memory."""
+        agent = self.member.agent
+        memory = self.cursor.of(agent.name).memory
+        return f"{agent.system_message}\n\n{memory}" if memory else agent.system_message
+
+    def beside(self) -> Frame:
+        """The same frame, for a step that runs while others do. Its writes to the context are its own until it ends."""
+        twin = copy(self)
+        twin.context = private_copy(self.context)
+        twin.overlaps = True
+        return twin
+
+    # Moving on
+
+    def go(self, phase: Phase) -> None:
+        self.cursor.go(phase)
+
+    def go_if_rounds_last(self, phase: Resumable) -> None:
+        if self.cursor.rounds < self.cursor.max_rounds:
+            self.go(phase)
+        else:
+            self.stop("max_rounds", f"the chat has used its {self.cursor.max_rounds} rounds", resume=phase)
+
+    def give_turn(self, name: str, rule: Rule, reason: str) -> None:
+        self.decide(name, rule, reason)
+        self.cursor.speaker = name
+        if rule not in ("tool_results", "routine"):
+            self.cursor.turn_start = len(self.log)
+        self.emit(events.TurnStarted, self.cursor.rounds + 1)
+        self.go(Update())
+
+    def end(self, rule: Rule, reason: str) -> None:
+        self.decide(None, rule, reason)
+        self.stop("terminated", reason)
+
+    def stop(self, reason: StopReason, detail: str, resume: Resumable | None = None) -> None:
+        self.cursor.stop_reason = reason
+        self.cursor.stop_detail = detail
+        self.go(Summary(resume))
+
+    # Writing down
+
+    def emit(self, kind: Callable[..., events.Event], *values: Any, agent: str | None = None) -> None:
+        if self.run.outbox is not None:
+            self.run.outbox.append(kind(self.run.state.chat_id, self.path, agent or self.cursor.speaker, *values))
+
+    def append(self, message: Message, typed: bool = False) -> None:
+        self.log.append(message)
+        if typed:
+            self.cursor.output = None  # it answered what was asked before
+        if self.run.outbox is not None:
+            speaker = self.room.members.get(message.name or "")
+            silent = self.silent or bool(speaker and speaker.agent.silent)
+            self.emit(events.MessageAdded, message, len(self.log) - 1, typed, silent, agent=message.name)
+
+    def decide(self, chosen: str | None, rule: Rule, reason: str) -> None:
+        decision = Decision(len(self.log), self.cursor.speaker, chosen, rule, reason, self.cursor.checks)
+        self.conversation.decisions.append(decision)
+        self.emit(events.Routed, decision)
+        self.cursor.checks = []
+
+    def note_retry(self, agent: str, reason: str, wait_seconds: float = 0.0, call: int | None = None) -> None:
+        reason = encodable(shortened(self.run.redacted(reason), 300))
+        self.conversation.retries.append(Retry(len(self.log), agent, reason, wait_seconds, call))
+
+    def touch(self) -> None:
+        """Have the next commit look at this conversation."""
+        self.run.changed[self.path] = self.conversation
+
+    def merge_context(self, values: Mapping[str, Any] | None) -> None:
+        own = getattr(values, "data", values) is self.context.data
+        if values is not None and not own:
+            self.context.update(values)
+
+    # Reading
+
+    def moment(self, *parts: object) -> str:
+        """A name for this moment of this conversation, which a resumed run gives it too."""
+        return "-".join(map(str, (*self.path, f"m{len(self.log)}", *parts)))
+
+    def run_context(self, idempotency_key: str | None = None) -> RunContext[Any, Any]:
+        state = self.run.state
+        return RunContext(
+            deps=self.run.deps,
+            context=live_view(self.context_class, self.context) if self.context_class else self.context,
+            chat_id=state.chat_id,
+            chat_key=state.key,
+            owner=state.owner,
+            agent=self.member.agent,
+            idempotency_key=idempotency_key or f"{state.key}:{self.moment(self.cursor.phase.name)}",
+        )
+
+    def last_public(self) -> Message | None:
+        for message in reversed(self.log):
+            if message.audience is None:
+                return message
+        return None
+
+    def withheld_from(self, name: str) -> list[int]:
+        return self.cursor.agents[name].withheld if name in self.cursor.agents else []
+
+    def log_of(self, agent: Agent) -> list[Message]:
+        """The log, less what this agent's guardrails have stopped."""
+        return masked(self.log, self.withheld_from(agent.name))
+
+    def messages_for(self, agent: Agent) -> list[MessageDict]:
+        return seen_by(agent.name, self.log_of(agent))
+
+    def _check_names(self) -> None:
+        cursor = self.cursor
+        have_spoken = [name for name, agent in cursor.agents.items() if agent.turns]
+        for name in (cursor.speaker, cursor.last_speaker, *have_spoken):
+            if name is not None and name not in self.room.members:
+                hint = suggest(name, self.room.members)
+                raise ResumeError(
+                    f"This chat has an agent called {name!r}, and the pattern has none.{hint} "
+                    "Resume it with the pattern that it was started with, "
+                    f"or give its successor former_names=[{name!r}]."
+                )

@@ -1,0 +1,148 @@
+"""A pattern as it is laid out for one run: a room, and a member for each agent in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import chain, count
+from typing import TYPE_CHECKING
+
+from groupchat._util.structs import struct
+from groupchat._util.text import wire_name
+from groupchat.agents.agent import AgentBase
+from groupchat.errors import DefinitionError
+from groupchat.handoffs.conditions import LocalCondition
+from groupchat.handoffs.handoffs import Handoffs, OnCondition
+from groupchat.handoffs.targets import TransitionTarget
+from groupchat.models.config import LLMConfig
+from groupchat.models.prompt import ToolOffer
+from groupchat.patterns.pattern import Pattern
+from groupchat.tools.tool import Tool, ToolSource
+
+if TYPE_CHECKING:
+    from groupchat.engine.interfaces import Flow, Speaker
+
+_NO_HANDOFFS = Handoffs()
+_LONGEST_HANDOFF_STEM = 58  # leaves room for a number in a name of 64
+
+
+@struct
+class OwnedTool:
+    tool: Tool
+    offer: ToolOffer
+    approver: AgentBase | None = None  # a human executor, who is asked about every call
+
+
+class Member:
+    """One agent's part in one room."""
+
+    def __init__(self, agent: AgentBase, follows_handoffs: bool) -> None:
+        rules = agent.handoffs if follows_handoffs else _NO_HANDOFFS
+        self.agent = agent
+        self.name = agent.name
+        self.speakers: list[Speaker] = []  # filled in at its first turn
+        self.context_conditions = list(rules.context_conditions)
+        self.after_works = list(rules.after_works)
+        self.tools: dict[str, OwnedTool] = {}
+        self.unrun_offers: list[ToolOffer] = []  # schemas from the config that no function answers
+        self.handoffs: dict[str, OnCondition] = {}
+        self._former_calls: dict[str, str] = {}  # today's name for each that a stored call may have
+        for number, rule in enumerate(rules.llm_conditions, 1):
+            name = rule.llm_function_name or _handoff_name(rule.target.normalized_name(), number)
+            self.handoffs[self._claim(name)] = rule
+        self.local = [rule for rule in self.handoffs.values() if isinstance(rule.condition, LocalCondition)]
+
+    @property
+    def tool_offers(self) -> list[ToolOffer]:
+        return [owned.offer for owned in self.tools.values()] + self.unrun_offers
+
+    def add_tool(self, tool: Tool, offer: ToolOffer | None = None, approver: AgentBase | None = None) -> None:
+        tool._check()
+        self.tools[self._claim(tool.name)] = OwnedTool(tool, offer or tool._offer, approver)
+        for former in map(wire_name, tool.former_names):
+            if self._former_calls.setdefault(former, wire_name(tool.name)) != wire_name(tool.name):
+                raise DefinitionError(f"{self.name!r} has two tools with the former name {former!r}. Give it to one.")
+
+    def note_former_names(self, agent: AgentBase) -> None:
+        """A handoff is named after the agent that it leads to."""
+        for number, (name, rule) in enumerate(self.handoffs.items(), 1):
+            if rule.target.named_agents() == (agent.name,):
+                self._former_calls |= {_handoff_name(one.replace(" ", "_"), number): name for one in agent.former_names}
+
+    def name_today(self, called: str) -> str:
+        """The call itself keeps its name, since its idempotency key is made of that."""
+        return called if self._is_taken(called) else self._former_calls.get(called, called)
+
+    def add_from_source(self, tool: Tool, source: ToolSource) -> None:
+        """A name that is taken gets the source's name in front, and then a number."""
+        prefixed = f"{source.name}_{tool.name}"
+        options = chain([tool.name, prefixed], (f"{prefixed}_{number}" for number in count(2)))
+        name = next(one for one in options if not self._is_taken(wire_name(one)))
+        self.add_tool(tool if name == tool.name else Tool(func_or_tool=tool, name=name))
+
+    def replace_tools(self, tools: Iterable[Tool]) -> None:
+        self.tools = {}
+        for tool in tools:
+            self.add_tool(tool)
+
+    def _is_taken(self, name: str) -> bool:
+        return name in self.tools or name in self.handoffs
+
+    def _claim(self, name: str) -> str:
+        safe = wire_name(name)
+        if self._is_taken(safe):
+            raise DefinitionError(f"{self.name!r} has two tools or handoffs that are offered as {safe!r}. Rename one.")
+        return safe
+
+
+class Room:
+    """One pattern's part in a plan."""
+
+    def __init__(self, pattern: Pattern, flow: Flow) -> None:
+        self.pattern = pattern
+        self.flow = flow
+        self.agents = _checked_agents(pattern)
+        self.user = pattern.user_agent
+        self.members = {agent.name: Member(agent, flow.follows_handoffs) for agent in self.agents}
+        for renamed in (agent for agent in self.agents if agent.former_names):
+            for member in self.members.values():
+                member.note_former_names(renamed)
+        self.opener = self._name_of_opener()
+        self.targets: dict[str, TransitionTarget] = {}  # those that a state may have to name
+        self.target_keys: dict[int, str] = {}
+
+    def config_for(self, *preferred: AgentBase | None) -> LLMConfig | None:
+        """The model for the chat's own work, such as picking a speaker."""
+        agents = (*preferred, self.pattern.manager, *self.agents)
+        return next((agent.llm_config for agent in agents if agent and agent.llm_config), None)
+
+    def key_of(self, target: TransitionTarget, owner: str, declared: bool = False) -> str:
+        """A name for a target, which is the same in every process if the target is part of the definitions."""
+        if id(target) not in self.target_keys:
+            stem = f"{'' if declared else 'returned:'}{owner}/{target.normalized_name()}"
+            key = next(key for number in count(1) if (key := f"{stem}/{number}") not in self.targets)
+            self.targets[key] = target
+            self.target_keys[id(target)] = key
+        return self.target_keys[id(target)]
+
+    def _name_of_opener(self) -> str:
+        if self.user:
+            return self.user.name
+        return "_User" if "User" in self.members else "User"
+
+
+def _handoff_name(target_name: str, number: int) -> str:
+    return f"{wire_name(f'transfer_to_{target_name}', _LONGEST_HANDOFF_STEM)}_{number}"
+
+
+def _checked_agents(pattern: Pattern) -> list[AgentBase]:
+    kind = type(pattern).__name__
+    for agent in (pattern.initial_agent, *pattern.speakers):
+        if not isinstance(agent, AgentBase):
+            raise DefinitionError(f"{kind} takes agents, such as ConversableAgent(...), not {type(agent).__name__}.")
+    by_name: dict[str, AgentBase] = {}
+    for agent in pattern.speakers:
+        if by_name.setdefault(agent.name, agent) is not agent:
+            raise DefinitionError(f"{kind} has two agents called {agent.name!r}. Give each its own name.")
+    if by_name.get(pattern.initial_agent.name) is not pattern.initial_agent:
+        raise DefinitionError(f"The initial agent {pattern.initial_agent.name!r} is not in agents=[...]. Add it.")
+    return list(by_name.values())

@@ -1,0 +1,66 @@
+"""The one check that every reply passes on its way to the log, whoever wrote it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+from operator import is_
+
+from groupchat._util.text import encodable
+from groupchat.engine.effects import Step
+from groupchat.engine.frame import Frame
+from groupchat.engine.replies.source import Cue
+from groupchat.messages.message import ToolCall, call_id_at
+from groupchat.state.phases import Draft, Edit, Review, Send
+from groupchat.tools.signature import ArgumentsError, read_object
+
+
+def accepted(cue: Cue, draft: Draft, known_open: Collection[str] = ()) -> Step[Draft]:
+    """The draft with its calls made sound. One counts as a handoff only if its gate is open."""
+    frame = cue.frame
+    calls = draft.message.tool_calls
+    if not calls:
+        return draft
+    open_handoffs = set(known_open)
+    called = {call.name for call in calls}
+    if not cue.member.handoffs.keys().isdisjoint(called - open_handoffs):
+        open_handoffs.update([offer.name for offer in (yield from cue.handoffs())])
+    sound = [_sound(frame, call, position, call.name in open_handoffs) for position, call in enumerate(calls)]
+    if all(map(is_, sound, calls)):
+        return draft
+    return Draft(replace(draft.message, tool_calls=sound), draft.typed, draft.then, draft.output)
+
+
+def submit(frame: Frame, draft: Draft) -> None:
+    """Send the speaker's reply on its way through its hooks and guardrails."""
+    if frame.member.agent.hook_lists["process_message_before_send"]:
+        frame.go(Edit(draft))
+    else:
+        submit_edited(frame, draft)
+
+
+def submit_edited(frame: Frame, draft: Draft) -> None:
+    frame.go(Review(draft) if frame.member.agent.output_guardrails else Send(draft))
+
+
+def _sound(frame: Frame, call: ToolCall, position: int, is_handoff: bool) -> ToolCall:
+    """Some servers repeat an id or give none, and a result, an approval and a provider all go by it."""
+    call_id = call.id
+    if not call_id or call_id in frame.call_ids:
+        call_id = call_id_at(len(frame.log), position)
+    frame.call_ids.add(call_id)
+    arguments = encodable(call.arguments).strip() or "{}"
+    name = encodable(call.name) or "unnamed"
+    malformed = arguments != "{}" and not _is_object(arguments)
+    given = (call.id, call.name, call.arguments, call.handoff, call.malformed)
+    if given == (call_id, name, arguments, is_handoff, malformed):
+        return call
+    return ToolCall(call_id, name, arguments, is_handoff, call.provider_fields, malformed)
+
+
+def _is_object(arguments: str) -> bool:
+    try:
+        read_object(arguments)
+    except ArgumentsError:
+        return False
+    return True

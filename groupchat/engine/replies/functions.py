@@ -1,0 +1,69 @@
+"""Replies that the program's own code writes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from groupchat.agents.hooks import Replier, is_triggered
+from groupchat.engine.effects import RunCode, Step
+from groupchat.engine.interfaces import Speaker, Spoken
+from groupchat.engine.replies.source import Cue
+from groupchat.errors import DefinitionError
+from groupchat.handoffs.targets import TransitionTarget
+from groupchat.state.records import Route
+
+
+class ReplyFunction(Speaker):
+    """What `register_reply` or `register_nested_chats` has added."""
+
+    def __init__(self, replier: Replier, position: int) -> None:
+        self.name = f"function {position}"
+        self._replier = replier
+
+    def reply(self, cue: Cue) -> Step[Spoken]:
+        agent = cue.agent
+        sender = cue.frame.counterpart
+        source = self._replier.reply
+        if not (yield RunCode(is_triggered, (self._replier.trigger, sender))):
+            return None
+        if isinstance(source, TransitionTarget):
+            key = cue.frame.room.key_of(source, agent.name)
+            return Route("target", "nested_chat", f"{agent.name} replies through a nested chat", key)
+        messages = yield from cue.messages()
+        outcome = yield RunCode(
+            source, (agent,), {"messages": messages, "sender": sender, "config": self._replier.config}
+        )
+        if not isinstance(outcome, tuple | list) or len(outcome) != 2:
+            raise DefinitionError(
+                f"A reply function of {agent.name!r} must return (final, reply), such as (False, None)."
+            )
+        is_final, value = outcome
+        return cue.draft_of(value) if is_final else None
+
+
+class Override(Speaker):
+    """A subclass's own `generate_reply`. Its call of `super()` asks the speakers that come after this one."""
+
+    name = "override"
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def reply(self, cue: Cue) -> Step[Spoken]:
+        if cue.agent is cue.frame.run.asked_directly:
+            return None
+        messages = yield from cue.messages()
+        return cue.draft_of(
+            (yield RunCode(self._function, (), {"messages": messages, "sender": cue.frame.counterpart}))
+        )
+
+
+class DefaultReply(Speaker):
+    """What an agent says when nobody else has anything to say for it."""
+
+    name = "default"
+
+    def reply(self, cue: Cue) -> Step[Spoken]:
+        yield from ()
+        return cue.draft_of(cue.agent.default_auto_reply)

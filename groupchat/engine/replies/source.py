@@ -1,0 +1,126 @@
+"""What a speaker is given when it is asked for a reply."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import field
+from functools import lru_cache
+from typing import Any
+
+from groupchat._util.structs import struct
+from groupchat._util.text import encodable
+from groupchat.agents.agent import AgentBase
+from groupchat.agents.transcript import seen_by
+from groupchat.engine.effects import RunCode, Step
+from groupchat.engine.frame import Frame
+from groupchat.engine.group_plan import Member
+from groupchat.engine.guards.stream_filters import stopping_patterns
+from groupchat.engine.requests import check_available, with_messages
+from groupchat.errors import DefinitionError
+from groupchat.handoffs.conditions import StringLLMCondition
+from groupchat.messages.message import Content, Message, MessageDict, ToolCall, read_message, without_handoffs
+from groupchat.models.prompt import ToolOffer
+from groupchat.state.phases import Draft
+from groupchat.state.records import Check, Route
+
+_fixed_offer = lru_cache(maxsize=4096)(ToolOffer.of)
+
+
+@lru_cache(maxsize=4096)
+def _fixed_check(tool: str, condition: str, target: str) -> Check:
+    """Most handoffs have no gate, and are recorded alike on every call of every chat."""
+    return Check("handoff", condition, target, tool=tool)
+
+
+@struct
+class Cue:
+    frame: Frame
+    progress: dict[str, Any] = field(default_factory=dict)  # from the speaker's last `Again`
+    given: list[Message] | None = None  # messages that stand in for the log
+    is_final: bool = True  # False where the reply goes to the program's own code, and not to the chat
+    _handoffs: list[ToolOffer] | None = None
+    member: Member = field(init=False)
+    agent: AgentBase = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.member = self.frame.member
+        self.agent = self.member.agent
+
+    @property
+    def may_stream(self) -> bool:
+        """Whether listeners may see the reply as it is written, since nothing needs the whole of it first."""
+        agent = self.agent
+        is_edited = bool(agent.hook_lists["process_message_before_send"])
+        return self.is_final and not is_edited and (not agent.output_guardrails or stopping_patterns(agent) is not None)
+
+    @property
+    def has_hooks(self) -> bool:
+        hooks = self.agent.hook_lists
+        return bool(hooks["process_all_messages_before_reply"] or hooks["process_last_received_message"])
+
+    def handoffs(self) -> Step[list[ToolOffer]]:
+        """The handoffs whose gates are open. They are worked out once in a step, when they are first needed."""
+        if self._handoffs is None:
+            self._handoffs = yield from self._open_handoffs()
+        return self._handoffs
+
+    def messages(self, part: list[Message] | None = None) -> Step[list[MessageDict]]:
+        """The log, or a part of it, as this agent's hooks leave it, for this reply alone."""
+        hooks = self.agent.hook_lists
+        messages = self._readable_messages() if part is None else seen_by(self.agent.name, part)
+        last = messages[-1] if messages else {}
+        if last.get("role") in ("user", "assistant") and "tool_calls" not in last:
+            for hook in hooks["process_last_received_message"]:
+                last["content"] = yield RunCode(hook, (last["content"],))
+        for hook in hooks["process_all_messages_before_reply"]:
+            messages = yield RunCode(hook, (messages,))
+            if not isinstance(messages, list):
+                raise DefinitionError(
+                    f"A process_all_messages_before_reply hook of {self.agent.name!r} must return the list."
+                )
+        return messages
+
+    def draft(
+        self, content: Content, calls: list[ToolCall] | None = None, provider_fields: Mapping[str, Any] | None = None
+    ) -> Draft:
+        is_users = self.agent is self.frame.room.user and not calls
+        fields = dict(provider_fields) if provider_fields else None
+        return Draft(
+            Message("user" if is_users else "assistant", content, self.agent.name, calls or [], provider_fields=fields)
+        )
+
+    def draft_of(self, value: object) -> Draft | Route:
+        """What a function of the user's means by this value. With None, it ends the chat."""
+        if value is None:
+            return Route("end", "no_reply", f"{self.agent.name} gave no reply")
+        message = read_message(value, f"The reply of {self.agent.name!r}", "assistant")
+        return self.draft(message.content, message.tool_calls, message.provider_fields)
+
+    def _open_handoffs(self) -> Step[list[ToolOffer]]:
+        frame = self.frame
+        offers = []
+        checks = []
+        for name, rule in self.member.handoffs.items():
+            if rule.available is None and type(rule.condition) is StringLLMCondition:
+                prompt = frame.run.redacted(rule.condition.prompt)
+                offers.append(_fixed_offer(name, prompt))
+                checks.append(_fixed_check(name, prompt, rule.target.display_name()))
+                continue
+            fields = yield from check_available(frame, rule, "handoff")
+            if fields["available"]:
+                prompt = yield from with_messages(frame, rule.condition, "get_prompt")
+                fields["condition"] = frame.run.redacted(encodable(str(prompt)))
+                offers.append(ToolOffer.of(name, fields["condition"]))
+            checks.append(Check(**fields, tool=name))
+        frame.cursor.checks = [check for check in frame.cursor.checks if check.kind != "handoff"] + checks
+        return offers
+
+    def _readable_messages(self) -> list[MessageDict]:
+        frame = self.frame
+        kept = frame.log_of(self.agent)
+        if cut := frame.cursor.of(self.agent.name).cut:
+            earlier = [message for message in kept[: cut.start] if message.role == "system"]
+            kept = [Message("user", cut.note), *earlier, *kept[cut.start :]]
+        if frame.room.pattern.exclude_transit_message:
+            kept = list(without_handoffs(kept))
+        return seen_by(self.agent.name, kept)

@@ -1,0 +1,115 @@
+"""Asking a model, a condition or a person, for the steps to share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from groupchat._util.overrides import is_builtin
+from groupchat.agents.agent import AgentBase
+from groupchat.engine.context_changes import brief
+from groupchat.engine.effects import Ask, Basis, CallModel, RunCode, Step, TextFilter, method, run
+from groupchat.engine.frame import Frame
+from groupchat.handoffs.conditions import describe
+from groupchat.handoffs.handoffs import OnCondition, OnContextCondition
+from groupchat.messages.message import attachments_of, text_of
+from groupchat.models.calls import ModelReply, ModelRequest
+from groupchat.state.commands import Say
+from groupchat.state.records import Answer, Check, CheckKind, ModelCall, Question
+
+# A config that is borrowed from an agent may hold settings that were meant for that agent's replies.
+PLAIN_TEXT: dict[str, Any] = {"response_format": None, "tool_choice": None, "parallel_tool_calls": None}
+
+
+def in_json(name: str, schema: dict[str, Any], strict: bool = True) -> dict[str, Any]:
+    """The overrides that ask for an answer of this schema. A strict one can have no optional property."""
+    wanted = {"type": "json_schema", "json_schema": {"name": name, "schema": schema, "strict": strict}}
+    return {**PLAIN_TEXT, "response_format": wanted}
+
+
+def object_of(**properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def ask_model(
+    frame: Frame, request: ModelRequest, basis: Basis, text_filter: Callable[[], TextFilter] | None = None
+) -> Step[ModelReply]:
+    outcome: tuple[ModelReply, float] = yield CallModel(request, basis, text_filter)
+    reply, seconds = outcome
+    frame.conversation.model_calls.append(record_of(frame, request, reply, seconds))
+    return reply
+
+
+def record_of(frame: Frame, request: ModelRequest, reply: ModelReply, seconds: float) -> ModelCall:
+    return ModelCall(len(frame.log), request.agent, request.purpose, reply.use, seconds, reply.finish_reason)
+
+
+def ask_person(frame: Frame, question: Question, through: AgentBase | None) -> Step[Answer]:
+    """Return a person's answer. A message that they have already posted serves as their turn."""
+    is_open_turn = question.kind == "input" and question.id not in frame.cursor.answers
+    if is_open_turn and through and not frame.must_yield and (said := posted_by(frame, through)):
+        del frame.root.cursor.inbox[0]
+        frame.root.touch()
+        attachments = attachments_of(said.content)
+        answer = Answer(text_of(said.content), verbatim=True, attachments=attachments, message_id=said.message_id)
+    else:
+        yield Ask([question], through)
+        answer = frame.cursor.answers.pop(question.id)
+    frame.conversation.human_inputs.append(answer.text)
+    return answer
+
+
+def posted_by(frame: Frame, person: AgentBase) -> Say | None:
+    """Return the first command of the inbox, if it is a message of this person. The user speaks in nested chats too."""
+    main = frame.root
+    said = main.cursor.inbox[0] if main.cursor.inbox else None
+    if not isinstance(said, Say):
+        return None
+    is_users = said.speaker in (None, main.room.opener) and person is frame.room.user
+    return said if is_users or said.speaker == person.name else None
+
+
+def with_messages(frame: Frame, part: object, name: str) -> Step[Any]:
+    """Call `part.name(agent, messages)`. Our own never read the messages, so they are spared the copy."""
+    function = method(part, name)
+    agent = frame.member.agent
+    if is_builtin(function):
+        return function(agent, [])
+    return (yield RunCode(function, (agent, frame.messages_for(agent))))
+
+
+def check_available(frame: Frame, rule: OnCondition | OnContextCondition, kind: CheckKind) -> Step[dict[str, Any]]:
+    """The fields of a rule's `Check`, as far as its gate decides them."""
+    text, variables = describe(rule.condition)
+    text = frame.run.redacted(text)
+    fields: dict[str, Any] = {"kind": kind, "condition": text, "target": rule.target.display_name(), "available": True}
+    if rule.available is not None:
+        fields["gate"], gate_variables = describe(rule.available)
+        fields["available"] = bool((yield from with_messages(frame, rule.available, "is_available")))
+        variables += gate_variables
+    if variables:
+        context = frame.context.data
+        fields["values"] = {
+            name: brief(context[name], frame.run.redactor) or "" for name in variables if name in context
+        }
+    return fields
+
+
+def first_holding(
+    frame: Frame, rules: Iterable[OnContextCondition], kind: CheckKind
+) -> Step[tuple[OnContextCondition | None, list[Check]]]:
+    checks = []
+    for rule in rules:
+        fields = yield from check_available(frame, rule, kind)
+        held = None
+        if fields["available"]:
+            held = rule.condition is None or bool((yield from run(method(rule.condition, "evaluate"), frame.context)))
+        checks.append(Check(**fields, held=held))
+        if held:
+            return rule, checks
+    return None, checks
+
+
+def why_it_holds(check: Check) -> str:
+    values = ", ".join([f"{name} = {value}" for name, value in check.values.items()])
+    return f"{check.condition} holds ({values})" if values else f"{check.condition} holds"

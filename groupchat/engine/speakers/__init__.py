@@ -1,1 +1,0 @@
-"""Who can write an agent's reply: one `Speaker` for each file."""

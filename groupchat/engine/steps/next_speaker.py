@@ -1,0 +1,93 @@
+"""Who speaks next."""
+
+from __future__ import annotations
+
+from groupchat._util.text import listing, suggest
+from groupchat.engine.chat_view import ReadOnlyChat
+from groupchat.engine.effects import Step, run
+from groupchat.engine.frame import Frame
+from groupchat.engine.interfaces import runners
+from groupchat.engine.requests import first_holding, why_it_holds
+from groupchat.engine.routes import route_to, target_of
+from groupchat.errors import RoutingError
+from groupchat.messages.message import Message
+from groupchat.state.phases import Decide, Follow, Nested
+from groupchat.state.records import Route
+
+MAX_HOPS = 100
+
+
+def decide(frame: Frame, phase: Decide) -> Step[None]:
+    member = frame.member
+    pattern = frame.room.pattern
+    if prompt := _routines_next_prompt(frame):
+        frame.append(Message("user", prompt, audience=member.name))
+        frame.give_turn(member.name, "routine", "its routine has more to do")
+        return
+    rule, checks = yield from first_holding(frame, member.after_works, "after_work")
+    if rule is not None:
+        why = f": {why_it_holds(checks[-1])}" if rule.condition else ""
+        route = route_to(frame, rule.target, "after_work", f"the after-work of {member.name}{why}")
+    elif member.agent is frame.room.user:
+        target = yield from run(pattern.next_speaker_after_user, ReadOnlyChat(frame))
+        route = route_to(frame, target, "user_replied", "the user has replied")
+    else:
+        target = yield from run(pattern.next_speaker, ReadOnlyChat(frame))
+        reason = f"{member.name} has no after-work, so {type(pattern).__name__} decides"
+        route = route_to(frame, target, "pattern", reason)
+    frame.cursor.checks += checks
+    frame.go(Follow(route))
+
+
+def follow(frame: Frame, phase: Follow) -> Step[None]:
+    route = phase.route
+    if not route.certain or route.kind in ("manager", "ask"):
+        frame.cursor.visited = []
+    match route.kind:
+        case "agent" if route.name in frame.room.members:
+            frame.give_turn(route.name, route.rule, route.reason)
+        case "end":
+            frame.end(route.rule, route.reason)
+        case "manager":
+            from groupchat.engine.targets.speaker_selection import by_manager  # many chats never need a pick
+
+            yield from by_manager(frame, phase, route.among)
+        case "ask":
+            from groupchat.engine.targets.speaker_selection import by_person
+
+            yield from by_person(frame, phase)
+        case "target" if route.hops < MAX_HOPS:
+            target = target_of(frame, route)
+            yield from runners.of(target).follow(frame, phase, target)
+        case _:
+            raise _dead_end(frame, route)
+
+
+def run_nested(frame: Frame, phase: Nested) -> Step[None]:
+    target = target_of(frame, phase.route)
+    yield from runners.of(target).inside(frame, phase, target)
+
+
+def _routines_next_prompt(frame: Frame) -> str | None:
+    agent = frame.member.agent
+    if not agent.routine:
+        return None
+    turn = frame.log[frame.cursor.turn_start :]
+    replies = [one.text for one in turn if one.name == agent.name and one.role == "assistant" and not one.tool_calls]
+    prompt = agent.routine.next_prompt(replies) if replies else None
+    return None if prompt is None else prompt or "Continue."
+
+
+def _dead_end(frame: Frame, route: Route) -> RoutingError:
+    """The speaker keeps the turn, so that the chat can be resumed without running the tool again."""
+    speaker = frame.member.name
+    known = frame.room.members
+    frame.give_turn(speaker, "tool_results", "its handoff led nowhere")
+    if route.kind == "invalid":
+        return RoutingError(route.reason)
+    if route.kind == "target":
+        return RoutingError(
+            f"After {speaker!r}, {MAX_HOPS} targets in a row led only to other targets. Look for a circle."
+        )
+    hint = suggest(route.name or "", known) or f" Its agents are {listing(known)}."
+    return RoutingError(f"{speaker!r} handed off to {route.name!r} ({route.reason}), who is not in the chat.{hint}")

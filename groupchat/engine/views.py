@@ -1,0 +1,324 @@
+"""One log, as each agent's model is shown it. A message is rendered once, however often it is sent."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+from groupchat._util.text import wire_name
+from groupchat.agents.history import tokens_in_text
+from groupchat.engine.group_plan import Room
+from groupchat.messages.attachments import data_url, text_in
+from groupchat.messages.message import (
+    Content,
+    Message,
+    MessageDict,
+    Role,
+    ToolCall,
+    ToolResult,
+    text_of,
+    with_attachments,
+)
+from groupchat.models.prompt import Call, ContentPart, Entry, EntryPart, Origin, Reasoning, Result, content_parts
+
+WITHHELD = "[A guardrail withheld this message.]"
+NOTHING: frozenset[int] = frozenset()
+_FILE_LEFT_OUT = "[An image or a file is attached here.]"
+# Some providers refuse a history that begins or ends with the model's own turn, or has two of them in a row.
+_LEAD_IN = Entry.saying("user", "The conversation begins.", "filler")
+_GO_ON = Entry.saying("user", "Continue.", "filler")
+
+
+class Viewer(NamedTuple):
+    """Who is shown the log, and what is kept from them. With no name, it is someone who takes no part."""
+
+    name: str | None
+    withheld: frozenset[int] = NOTHING
+    longest_result: float | None = None  # in tokens
+    reads_files: bool = True
+
+
+class Views:
+    """The views of one log."""
+
+    def __init__(self, room: Room, log: list[Message]) -> None:
+        self.room = room
+        self.log = log
+        self.as_heard: dict[int, Entry | None] = {}  # most viewers are shown another's message alike
+        self._latest: dict[str | None, View] = {}
+        self._places_of_role: defaultdict[Role, list[int]] = defaultdict(list)
+        self._places_of_speaker: defaultdict[str | None, list[int]] = defaultdict(list)
+        self._scanned = 0
+
+    def of(self, viewer: Viewer) -> View:
+        view = self._latest.get(viewer.name)
+        if view is None or view.viewer != viewer:
+            view = self._latest[viewer.name] = View(self, viewer)
+        return view
+
+    def system_messages_before(self, end: int) -> list[int]:
+        self._scan()
+        return [index for index in self._places_of_role["system"] if index < end]
+
+    def latest_of_user(self) -> int:
+        self._scan()
+        users = self._places_of_role["user"]
+        return users[-1] if users else -1
+
+    def user_spoke_before(self, name: str, start: int) -> bool:
+        """Whether, from `start` on, the user has said something before this agent has."""
+        if self._scanned < len(self.log):
+            self._scan()
+        users = self._places_of_role["user"]
+        if not users or users[-1] < start:
+            return False
+        own = self._places_of_speaker[name]
+        return not own or own[-1] < start or users[bisect_left(users, start)] < own[bisect_left(own, start)]
+
+    def _scan(self) -> None:
+        for index in range(self._scanned, len(self.log)):
+            message = self.log[index]
+            self._places_of_speaker[message.name].append(index)
+            if message.role == "system" or (message.role == "user" and message.audience is None and message.content):
+                self._places_of_role[message.role].append(index)
+        self._scanned = len(self.log)
+
+
+class View:
+    """A viewer's own turns keep their roles. Others' words come as text with their name, which providers drop."""
+
+    def __init__(self, views: Views, viewer: Viewer) -> None:
+        self.viewer = viewer
+        self._views = views
+        self._log = views.log
+        self._hides_handoffs = views.room.pattern.exclude_transit_message
+        self._is_ordinary = viewer.longest_result is None and viewer.reads_files
+        member = views.room.members.get(viewer.name or "")
+        self._can_call = bool(member and (member.tools or member.handoffs))
+        self._entries: dict[int, Entry | None] = {}
+        self._shown: list[Entry] = []
+        self._shown_span = range(0)
+
+    def entry(self, index: int) -> Entry | None:
+        message = self._log[index]
+        if self.viewer.withheld and self._is_withheld(index):
+            return Entry.saying("user", WITHHELD)
+        if (message.tool_calls or message.results) and self._shows_as_call(index - bool(message.results)):
+            if index not in self._entries:
+                self._entries[index] = self._own_results(index) if message.results else self._others_calls(index)
+            return self._entries[index]
+        is_alike_for_all = self._is_ordinary and message.name not in (None, self.viewer.name) and not message.audience
+        known = self._views.as_heard if is_alike_for_all else self._entries
+        if index in known:
+            return known[index]
+        entry = self._render(index)
+        if not message.tool_calls or index + 1 < len(self._log):  # or its results are yet to come
+            known[index] = entry
+        return entry
+
+    def entries_from(self, start: int, note: str = "") -> list[Entry]:
+        """The entries from `start` on, after the earlier system messages and a note on what is left out."""
+        if start != self._shown_span.start:
+            self._shown = []
+            self._shown_span = range(start, start)
+        for entry in self._entries_after(self._shown_span.stop):
+            if entry:
+                if entry.role == "assistant" and self._shown and self._shown[-1].role == "assistant":
+                    self._shown.append(_GO_ON)  # as it stood when that reply was asked for
+                self._shown.append(entry)
+        self._shown_span = range(start, len(self._log))
+        if not start and not note:
+            return self._shown.copy()
+        earlier = [self.entry(index) for index in self._views.system_messages_before(start)]
+        return [*filter(None, earlier), *([Entry.saying("user", note, "chat")] if note else ()), *self._shown]
+
+    def _entries_after(self, start: int) -> Iterator[Entry | None]:
+        """Since the user last spoke, what one viewer has heard of others, the next hears too."""
+        heard = self._views.as_heard if self._is_ordinary and not self.viewer.withheld else {}
+        turn_start = self._views.latest_of_user() + 2
+        for index in range(start, len(self._log)):
+            is_known = index >= turn_start and index in heard and self._log[index].name != self.viewer.name
+            yield heard[index] if is_known else self.entry(index)
+
+    def whole_from(self, start: int) -> int:
+        """`start`, or the index before it where a cut there would part a result from its call."""
+        entry = self.entry(start) if 0 < start < len(self._log) else None
+        return start - 1 if entry and entry.role == "tool" else start
+
+    def _is_withheld(self, index: int) -> bool:
+        withheld = self.viewer.withheld
+        return index in withheld or (index - 1 in withheld and bool(self._log[index].results))
+
+    def _shows_as_call(self, index: int) -> bool:
+        """A small model imitates what it is shown, so another agent's calls stay calls where a provider allows it.
+
+        In the turn under way, providers want each call signed by its own model. A call that the viewer was shown as
+        text in that turn stays text, so that its prompt only grows.
+        """
+        name = self.viewer.name
+        if not (name and self._can_call and index >= 0 and self._views.user_spoke_before(name, index)):
+            return False
+        message = self._log[index]
+        if message.name in (name, None) or message.transit:
+            return False
+        is_bare = not message.content and message.audience is None and bool(self._answered_calls(index))
+        return is_bare and self.viewer.withheld.isdisjoint((index, index + 1))
+
+    def _others_calls(self, index: int) -> Entry:
+        """Without their reasoning and signatures, which are bound to their maker's prompt."""
+        return Entry("assistant", tuple(_as_part(call, None) for call in self._answered_calls(index)))
+
+    def _render(self, index: int) -> Entry | None:
+        message = self._log[index]
+        name = self.viewer.name
+        if message.audience not in (None, name) or (self._hides_handoffs and self._only_hands_off(index)):
+            return None
+        if message.role == "system":
+            return Entry.saying("system", message.content) if message.content else None
+        is_own = message.name == name if message.name else message.role != "user"
+        if message.results:
+            return (is_own and self._own_results(index)) or self._heard(self._results_as_text(index), "chat")
+        if is_own and message.audience is None and (message.role != "user" or isinstance(message.content, str)):
+            return self._own_turn(index)
+        if message.role == "user":
+            return self._heard(self._attributed(message), "person")
+        return self._heard(self._attributed(message), "chat", message.name)
+
+    def _only_hands_off(self, index: int) -> bool:
+        """Whether it is a handoff's note, its bare call or the result of that."""
+        message = self._log[index]
+        calls = self._log[index - 1].tool_calls if message.results and index else message.tool_calls
+        if len(calls) != 1 or not calls[0].handoff:
+            return message.transit
+        if message.results:
+            return len(message.results) == 1 and message.results[0].call_id == calls[0].id
+        return message.transit or not message.content
+
+    def _own_turn(self, index: int) -> Entry | None:
+        message = self._log[index]
+        calls = self._answered_calls(index)
+        if not calls and not message.text.strip():
+            return None
+        parts: list[EntryPart] = [Reasoning(message.provider_fields)] if message.provider_fields else []
+        parts += content_parts(message.content)
+        parts += [_as_part(call, call.provider_fields) for call in calls]
+        return Entry("assistant", tuple(parts))
+
+    def _own_results(self, index: int) -> Entry | None:
+        names = {call.id: wire_name(call.name) for call in self._answered_calls(index - 1)} if index else {}
+        results = {result.call_id: result for result in self._log[index].results if result.call_id in names}
+        parts = [
+            Result(one.call_id, names[one.call_id], self._fitted(one), one.failed, self._fitted_files(one))
+            for one in results.values()
+        ]
+        return Entry("tool", tuple(parts)) if parts else None
+
+    def _answered_calls(self, index: int) -> list[ToolCall]:
+        """A call with no result is left out, since providers refuse it."""
+        message = self._log[index]
+        if not message.tool_calls or index + 1 == len(self._log) or self._log[index + 1].name != message.name:
+            return []
+        answered = {result.call_id for result in self._log[index + 1].results}
+        return [call for call in message.tool_calls if call.id in answered and not self._is_hidden(call)]
+
+    def _results_as_text(self, index: int) -> Content:
+        message = self._log[index]
+        calls = {call.id: call for call in self._log[index - 1].tool_calls} if index else {}
+        lines = []
+        for result in message.results:
+            call = calls.get(result.call_id)
+            if call is None:
+                lines.append(f"[A tool's result] {self._fitted(result)}")
+            elif not self._is_hidden(call):
+                lines.append(result_note(call.name, call.arguments, self._fitted(result)))
+        return with_attachments("\n".join(lines), [*map(self._fitted_file, message.attachments)]) if lines else ""
+
+    def _is_hidden(self, call: ToolCall) -> bool:
+        return call.handoff and self._hides_handoffs
+
+    def _fitted(self, result: ToolResult) -> str:
+        limit = self.viewer.longest_result
+        return result.content if limit is None else without_middle(result.content, limit)
+
+    def _fitted_files(self, result: ToolResult) -> tuple[ContentPart, ...]:
+        return content_parts([*map(self._fitted_file, result.attachments)])
+
+    def _fitted_file(self, part: MessageDict) -> MessageDict:
+        """Shorten a text file as a result's text is, since a model is sent all of it as text."""
+        limit = self.viewer.longest_result
+        if limit is None or (text := text_of_file(part)) == (fitted := without_middle(text, limit)):
+            return part
+        return {**part, "file": {**part["file"], "file_data": data_url("text/plain", fitted.encode())}}
+
+    def _attributed(self, message: Message) -> Content:
+        room = self._views.room
+        is_obvious = message.name in (None, room.opener) or (
+            not room.flow.names_speakers and message.name in room.members
+        )
+        if is_obvious or not message.content:
+            return message.content
+        if isinstance(message.content, str):
+            return f"{message.name}: {message.content}"
+        return [{"type": "text", "text": f"{message.name}:"}, *message.content]
+
+    def _heard(self, content: Content, origin: Origin, speaker: str | None = None) -> Entry | None:
+        if not isinstance(content, str) and not self.viewer.reads_files:
+            has_files = any("text" not in part for part in content)
+            content = f"{text_of(content)}\n{_FILE_LEFT_OUT if has_files else ''}".strip()
+        is_empty = not content.strip() if isinstance(content, str) else not content
+        return None if is_empty else Entry.saying("user", content, origin, speaker)
+
+
+def _as_part(call: ToolCall, provider_fields: dict[str, Any] | None) -> Call:
+    """Some providers refuse a history with broken JSON in it, or with a name that they would not offer."""
+    return Call(call.id, wire_name(call.name), "{}" if call.malformed else call.arguments, provider_fields)
+
+
+def result_note(tool: str, arguments: str, result: str) -> str:
+    """Plain words, since a model takes any notation for the way to make a call."""
+    return f"The tool {tool} was run with {arguments}, and returned: {result}"
+
+
+def as_turns(entries: list[Entry], *added: Entry) -> list[Entry]:
+    """The entries of a prompt, with a user's turn at each end. It changes the list that it is given."""
+    first = next((at for at, entry in enumerate(entries) if entry.role != "system"), None)
+    if first is not None and entries[first].role == "assistant":
+        entries.insert(first, _LEAD_IN)
+    ends_with_own = first is None or entries[-1].role == "assistant"
+    if ends_with_own and not (added and added[0].role == "user"):
+        entries.append(_GO_ON)
+    entries += added
+    return entries
+
+
+def masked(log: list[Message], withheld: Collection[int]) -> list[Message]:
+    """The log with a note in place of each of these messages, and of the results of its calls."""
+    if not withheld:
+        return log
+    shown = list(log)
+    for index in withheld:
+        has_results = index + 1 < len(log) and log[index + 1].results
+        for at in range(index, index + (2 if has_results else 1)):
+            shown[at] = Message("user", WITHHELD, log[at].name, audience=log[at].audience)
+    return shown
+
+
+def text_of_file(part: MessageDict) -> str:
+    """Return the text of an attached text file, and nothing for any other part."""
+    match part:
+        case {"type": "file", "file": {"file_data": str(url)}}:
+            return text_in(url) or ""
+    return ""
+
+
+def without_middle(text: str, tokens: float) -> str:
+    """Text of about so many tokens. A log has its point at the end as often as at the start."""
+    size = tokens_in_text(text)
+    if size <= tokens:
+        return text
+    kept = int(len(text) * tokens / size)
+    head = kept * 2 // 3
+    note = f"[... {len(text) - kept:,} characters are left out, to fit the context window ...]"
+    return f"{text[:head]}\n{note}\n{text[len(text) - (kept - head) :]}"

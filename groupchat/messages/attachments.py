@@ -1,0 +1,208 @@
+"""Images, PDFs and text files in a message."""
+
+from __future__ import annotations
+
+import json
+import mimetypes
+import os
+import re
+from base64 import b64decode, b64encode
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeAlias
+from urllib.parse import unquote, unquote_to_bytes, urlsplit
+
+from groupchat._util.text import encodable
+from groupchat.errors import DefinitionError
+from groupchat.messages.message import MessageDict, with_attachments
+
+Source: TypeAlias = str | bytes | os.PathLike[str]
+"""A file: its path, its bytes or a URL."""
+Image: TypeAlias = Source
+"""An image: its path, its bytes or a URL."""
+MAX_FILE_BYTES = 20 * 2**20
+MAX_MESSAGE_BYTES = 40 * 2**20  # with more, its step would not fit a store
+PDF = "application/pdf"
+_SIGNATURE = re.compile(
+    rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79])|(?P<webp>RIFF....WEBP)|(?P<pdf>%PDF-)", re.DOTALL
+)
+_TEXT_TYPE = re.compile(r"text/.*|application/(.*\+)?(json|xml|x-ndjson|jsonl|(x-)?yaml|toml|sql|javascript|x-sh)")
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+class MessageWithFiles(dict[str, Any]):
+    """A message like any other. Its class tells it from a dict that a tool returns as data."""
+
+
+class Attachment:
+    """One file for `with_files`, where it needs a name or a type of its own. A tool may also return one alone.
+
+    Args:
+        source: A path, the file's bytes, a data: URL, or an http(s) URL, which is passed on and never fetched.
+        name: What the model is told that the file is called.
+        media_type: Such as "application/pdf", for a URL whose ending does not say. Other files show their own type.
+
+    Raises:
+        DefinitionError: The file cannot be read, is over 20 MB, or is no PNG, JPEG, GIF, WebP, PDF or Unicode text.
+    """
+
+    def __init__(self, source: Source, name: str | None = None, media_type: str | None = None) -> None:
+        if _is_address(source):
+            self._url = str(source)
+            self.name = encodable(name or _name_in(self._url))
+            self.media_type = media_type or _type_of_address(self._url, self.name)
+            return
+        is_path = isinstance(source, str | os.PathLike) and not _is_data_url(source)
+        name = name or (Path(str(source)).name if is_path else None)
+        label = f"The file {name[:200]!r}" if name else "A file"
+        self.media_type, data = _recognized(_bytes_of(source, label), label)
+        self.name = encodable(name or f"attachment{mimetypes.guess_extension(self.media_type) or ''}")
+        self._url = data_url(self.media_type, data)
+
+    def __repr__(self) -> str:
+        return f"Attachment(name={self.name!r}, media_type={self.media_type!r})"
+
+    @property
+    def _part(self) -> dict[str, Any]:
+        if self.media_type.startswith("image/"):
+            return _image_part(self._url)
+        return {"type": "file", "file": {"file_data": self._url, "filename": self.name}}
+
+
+def with_files(text: str, *files: Source | Attachment) -> MessageDict:
+    """A message with files in it: a chat's opening, a `reply=`, or what a tool returns.
+
+    Args:
+        text: What the message says. It may be empty.
+        files: Images, PDFs and text files, each as a path, bytes, a URL or an `Attachment`.
+
+    Raises:
+        DefinitionError: A file is refused, as by `Attachment`, or together they are over 40 MB.
+    """
+    if not isinstance(text, str):
+        raise DefinitionError(f"with_files takes the message's text first, not {type(text).__name__}. It may be ''.")
+    attachments = [one if isinstance(one, Attachment) else Attachment(one) for one in files]
+    if sum(len(one._url) for one in attachments) * 3 // 4 > MAX_MESSAGE_BYTES + 2**10:
+        raise DefinitionError(f"A message's files are over {MAX_MESSAGE_BYTES >> 20} MB together. Send fewer at once.")
+    return MessageWithFiles(role="user", content=with_attachments(encodable(text), [one._part for one in attachments]))
+
+
+def with_images(text: str, *images: Image) -> MessageDict:
+    """Like `with_files`, for images alone. Any URL is taken for one.
+
+    Args:
+        text: What the message says.
+        images: Each as a path, bytes or a URL.
+
+    Raises:
+        DefinitionError: An image cannot be read, is over 20 MB, or is no PNG, JPEG, GIF or WebP.
+    """
+    parts = [_image_part(_image_url(image)) for image in images]
+    return MessageWithFiles(role="user", content=[{"type": "text", "text": text}, *parts] if parts else text)
+
+
+def data_url(media_type: str, data: bytes) -> str:
+    return f"data:{media_type};base64,{b64encode(data).decode()}"
+
+
+def bytes_in(url: str) -> bytes:
+    """Of a data: URL. Raises `ValueError` for a damaged one."""
+    head, _, payload = url.partition(",")
+    return b64decode(payload) if head.lower().endswith(";base64") else unquote_to_bytes(payload)
+
+
+def media_type(url: str) -> str:
+    """Of a data: URL. An address has none."""
+    found = re.match(r"data:([^;,]*)", url[:200])
+    return (found[1].lower() or "text/plain") if found else ""
+
+
+def text_in(url: str) -> str | None:
+    """What a model reads of a data: URL that holds a text file."""
+    if not _TEXT_TYPE.fullmatch(media_type(url)):
+        return None
+    try:
+        data = bytes_in(url)
+    except ValueError:
+        return None
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def _image_part(url: str) -> dict[str, Any]:
+    return {"type": "image_url", "image_url": {"url": url}}
+
+
+def _image_url(image: Source) -> str:
+    if isinstance(image, str) and (_is_address(image) or image[:11].lower() == "data:image/"):
+        _check_size(len(image) * 3 // 4, "An image")
+        return image
+    label = f"The image {os.fspath(image)[:200]!r}" if isinstance(image, str | os.PathLike) else "An image"
+    data = _bytes_of(image, label)
+    kind = _SIGNATURE.match(data)
+    if not kind or kind["pdf"]:
+        raise DefinitionError(f"{label} is not PNG, JPEG, GIF or WebP. Convert it to one of those.")
+    return data_url(f"image/{kind.lastgroup}", data)
+
+
+def _is_address(source: object) -> bool:
+    return isinstance(source, str) and source[:8].lower().startswith(("http://", "https://"))
+
+
+def _is_data_url(source: object) -> bool:
+    return isinstance(source, str) and source[:5].lower() == "data:"
+
+
+def _name_in(url: str) -> str:
+    try:
+        return PurePosixPath(unquote(urlsplit(url).path)).name or "attachment"
+    except ValueError as error:
+        raise DefinitionError(f"A file's URL is malformed: {error}.") from None
+
+
+def _type_of_address(url: str, name: str) -> str:
+    for one in (name.lower(), _name_in(url).lower()):
+        found = "image/webp" if one.endswith(".webp") else mimetypes.guess_type(one)[0] or ""
+        if found in (*_IMAGE_TYPES, PDF, "application/json") or found.startswith("text/"):
+            return found
+    raise DefinitionError(
+        f"The URL of {name[:200]!r} does not end like an image, a PDF or a text file. "
+        "Say which it is, as in Attachment(url, media_type='application/pdf')."
+    )
+
+
+def _bytes_of(source: object, label: str) -> bytes:
+    if not isinstance(source, str | bytes | bytearray | os.PathLike):
+        raise DefinitionError(f"{label} is a path, a URL or bytes, not {type(source).__name__}.")
+    try:
+        if isinstance(source, bytes | bytearray):
+            data = bytes(source)
+        elif _is_data_url(source):
+            data = bytes_in(str(source))
+        else:
+            with Path(source).expanduser().open("rb") as file:
+                data = file.read(MAX_FILE_BYTES + 1)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise DefinitionError(f"{label} cannot be read: {cause}. Give a path, a URL or bytes.") from None
+    _check_size(len(data), label)
+    return data
+
+
+def _recognized(data: bytes, label: str) -> tuple[str, bytes]:
+    """A file's type by its content, and its bytes. Text becomes plain UTF-8, however it was saved."""
+    if kind := _SIGNATURE.match(data):
+        return PDF if kind["pdf"] else f"image/{kind.lastgroup}", data
+    refusal = DefinitionError(
+        f"{label} is not PNG, JPEG, GIF, WebP, PDF or UTF-8 text. Convert it to one of those, or save it as UTF-8."
+    )
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        raise refusal from None
+    if "\0" in text:
+        raise refusal
+    return "text/plain", re.sub(r"\r\n?", "\n", text).encode()
+
+
+def _check_size(size: int, label: str) -> None:
+    if size > MAX_FILE_BYTES:
+        raise DefinitionError(f"{label} is over {MAX_FILE_BYTES >> 20} MB, which providers refuse. Make it smaller.")

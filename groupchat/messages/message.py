@@ -1,0 +1,316 @@
+"""The entries of a chat's log, and their form as plain dicts."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import field, replace
+from json.encoder import encode_basestring_ascii
+from typing import Any, Literal, TypeAlias
+
+from groupchat._util.frozen import Record, frozen, frozen_records, set_field, thawed
+from groupchat._util.structs import frozen_struct
+from groupchat._util.text import encodable
+from groupchat.errors import DefinitionError
+
+Role: TypeAlias = Literal["user", "assistant", "tool", "system"]
+"""Who a message is from, in OpenAI's terms."""
+Content: TypeAlias = str | list[dict[str, Any]]
+"""What a message says: text, or parts in OpenAI's format."""
+MessageDict: TypeAlias = dict[str, Any]
+"""A message in OpenAI's format, with a "role", its "content", and perhaps a "name"."""
+Opening: TypeAlias = str | Mapping[str, Any] | Sequence[Mapping[str, Any] | str]
+"""What a chat begins with: text, one message, or a list of either."""
+
+_ROLES: dict[object, Role] = {
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+    "system": "system",
+    "developer": "system",
+}
+
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+class Verbatim(str):
+    """A person's words, of which none is a command: "exit" is then just a word."""
+
+    __slots__ = ()
+
+
+@frozen_struct
+class ToolCall(Record):
+    """A model's request to run a tool.
+
+    Attributes:
+        id: What its result refers to.
+        name: The tool's name.
+        arguments: JSON text, as the model wrote it.
+        handoff: Whether the tool is a handoff.
+        provider_fields: What the provider wants back with it, such as a signature.
+        malformed: Whether the arguments are no JSON object.
+    """
+
+    id: str
+    name: str
+    arguments: str = "{}"
+    handoff: bool = False
+    provider_fields: dict[str, Any] | None = None
+    malformed: bool = False
+
+    def __post_init__(self) -> None:
+        if self.provider_fields is not None:
+            set_field(self, "provider_fields", frozen(self.provider_fields))
+
+
+@frozen_struct
+class ToolResult(Record):
+    """The answer to one `ToolCall`.
+
+    Attributes:
+        call_id: That call's id.
+        content: What the model is told.
+        failed: Whether that is an error.
+        seconds: How long the tool took.
+        attachments: Images and files, as parts of a message.
+    """
+
+    call_id: str
+    content: str
+    failed: bool = False
+    seconds: float = 0.0
+    attachments: list[dict[str, Any]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        set_field(self, "attachments", frozen(self.attachments))
+
+
+@frozen_struct
+class Message(Record):
+    """One entry of the log. A batch of tool results is one entry, named after the agent that asked for it.
+
+    Attributes:
+        role: "user", "assistant", "tool" or "system".
+        content: Text, or parts in OpenAI's format.
+        name: Who spoke.
+        tool_calls: The tools and handoffs that it calls.
+        results: The answers to the calls of the message before.
+        transit: Whether it is the note that a handoff leaves when no model was called.
+        audience: The only agent that may see it, if it is not for all.
+        provider_fields: Thinking blocks and the like, for the speaker's own model.
+        message_id: Its sender's id for it, so that a repeat is known.
+    """
+
+    role: Role
+    content: Content = ""
+    name: str | None = None
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    results: list[ToolResult] = field(default_factory=list)
+    transit: bool = False
+    audience: str | None = None
+    provider_fields: dict[str, Any] | None = None
+    message_id: str | None = None
+
+    def __post_init__(self) -> None:
+        set_field(self, "tool_calls", frozen_records(self.tool_calls))
+        set_field(self, "results", frozen_records(self.results))
+        if self.provider_fields is not None or type(self.content) is not str:
+            set_field(self, "content", frozen(self.content))
+            set_field(self, "provider_fields", frozen(self.provider_fields))
+
+    @property
+    def text(self) -> str:
+        """What it says, without images and other parts."""
+        if len(self.results) == 1:
+            return self.results[0].content
+        if self.results:
+            return "\n".join([result.content for result in self.results])
+        return text_of(self.content)
+
+    @property
+    def attachments(self) -> list[dict[str, Any]]:
+        """Its parts that are not text, and those of its tool results."""
+        return [*attachments_of(self.content), *(part for result in self.results for part in result.attachments)]
+
+    def to_dict(self) -> MessageDict:
+        """A fresh dict, as `ChatResult.chat_history` has it."""
+        entry: MessageDict = {"role": self.role, "content": self.text if self.results else thawed(self.content)}
+        if self.name is not None:
+            entry["name"] = self.name
+        if self.tool_calls:
+            entry["tool_calls"] = [call_to_dict(call) for call in self.tool_calls]
+        if self.results:
+            entry["tool_responses"] = [result_to_dict(result) for result in self.results]
+        if self.provider_fields:
+            entry["provider_fields"] = thawed(self.provider_fields)
+        return entry
+
+
+def to_json(value: object) -> bytes:
+    return (encode_basestring_ascii(value) if type(value) is str else _encode(value)).encode()
+
+
+def text_of(content: Content) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(part["text"] for part in content if isinstance(part.get("text"), str))
+
+
+def attachments_of(content: Content) -> list[dict[str, Any]]:
+    return [] if isinstance(content, str) else [part for part in content if not isinstance(part.get("text"), str)]
+
+
+def with_attachments(text: str, attachments: Sequence[dict[str, Any]]) -> Content:
+    if not attachments:
+        return text
+    return [{"type": "text", "text": text}, *attachments] if text else list(attachments)
+
+
+def with_carryover(opening: Message, carried: Sequence[str]) -> Message:
+    """A chat's first message, with what is carried over from earlier chats."""
+    if not any(carried):
+        return opening
+    text = "\nContext:\n" + "\n".join(filter(None, carried))
+    content = opening.content
+    return replace(
+        opening, content=content + text if isinstance(content, str) else [*content, {"type": "text", "text": text}]
+    )
+
+
+def call_to_dict(call: ToolCall) -> dict[str, Any]:
+    function = {"name": call.name, "arguments": call.arguments}
+    return {"id": call.id, "type": "function", "function": function, **(thawed(call.provider_fields) or {})}
+
+
+def result_to_dict(result: ToolResult) -> dict[str, Any]:
+    entry: MessageDict = {"role": "tool", "tool_call_id": result.call_id, "content": result.content}
+    if result.attachments:
+        entry["attachments"] = thawed(result.attachments)
+    return entry
+
+
+def without_handoffs(messages: Sequence[Message], newest_first: bool = False) -> Iterator[Message]:
+    """The messages, less the notes, calls and results that handoffs leave."""
+    positions = range(len(messages))
+    for index in reversed(positions) if newest_first else positions:
+        message = messages[index]
+        calls = messages[index - 1].tool_calls if message.results and index else message.tool_calls
+        if handoffs := {call.id for call in calls if call.handoff}:
+            other_calls = [call for call in message.tool_calls if not call.handoff]
+            other_results = [result for result in message.results if result.call_id not in handoffs]
+            if not (message.content or other_calls or other_results):
+                continue
+            message = replace(message, tool_calls=other_calls, results=other_results)
+        if not message.transit:
+            yield message
+
+
+def read_opening(entries: Opening, opener: str) -> list[Message]:
+    """A chat's first messages. The user's get the name `opener` where they have none."""
+    messages = read_messages(entries, "messages")
+    if not messages:
+        raise DefinitionError("A chat needs an opening message, such as messages='Hello'.")
+    _renumber_repeated_calls(messages)
+    return [replace(one, name=opener) if one.role == "user" and one.name is None else one for one in messages]
+
+
+def _renumber_repeated_calls(messages: list[Message]) -> None:
+    """Some servers give every call the same id, and Claude refuses such a history."""
+    taken: set[str] = set()
+    for index, message in enumerate(messages):
+        calls = list(message.tool_calls)
+        renamed: dict[str, list[str]] = {}
+        for position, call in enumerate(calls):
+            if call.id in taken:
+                calls[position] = replace(call, id=call_id_at(index, position))
+            taken.add(calls[position].id)
+            renamed.setdefault(call.id, []).append(calls[position].id)
+        if calls == list(message.tool_calls):
+            continue
+        messages[index] = replace(message, tool_calls=calls)
+        if index + 1 < len(messages):
+            messages[index + 1] = _answering(messages[index + 1], renamed)
+
+
+def _answering(message: Message, renamed: dict[str, list[str]]) -> Message:
+    """Results that share an id answer its calls in order."""
+    results = []
+    for result in message.results:
+        new_ids = renamed.get(result.call_id)
+        results.append(replace(result, call_id=new_ids.pop(0)) if new_ids else result)
+    return replace(message, results=results)
+
+
+def call_id_at(index: int, position: int) -> str:
+    """For a call of the log's message `index`. Nine letters and digits suit every provider."""
+    return f"c{index:05d}{position:03d}"
+
+
+def read_messages(entries: Opening, source: str) -> list[Message]:
+    """Messages from text or dicts, in AG2's shape or OpenAI's. `source` names their origin in an error."""
+    if isinstance(entries, str | Mapping):
+        entries = [entries]
+    if not isinstance(entries, Sequence):
+        raise DefinitionError(f"{source} must be text or a list of message dicts, not {type(entries).__name__}.")
+    messages: list[Message] = []
+    for position, entry in enumerate(entries):
+        message = read_message(entry, f"{source}[{position}]")
+        previous = messages[-1] if messages else None
+        if message.results and previous and previous.results:
+            messages[-1] = replace(previous, results=[*previous.results, *message.results])
+            continue
+        if message.results and previous and previous.tool_calls:
+            message = replace(message, name=previous.name)
+        messages.append(message)
+    return messages
+
+
+def read_message(entry: object, source: str, default_role: Role = "user") -> Message:
+    if isinstance(entry, str):
+        return Message(default_role, encodable(entry))
+    if not isinstance(entry, Mapping) or not entry.keys() & {"content", "tool_calls", "tool_responses"}:
+        raise DefinitionError(f"{source} must be text or a dict with 'content', such as {{'content': 'Hello'}}.")
+    role = _ROLES.get(str(entry.get("role") or default_role).lower())
+    if role is None:
+        raise DefinitionError(f"{source} has the role {entry['role']!r}. Use user, assistant, system or tool.")
+    name = None if entry.get("name") is None else str(entry["name"])
+    content = _read_content(entry.get("content"), source)
+    try:
+        if role == "tool":
+            return Message("tool", name=name, results=_read_results(entry, source))
+        calls = [_read_call(call) for call in entry.get("tool_calls") or ()]
+    except (KeyError, TypeError, AttributeError) as error:
+        raise DefinitionError(f"{source} has a malformed tool call or result: {error!r}.") from None
+    message_id = None if entry.get("message_id") is None else encodable(str(entry["message_id"]))
+    role = "assistant" if calls else role
+    return Message(role, content, name, calls, provider_fields=entry.get("provider_fields"), message_id=message_id)
+
+
+def _read_content(content: object, source: str) -> Content:
+    if content is None or isinstance(content, str):
+        return encodable(content or "")
+    if isinstance(content, list) and all(isinstance(part, dict) for part in content):
+        return list(content)
+    raise DefinitionError(f"The content of {source} must be text or a list of parts, not {type(content).__name__}.")
+
+
+def _read_call(call: Mapping[str, Any]) -> ToolCall:
+    arguments = call["function"].get("arguments") or "{}"
+    extra = {key: value for key, value in call.items() if value and key not in ("id", "type", "function", "index")}
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return ToolCall(str(call["id"]), str(call["function"]["name"]), text, provider_fields=extra or None)
+
+
+def _read_results(entry: Mapping[str, Any], source: str) -> list[ToolResult]:
+    responses = entry.get("tool_responses") or [entry]
+    texts = [text_of(_read_content(response.get("content"), source)) for response in responses]
+    whole = entry.get("content")
+    if isinstance(whole, str) and whole and whole != "\n".join(texts):
+        # The two disagree when a hook has edited one. Keep the edit, so that a redaction is not undone.
+        texts = [whole] + ["(see above)"] * (len(texts) - 1)
+    return [
+        ToolResult(str(one.get("tool_call_id", "")), text, attachments=list(one.get("attachments") or ()))
+        for one, text in zip(responses, texts, strict=True)
+    ]

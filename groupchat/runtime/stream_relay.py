@@ -1,0 +1,59 @@
+"""A reply's pieces on their way to the listeners, past the filters that hold some back."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from groupchat import events
+from groupchat.engine.effects import TextFilter
+from groupchat.engine.frame import Frame
+from groupchat.engine.guards.stream_filters import guarded
+
+
+class Relay:
+    def __init__(
+        self,
+        tell: Callable[[Sequence[events.Event]], Awaitable[None]],
+        frame: Frame,
+        agent: str,
+        speakers_filter: Callable[[], TextFilter] | None = None,
+    ) -> None:
+        self._tell = tell
+        self._frame = frame
+        self._source = (frame.run.state.chat_id, frame.path, agent)
+        self._speakers_filter = speakers_filter
+        self._text: TextFilter | None = None  # each filter is made at its first piece
+        self._reasoning: TextFilter | None = None
+
+    async def on_text(self, text: str) -> None:
+        if self._reasoning:
+            await self._end_reasoning()
+        if self._text is None:
+            self._text = self._guarded(self._speakers_filter()) if self._speakers_filter else self._guarded()
+        await self._show(events.TextDelta, self._text.feed(text))
+
+    async def on_reasoning(self, text: str) -> None:
+        self._reasoning = self._reasoning or self._guarded()
+        await self._show(events.ReasoningDelta, self._reasoning.feed(text))
+
+    async def on_retry(self, reason: str, wait_seconds: float, model: str) -> None:
+        self._text = self._reasoning = None
+        self._frame.note_retry(self._source[2], reason, wait_seconds)
+        await self._tell([events.ModelRetried(*self._source, reason, wait_seconds, model)])
+
+    async def finish(self) -> None:
+        await self._end_reasoning()
+        if self._text:
+            await self._show(events.TextDelta, self._text.finish())
+
+    async def _end_reasoning(self) -> None:
+        if self._reasoning:
+            await self._show(events.ReasoningDelta, self._reasoning.finish())
+        self._reasoning = None
+
+    def _guarded(self, *first: TextFilter) -> TextFilter:
+        return guarded(self._frame.run.redactor, self._frame.member.agent, *first)
+
+    async def _show(self, kind: type[events.TextDelta | events.ReasoningDelta], text: str) -> None:
+        if text:
+            await self._tell([kind(*self._source, text)])

@@ -1,0 +1,1 @@
+"""A pattern served as an A2A agent."""

@@ -1,0 +1,177 @@
+"""One A2A message as one run of a chat, and that run's replies as artifacts."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from functools import partial
+from uuid import uuid4
+
+from a2a import types
+from a2a.server.agent_execution import AgentExecutor, RequestContext
+from a2a.server.events import EventQueue
+from a2a.server.tasks import TaskUpdater
+from a2a.types import TaskState
+
+from groupchat import events
+from groupchat._util.structs import struct
+from groupchat.api.result import ChatResult
+from groupchat.engine.submission import Submission
+from groupchat.errors import ChatBusyError, InboxFullError
+from groupchat.integrations.a2a_parts import parts_of
+from groupchat.messages.message import Message
+from groupchat.server.a2a.inputs import Incoming, read_incoming, submission_of
+from groupchat.server.a2a.tasks import MAX_TASKS, approvals_of, caller_in, question_of, thread_of
+from groupchat.server.backends import Job
+from groupchat.server.options import Caller, RefusedError
+from groupchat.server.roles import People
+from groupchat.server.service import Service
+from groupchat.state.chat import Conversation
+
+_log = logging.getLogger("groupchat")
+_REFUSALS: dict[type, str] = {
+    ChatBusyError: "This thread has a run under way.",
+    InboxFullError: "Too many messages are waiting in this thread.",
+}
+
+
+@struct
+class _Turn:
+    task: asyncio.Task[None]
+
+
+class ChatExecutor(AgentExecutor):
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._shown: dict[str, set[str]] = {}  # by thread: the approvals that this process last asked for
+
+    async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
+        assert context.message and context.task_id and context.context_id
+        incoming = read_incoming(context.message, context.current_task, self._service.limits)
+        if context.current_task is None:
+            status = types.TaskStatus(state=TaskState.TASK_STATE_SUBMITTED)
+            await event_queue.enqueue_event(
+                types.Task(id=context.task_id, context_id=context.context_id, status=status)
+            )
+        updater = TaskUpdater(event_queue, context.task_id, context.context_id)
+        caller = caller_in(context.call_context)
+        thread_id = thread_of(caller, context.context_id)
+        people = self._service.people
+        metadata = None
+        try:
+            result = await self._run(thread_id, caller, incoming, updater)
+            state, text = _ending(result, incoming.writer(caller), people)
+            metadata = approvals_of(result, caller, people)
+            self._note_shown(thread_id, result)
+        except (RefusedError, ChatBusyError, InboxFullError) as refused:
+            state = TaskState.TASK_STATE_REJECTED
+            text = _REFUSALS.get(type(refused), str(refused))
+        except Exception:
+            _log.exception("The thread %r failed.", thread_id)
+            state = TaskState.TASK_STATE_FAILED
+            text = "Something went wrong on the server. Nothing is lost: send the message again, in the same context."
+        await updater.update_status(state, updater.new_agent_message(parts_of(text), metadata) if text else None)
+
+    async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
+        """The SDK cancels `execute`, which stops a chat that runs in this process."""
+        assert context.task_id and context.context_id
+        await self._service.backend.cancel(thread_of(caller_in(context.call_context), context.context_id))
+        await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
+
+    def _note_shown(self, thread_id: str, result: ChatResult) -> None:
+        self._shown.pop(thread_id, None)
+        if ids := {question.id for question in result.pending if question.kind == "approval"}:
+            self._shown[thread_id] = ids
+            if len(self._shown) > MAX_TASKS:
+                del self._shown[next(iter(self._shown))]
+
+    async def _run(self, thread_id: str, caller: Caller, incoming: Incoming, updater: TaskUpdater) -> ChatResult:
+        service = self._service
+        info = await service.reach(thread_id, caller)
+        if info and info.owner != caller.id:
+            raise RefusedError(404, "You have no such thread.")
+        service.admit(thread_id, info)
+        task = asyncio.current_task()
+        assert task
+        service.runs[thread_id] = _Turn(task)
+        incoming.shown = incoming.shown or self._shown.get(thread_id)
+        ran_for = None
+        try:
+            answering = partial(submission_of, incoming, caller, service.pattern, service.people)
+            job = await service.prepare(thread_id, info, caller, answering)
+            if job and job.earlier and job.submission == Submission():  # the client has missed the answer to it
+                await _Artifacts(updater).repeat_latest(job.earlier.conversation)
+            if job is None:
+                earlier = await service.read(info) if info else None
+                assert earlier
+                return earlier
+            await updater.start_work()
+            result = await self._advance(job, updater)
+            ran_for = caller
+            return result
+        finally:
+            service.release(thread_id, ran_for)
+
+    async def _advance(self, job: Job, updater: TaskUpdater) -> ChatResult:
+        """The events wait in a queue, so that a slow client does not hold the chat up."""
+        told: asyncio.Queue[events.Event | None] = asyncio.Queue()
+        running = asyncio.create_task(self._service.backend.advance(job, told.put_nowait))
+        running.add_done_callback(lambda _: told.put_nowait(None))
+        artifacts = _Artifacts(updater)
+        try:
+            while event := await told.get():
+                await artifacts.take(event)
+        finally:
+            running.cancel()
+            await asyncio.wait([running])
+        return running.result()
+
+
+class _Artifacts:
+    """One for each reply in the main chat. Tool traffic and nested chats stay on the server."""
+
+    def __init__(self, updater: TaskUpdater) -> None:
+        self._updater = updater
+        self._id = uuid4().hex
+        self._streamed = ""
+
+    async def take(self, event: events.Event) -> None:
+        match event:
+            case events.TextDelta(path=()):
+                await self._add(event.agent, parts_of(event.text), append=bool(self._streamed))
+                self._streamed += event.text
+            case events.ModelRetried(path=()) if self._streamed:
+                await self._add(event.agent, parts_of(""), append=False)
+                self._streamed = ""
+            case events.MessageAdded(path=(), message=message) if self._streamed or _is_a_reply(message):
+                goes_on = bool(self._streamed) and message.text.startswith(self._streamed)
+                rest = message.text.removeprefix(self._streamed) if _is_a_reply(message) else ""
+                await self._add(event.agent, parts_of(rest, message.attachments), append=goes_on, last_chunk=True)
+                self._id = uuid4().hex
+                self._streamed = ""
+
+    async def repeat_latest(self, conversation: Conversation) -> None:
+        """Send the replies since the latest message or decision of a person."""
+        messages = conversation.messages
+        starts = [at for at, message in enumerate(messages) if message.role == "user" and message.audience is None]
+        start = max([0, *starts[-1:], *(approval.at for approval in conversation.approvals[-1:])])
+        for at, message in enumerate(messages[start:], start):
+            await self.take(events.MessageAdded("", (), message.name, message, at))
+
+    async def _add(self, agent: str | None, parts: list[types.Part], append: bool, last_chunk: bool = False) -> None:
+        await self._updater.add_artifact(parts, self._id, agent, append=append, last_chunk=last_chunk)
+
+
+def _is_a_reply(message: Message) -> bool:
+    is_public = message.audience is None and not message.transit
+    return message.role == "assistant" and is_public and bool(message.content)
+
+
+def _ending(result: ChatResult, caller: Caller, people: People) -> tuple[TaskState, str]:
+    if result.pending:
+        return TaskState.TASK_STATE_INPUT_REQUIRED, question_of(result, caller, people)
+    if result.stop_reason == "terminated":
+        return TaskState.TASK_STATE_COMPLETED, ""
+    if result.stop_reason == "cancelled":
+        return TaskState.TASK_STATE_CANCELED, ""
+    return TaskState.TASK_STATE_FAILED, f"The chat has stopped at a limit ({result.stop_reason})."

@@ -1,0 +1,125 @@
+"""What an A2A message means to a chat: something to say, a decision on its tool calls, or a repeat of either.
+
+A2A has no notion of an approval, so a client answers in words. A "yes" counts once for its message id, and only for the
+calls that the client was shown. `RemoteAgent` marks the words that it relays, since those are its own customer's, and
+sends its staff's decisions as data.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from a2a import types
+from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
+
+from groupchat._util.structs import struct
+from groupchat.api.result import ChatResult
+from groupchat.engine.submission import Submission
+from groupchat.errors import DefinitionError
+from groupchat.integrations.a2a_parts import extension_in, file_in, text_in
+from groupchat.messages.attachments import with_files
+from groupchat.messages.message import MessageDict, Verbatim
+from groupchat.patterns.pattern import Pattern
+from groupchat.runtime.human_input import verdict_in
+from groupchat.server import inputs
+from groupchat.server.options import Caller, RefusedError, ServerLimits
+from groupchat.server.roles import People, is_staff
+from groupchat.state.records import Question
+
+
+@struct
+class Incoming:
+    id: str | None
+    said: MessageDict | None  # None where the message holds only decisions
+    plain_text: str  # empty if it has files, since then it is no decision
+    is_relayed: bool
+    decisions: dict[str, bool]
+    reason: str
+    shown: set[str] | None  # the ids of the approvals that its sender was asked for, if that is known
+
+    def writer(self, caller: Caller) -> Caller:
+        """Return whose words these are. A relayed customer has none of the relay's rights."""
+        return replace(caller, may_approve=False, may_review=False) if self.is_relayed else caller
+
+
+def read_incoming(message: types.Message, task: types.Task | None, limits: ServerLimits) -> Incoming:
+    text = text_in(message.parts)
+    extension = extension_in(message)
+    decisions: Any = extension.get("decisions", {})
+    reason = str(extension.get("reason", ""))
+    if max(len(text), len(reason)) > limits.message_characters:
+        raise InvalidParamsError(f"A message has at most {limits.message_characters} characters.")
+    if not isinstance(decisions, dict) or not all(isinstance(one, bool) for one in decisions.values()):
+        raise InvalidParamsError("metadata.groupchat.decisions maps the id of each approval to true or false.")
+    try:
+        files = list(filter(None, map(file_in, message.parts)))
+    except DefinitionError as error:
+        raise ContentTypeNotSupportedError(str(error)) from None
+    if not (text.strip() or files or decisions):
+        raise InvalidParamsError("The message is empty.")
+    message_id = inputs.checked_id(message.message_id, None)
+    content = with_files(text, *files)["content"] if files else Verbatim(text)
+    said = {"content": content, "message_id": message_id} if text.strip() or files else None
+    asked = extension_in(task.status.message).get("approvals", ()) if task else ()
+    shown = {approval["id"] for approval in asked} or None
+    is_relayed = bool(extension.get("relayed"))
+    return Incoming(message_id, said, "" if files else text, is_relayed, decisions, reason, shown)
+
+
+def submission_of(
+    incoming: Incoming, caller: Caller, pattern: Pattern, people: People, earlier: ChatResult | None
+) -> Submission | None:
+    """Return None where the message changes nothing, and the client is only told what the chat waits for."""
+    people = people.for_owner(caller)
+    if earlier is None:
+        return Submission(incoming.said)
+    was_decided = incoming.id and any(approval.message_id == incoming.id for approval in earlier.approvals)
+    if was_decided or (incoming.said and inputs.is_repeat(incoming.said, earlier, pattern)):
+        return Submission()
+    pending = [question for question in earlier.pending if not question.has_expired]
+    if incoming.decisions:
+        return _from_data(incoming, caller, people, earlier, pending)
+    if not pending or any(question.kind != "approval" for question in pending):
+        return inputs.saying(incoming.said, earlier, pattern, people)
+    assert incoming.said
+    writer = incoming.writer(caller)
+    verdict = verdict_in(incoming.plain_text)
+    is_yes_or_no = verdict.approved or verdict.text != incoming.plain_text.strip()
+    may_approve = all(people.may_approve(writer, question) for question in pending)
+    # An approver's "yes, but only half" refuses, and reaches the model as the reason. Other words wait as a message.
+    is_objection = may_approve and incoming.plain_text and not any(question.may_have_run for question in pending)
+    if not is_yes_or_no and not is_objection:
+        return Submission(inputs.as_customers(incoming.said, earlier, people))
+    if not all(people.may_decide(writer, question, verdict.approved) for question in pending):
+        return None
+    if verdict.approved and not _has_seen(incoming, earlier, pending):
+        return None
+    return Submission(
+        approve={question.id: verdict.approved for question in pending},
+        reason=Verbatim(verdict.text) if verdict.text else None,
+        by_customer=not is_staff(writer),
+        message_id=incoming.id,
+    )
+
+
+def _from_data(
+    incoming: Incoming, caller: Caller, people: People, earlier: ChatResult, pending: list[Question]
+) -> Submission:
+    """Take the decisions on the calls that still wait. Someone else may have decided on the others."""
+    questions = [one for one in pending if one.kind == "approval" and one.id in incoming.decisions]
+    verdicts = {question.id: incoming.decisions[question.id] for question in questions}
+    if not all(people.may_decide(caller, question, verdicts[question.id]) for question in questions):
+        raise RefusedError(403, "You may not approve this tool call.")
+    reply = incoming.said and inputs.as_customers(incoming.said, earlier, people)
+    if not verdicts:
+        return Submission(reply)
+    reason = Verbatim(incoming.reason) if incoming.reason else None
+    return Submission(reply, verdicts, reason, message_id=incoming.id)
+
+
+def _has_seen(incoming: Incoming, earlier: ChatResult, pending: list[Question]) -> bool:
+    """Whether the sender was shown these calls. Staff may have approved an earlier one, and so led to these."""
+    if incoming.shown is not None:
+        return all(question.id in incoming.shown for question in pending)
+    return not earlier.approvals or earlier.approvals[-1].message_id is not None

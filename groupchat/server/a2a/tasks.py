@@ -1,0 +1,140 @@
+"""A2A's tasks. Each caller's context is one stored chat, and a task is some turns of it."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from hashlib import sha256
+from typing import Any
+from uuid import uuid4
+
+from a2a import types
+from a2a.helpers import new_text_message
+from a2a.server.agent_execution import RequestContext, SimpleRequestContextBuilder
+from a2a.server.context import ServerCallContext
+from a2a.server.tasks import InMemoryTaskStore
+
+from groupchat.api.result import ChatResult
+from groupchat.api.stored_chats import load_chat
+from groupchat.integrations.a2a_parts import EXTENSION
+from groupchat.server.nested_chats import open_questions
+from groupchat.server.options import Caller
+from groupchat.server.roles import People
+from groupchat.state.last_message import last_said
+from groupchat.state.records import Question
+from groupchat.stores import Store, UnknownChatError, executors
+
+MAX_TASKS = 1000  # in one process; the chats are in the store
+
+
+def caller_in(context: ServerCallContext) -> Caller:
+    caller: Caller = context.state["caller"]
+    return caller
+
+
+def thread_of(caller: Caller, context_id: str) -> str:
+    """Callers choose their own context ids, so two of them may choose the same."""
+    return "a2a-" + sha256(ascii((caller.id, context_id)).encode()).hexdigest()[:32]
+
+
+def question_of(result: ChatResult, caller: Caller, people: People) -> str:
+    """What a paused chat waits for, in words."""
+    people = people.for_owner(caller)
+    questions = [question for question in result.pending if question.kind != "approval"]
+    if questions and questions[0].kind == "choice":
+        return f"Who speaks next? One of: {', '.join(questions[0].options)}"
+    if questions and not people.customers_turn(result.state):
+        return "That needs an answer from staff. Ask again later."
+    if nested := open_questions(caller, result.state, people):
+        return nested[0].text
+    if questions:
+        return last_said(result.state.conversation.messages, skip_empty=True)
+    is_allowed = all(people.may_approve(caller, question) for question in result.pending)
+    if any(question.may_have_run for question in result.pending):
+        advice = "Answer yes to run that, or answer no and what happened." if is_allowed else "Staff are checking."
+    else:
+        advice = "Answer yes to allow that" if is_allowed else "That needs someone else's approval. Ask again later"
+        advice += ", or answer no and a reason to refuse."
+    return " ".join([*map(_call_in_words, result.pending), advice])
+
+
+def _call_in_words(question: Question) -> str:
+    call = f"{question.tool}({question.arguments})"
+    if question.may_have_run:
+        return f"{call} was interrupted, and may have run."
+    return f"{question.agent} wants to run {call}."
+
+
+def approvals_of(result: ChatResult, caller: Caller, people: People) -> dict[str, Any] | None:
+    """Return the metadata of a message that asks for approvals. It binds an answer to these calls and no later ones."""
+    approvals = [
+        {
+            "id": question.id,
+            "tool": question.tool,
+            "arguments": question.arguments,
+            "approver": people.approver_of(question),
+            "mayApprove": people.may_approve(caller, question),
+            "mayHaveRun": question.may_have_run,
+        }
+        for question in result.pending
+        if question.kind == "approval"
+    ]
+    return {EXTENSION: {"approvals": approvals}} if approvals else None
+
+
+class TaskIds(SimpleRequestContextBuilder):
+    """A task's id begins with its context's, so that any process can find its chat."""
+
+    async def build(
+        self,
+        context: ServerCallContext,
+        params: types.SendMessageRequest | None = None,
+        task_id: str | None = None,
+        context_id: str | None = None,
+        task: types.Task | None = None,
+    ) -> RequestContext:
+        context_id = context_id or uuid4().hex
+        if not task_id:
+            task_id = context.state["new_task"] = f"{context_id}.{uuid4().hex}"
+        return await super().build(context, params, task_id, context_id, task)
+
+
+class Tasks(InMemoryTaskStore):
+    """The latest tasks of each caller. One that waits for input is found again from the store of chats."""
+
+    def __init__(self, store: Store, people: People) -> None:
+        super().__init__(lambda context: caller_in(context).id)
+        self._chats = store
+        self._people = people
+        self._latest: OrderedDict[tuple[str, str], Caller] = OrderedDict()
+
+    async def save(self, task: types.Task, context: ServerCallContext) -> None:
+        del task.history[:]  # it would hold the caller's words as they were before any redaction
+        await super().save(task, context)
+        caller = caller_in(context)
+        self._latest[caller.id, task.id] = caller
+        self._latest.move_to_end((caller.id, task.id))
+        if len(self._latest) > MAX_TASKS:
+            (_, oldest), its_caller = self._latest.popitem(last=False)
+            await self.delete(oldest, ServerCallContext(state={"caller": its_caller}))
+
+    async def get(self, task_id: str, context: ServerCallContext) -> types.Task | None:
+        if task := await super().get(task_id, context):
+            return task
+        context_id = task_id.rpartition(".")[0]
+        if context.state.get("new_task") == task_id or not context_id:
+            return None
+        result = await executors.reading(self._paused, caller_in(context), context_id)
+        if result is None:
+            return None
+        ids: dict[str, Any] = {"context_id": context_id, "task_id": task_id}
+        asked = new_text_message(question_of(result, caller_in(context), self._people), **ids)
+        status = types.TaskStatus(state=types.TaskState.TASK_STATE_INPUT_REQUIRED, message=asked)
+        return types.Task(id=task_id, context_id=context_id, status=status)
+
+    def _paused(self, caller: Caller, context_id: str) -> ChatResult | None:
+        try:
+            info = self._chats.info(thread_of(caller, context_id))
+        except UnknownChatError:
+            return None
+        is_paused = info.owner == caller.id and info.status.startswith("awaiting")
+        return load_chat(self._chats, info.id) if is_paused else None

@@ -1,0 +1,67 @@
+"""The little of a nested chat that leaves the server: what a person is asked there, and what they answer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from groupchat._util.structs import frozen_struct
+from groupchat.messages.message import Message
+from groupchat.server.options import Caller
+from groupchat.server.roles import People
+from groupchat.state.chat import ChatState, Conversation
+from groupchat.state.last_message import last_said
+
+
+@frozen_struct
+class Aside:
+    at: int  # how many messages the main chat had when the nested one began
+    message: Message
+    is_staffs: bool  # it is put to staff, or written by them
+    is_answer: bool = False
+    is_open: bool = False  # a question that still waits
+
+
+def asides_for(caller: Caller, state: ChatState, people: People) -> list[Aside]:
+    """What passes between the agents and staff is not for the customer."""
+    main = state.conversation
+    found: list[Aside] = []
+    for child in main.children:
+        for _, inner in child.walk():
+            if inner.human_inputs or inner.cursor.pending:
+                found += _asides_in(inner, main, child.at, people)
+    return [one for one in found if caller.may_review or not one.is_staffs]
+
+
+def open_questions(caller: Caller, state: ChatState, people: People) -> list[Message]:
+    return [one.message for one in asides_for(caller, state, people) if one.is_open]
+
+
+def _asides_in(inner: Conversation, main: Conversation, at: int, people: People) -> Iterator[Aside]:
+    on_the_page = last_said(main.messages[:at], skip_empty=True)
+
+    def question(person: str, place: int, is_open: bool) -> Iterator[Aside]:
+        message = _put_to(person, inner, place)
+        if message and message.text != on_the_page:
+            yield Aside(at, message, person in people.staff_agents, is_open=is_open)
+
+    for place, message in enumerate(inner.messages[inner.opening :], inner.opening):
+        if message.role == "user" and message.name in people.humans and message.audience is None:
+            yield from question(message.name, place, is_open=False)
+            yield Aside(at, message, message.name in people.staff_agents, is_answer=True)
+    for pending in inner.cursor.pending:
+        if pending.kind == "input":
+            yield from question(pending.agent, len(inner.messages), is_open=True)
+
+
+def _put_to(person: str, inner: Conversation, place: int) -> Message | None:
+    """The last thing that anyone else said before `place`. An opening's author is only a placeholder."""
+    withheld = {index for agent in inner.cursor.agents.values() for index in agent.withheld}
+    for index in reversed(range(place)):
+        message = inner.messages[index]
+        if index in withheld or (message.name == person and index >= inner.opening):
+            return None
+        is_talk = message.role in ("user", "assistant") and not message.transit
+        if is_talk and message.text.strip() and message.audience in (None, person):
+            return message if index >= inner.opening else replace(message, name=None)
+    return None

@@ -1,0 +1,70 @@
+"""Who is who in a served chat, and what each may answer."""
+
+from __future__ import annotations
+
+from copy import copy
+from itertools import product
+
+from groupchat.engine.group_plan import Room
+from groupchat.engine.plan import Plan
+from groupchat.server.options import Caller
+from groupchat.state.chat import ChatState
+from groupchat.state.records import Approver, Question
+
+
+class People:
+    """A thread's owner is the customer, and speaks as each pattern's user. Staff speak for the other human agents."""
+
+    def __init__(self, plan: Plan, tells_callers_apart: bool) -> None:
+        main = plan.root
+        self.customer = main.opener
+        self._taken_names = {main.opener, *main.members}
+        self.humans = {name for room in plan.rooms for name in _humans_in(room)}
+        others = {name for room in plan.rooms for name in _humans_in(room) if name != room.opener}
+        self.staff_agents = others - {main.opener} if main.user and tells_callers_apart else set()
+        self._approvers: dict[tuple[str, str], set[Approver]] = {}
+        for member in (member for room in plan.rooms for member in room.members.values()):
+            for tool in (owned.tool for owned in member.tools.values() if owned.tool.requires_approval):
+                for key in product([member.name, *member.agent.former_names], [tool.name, *tool.former_names]):
+                    self._approvers.setdefault(key, set()).add(tool.approver)
+
+    def for_owner(self, caller: Caller) -> People:
+        """Whoever may make staff's decisions in their own thread also speaks for all its human agents."""
+        if not is_staff(caller):
+            return self
+        alone = copy(self)
+        alone.staff_agents = set()
+        return alone
+
+    def approver_of(self, question: Question) -> Approver:
+        """Return who may approve a call by today's tool, which may differ from the one that asked."""
+        today = self._approvers.get((question.agent, question.tool or ""), set())
+        return next(iter(today)) if len(today) == 1 else question.approver
+
+    def may_approve(self, caller: Caller, question: Question) -> bool:
+        """Whether a caller who can reach the thread may approve this call."""
+        return is_staff(caller) or self.approver_of(question) == "customer"
+
+    def may_decide(self, caller: Caller, question: Question, approved: bool) -> bool:
+        """Anyone may refuse a call, but only its approver may say what came of one that was interrupted."""
+        return self.may_approve(caller, question) or not (approved or question.may_have_run)
+
+    def staff_turn(self, state: ChatState) -> Question | None:
+        """The question with which the chat, or one inside it, waits for staff to speak."""
+        return next((one for one in state.pending if one.kind == "input" and one.agent in self.staff_agents), None)
+
+    def customers_turn(self, state: ChatState) -> Question | None:
+        return next((one for one in state.pending if one.kind == "input" and one.agent not in self.staff_agents), None)
+
+    def name_of_staff(self, caller: Caller) -> str:
+        """It must not pass for the customer or an agent."""
+        name = caller.name or caller.id
+        return f"{name} (staff)" if name in self._taken_names else name
+
+
+def _humans_in(room: Room) -> list[str]:
+    return [agent.name for agent in room.agents if agent.human_input_mode != "NEVER"]
+
+
+def is_staff(caller: Caller) -> bool:
+    return caller.may_review or caller.may_approve

@@ -1,0 +1,168 @@
+"""Reading a chat's state from its journal. A process that serves chats reads each step only once."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import field, replace
+from weakref import WeakKeyDictionary
+
+from groupchat._util.structs import struct
+from groupchat.providers.prices import cost_of
+from groupchat.state.chat import ChatState, Path
+from groupchat.stores.base import JournalEntry, Store
+from groupchat.stores.entries import ChangeTracker, Fold
+from groupchat.stores.files import StoredFiles
+from groupchat.stores.sql import SqlStore
+
+MAX_KEPT_CHATS = 1000
+MAX_KEPT_CHARACTERS = 16 * 2**20  # of their journals
+
+
+@struct
+class Tally:
+    """A chat's tokens, and its cost if the price of every call is known."""
+
+    tokens: int = 0
+    cost: float | None = 0.0
+    counted: dict[Path, int] = field(default_factory=dict)
+
+    def up_to(self, state: ChatState) -> Tally:
+        tally = replace(self, counted=dict(self.counted))
+        for path, conversation in state.conversation.walk():
+            first = max(self.counted.get(path, 0), conversation.cursor.inherited_calls)
+            for call in conversation.model_calls[first:]:
+                cost = cost_of(call.use) if call.use else None
+                tally.tokens += call.use.prompt_tokens + call.use.completion_tokens if call.use else 0
+                tally.cost = None if cost is None or tally.cost is None else tally.cost + cost
+            tally.counted[path] = len(conversation.model_calls)
+        return tally
+
+
+@struct
+class Reopened:
+    """A state, with what a journal needs to go on from it. Nothing in it is shared."""
+
+    state: ChatState
+    tracker: ChangeTracker
+    quoted: set[str]
+    files: StoredFiles
+    tally: Tally
+
+
+class _Reader:
+    def __init__(self, chat_id: str) -> None:
+        self.lock = threading.Lock()
+        self._chat_id = chat_id
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self.fold = Fold(self._chat_id)
+        self.size = 0
+        self.quoted: set[str] = set()
+        self.tally = Tally()
+        self._last: JournalEntry | None = None
+
+    @property
+    def steps(self) -> int:
+        return self._last.seq if self._last else 0
+
+    def catch_up(self, store: Store, step: int | None) -> None:
+        """The last known entry is read again, since the chat may have been deleted and its id used anew."""
+        try:
+            entries = store.entries(self._chat_id, after=max(self.steps - 1, 0))
+            if self._last and entries[:1] != [self._last]:
+                self._start_afresh()
+                entries = store.entries(self._chat_id)
+            for entry in entries[1:] if self._last else entries:
+                if step is not None and entry.seq > step:
+                    break
+                for record in self.fold.add(entry).get("effects", ()):
+                    self.quoted.update(record.get("texts", ()))
+                self.size += len(entry.text)
+                self._last = entry
+        except BaseException:
+            self._start_afresh()
+            raise
+
+
+class _Kept:
+    """The readers of one store's latest chats."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._readers: OrderedDict[str, tuple[_Reader, int]] = OrderedDict()
+        self._size = 0
+
+    def find(self, chat_id: str) -> _Reader | None:
+        with self._lock:
+            return self._readers[chat_id][0] if chat_id in self._readers else None
+
+    def keep(self, chat_id: str, reader: _Reader) -> None:
+        with self._lock:
+            self._drop(chat_id)
+            self._readers[chat_id] = (reader, size := reader.size)
+            self._size += size
+            while len(self._readers) > MAX_KEPT_CHATS or (self._size > MAX_KEPT_CHARACTERS and len(self._readers) > 1):
+                self._drop(next(iter(self._readers)))
+
+    def forget(self, chat_id: str) -> None:
+        with self._lock:
+            self._drop(chat_id)
+
+    def _drop(self, chat_id: str) -> None:
+        self._size -= self._readers.pop(chat_id, (None, 0))[1]
+
+
+_kept: WeakKeyDictionary[Store, _Kept] = WeakKeyDictionary()
+
+
+def keep_chats_of(store: Store) -> None:
+    """From now on, this process remembers how far it has read the store's latest chats."""
+    if isinstance(store, SqlStore):
+        _kept.setdefault(store, _Kept())
+
+
+def forget_chat(store: Store, chat_id: str) -> None:
+    if kept := _kept_of(store):
+        kept.forget(chat_id)
+
+
+def read_state(store: Store, chat_id: str) -> ChatState:
+    with _caught_up(store, chat_id) as reader:
+        return reader.fold.state()
+
+
+def reopen_state(store: Store, chat_id: str) -> Reopened:
+    with _caught_up(store, chat_id) as reader:
+        state = reader.fold.state()
+        tracker = ChangeTracker()
+        tracker.catch_up(state, reader.fold)
+        reader.tally = reader.tally.up_to(state)
+        return Reopened(state, tracker, set(reader.quoted), reader.fold.files.copy(), reader.tally)
+
+
+def fold_up_to(store: Store, chat_id: str, step: int) -> tuple[Fold, int]:
+    """A fold of the caller's own, and the steps that it has: at most `step`, and none unless they are at hand."""
+    kept = _kept_of(store)
+    if not (step and kept and kept.find(chat_id)):
+        return Fold(chat_id), 0
+    with _caught_up(store, chat_id, step) as reader:
+        return (reader.fold.copy(), reader.steps) if reader.steps <= step else (Fold(chat_id), 0)
+
+
+def _kept_of(store: Store) -> _Kept | None:
+    return _kept.get(store) if isinstance(store, SqlStore) else None
+
+
+@contextmanager
+def _caught_up(store: Store, chat_id: str, step: int | None = None) -> Iterator[_Reader]:
+    kept = _kept_of(store)
+    reader = (kept and kept.find(chat_id)) or _Reader(chat_id)
+    with reader.lock:
+        reader.catch_up(store, step)
+        if kept:
+            kept.keep(chat_id, reader)
+        yield reader
