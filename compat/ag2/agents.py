@@ -60,7 +60,7 @@ class ConversableAgent(ReplyMixin):
     previous_cache: Any = None
 
     _manager_class = "compat.ag2.agents:ConversableAgent"
-    _mends_replies = False
+    _repairs_replies = False
     _config_class = LLMConfig
     _shows_library_errors = True
     _name = _alias("name")

@@ -24,7 +24,7 @@ from groupchat import (
 )
 from groupchat._util.overrides import builtin
 
-Speaker: TypeAlias = groupchat.ConversableAgent | str | TransitionTarget
+ReplySource: TypeAlias = groupchat.ConversableAgent | str | TransitionTarget
 
 
 class AfterWorkOption(Enum):
@@ -40,7 +40,7 @@ class AfterWork:
     """What follows a text reply: an agent, an option, or `function(last_agent, messages, groupchat)` giving either."""
 
     def __init__(
-        self, agent: AfterWorkOption | Speaker | Callable[..., Any], next_agent_selection_msg: Any = None
+        self, agent: AfterWorkOption | ReplySource | Callable[..., Any], next_agent_selection_msg: Any = None
     ) -> None:
         warn_deprecated(
             _old_name(self), "agent.handoffs.set_after_work(target), or a pattern's group_after_work=target"
@@ -95,7 +95,7 @@ class SwarmResult(ReplyResult):
     def __init__(
         self,
         values: Any = "",
-        agent: AfterWorkOption | Speaker | None = None,
+        agent: AfterWorkOption | ReplySource | None = None,
         context_variables: Mapping[str, Any] | None = None,
         **unknown: Any,
     ) -> None:
@@ -115,11 +115,11 @@ class SwarmResult(ReplyResult):
         self.message = ReplyResult(values).message
 
     @property
-    def agent(self) -> AfterWorkOption | Speaker | None:
+    def agent(self) -> AfterWorkOption | ReplySource | None:
         return self._agent
 
     @agent.setter
-    def agent(self, agent: AfterWorkOption | Speaker | None) -> None:
+    def agent(self, agent: AfterWorkOption | ReplySource | None) -> None:
         self._agent = agent
         self.target = None if agent is None else to_target(agent)
 

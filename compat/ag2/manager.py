@@ -133,17 +133,17 @@ class GroupChatManager(ConversableAgent):
     # In native chats
 
     @property
-    def _repliers(self) -> list[Any]:
+    def _reply_functions(self) -> list[Any]:
         """Add the reply that a manager gives as a member of a native chat: the outcome of its own group's chat."""
         group = self.groupchat
         if self._as_target is None or self._as_target[0] != group.agents:
             inner = GroupChatConfig(GroupChatPattern(group, self), max_rounds=group.max_round)
             self._as_target = (list(group.agents), GroupChatTarget(inner))
-        return [*super()._repliers, hooks.Replier(Agent, self._as_target[1])]
+        return [*super()._reply_functions, hooks.ReplyRegistration(Agent, self._as_target[1])]
 
-    @_repliers.setter
-    def _repliers(self, repliers: list[Any]) -> None:
-        ConversableAgent._repliers.fset(self, repliers)  # type: ignore[attr-defined]
+    @_reply_functions.setter
+    def _reply_functions(self, repliers: list[Any]) -> None:
+        ConversableAgent._reply_functions.fset(self, repliers)  # type: ignore[attr-defined]
 
     def _open_group_chat(
         self, sender: Any, opening: dict[str, Any], clear_history: bool, summary: Mapping[str, Any]

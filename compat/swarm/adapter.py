@@ -26,10 +26,10 @@ class _UnlistedTools(ToolSource):
         return nullcontext(())
 
 
-class _SwarmSpeaker(ConversableAgent):
+class _SwarmSource(ConversableAgent):
     """The one native agent of a run. Its tools are those of the Swarm agent that is active."""
 
-    _mends_replies = False
+    _repairs_replies = False
 
     def __init__(self, current_tools: Callable[[], list[Tool]], llm_config: Any, update: Callable[..., None]) -> None:
         super().__init__(
@@ -42,7 +42,7 @@ class _SwarmSpeaker(ConversableAgent):
         )
         self._current_tools = current_tools
 
-    def _speakers(self, standard: list[Any]) -> list[Any]:
+    def _reply_sources(self, standard: list[Any]) -> list[Any]:
         return with_changing_tools(standard, self._current_tools)
 
 
@@ -60,7 +60,7 @@ class SwarmAdapter:
         self._model_override = model_override
         self._results: list[Result] = []
         self._settings = self._settings_now()
-        speaker = _SwarmSpeaker(self._current_tools, self._config(), self._become_active_agent)
+        speaker = _SwarmSource(self._current_tools, self._config(), self._become_active_agent)
         self.pattern = DialoguePattern(speaker, summary_method=None)
 
     def apply_results(self) -> None:

@@ -13,7 +13,7 @@ from groupchat._util.overrides import builtin
 from groupchat._util.text import listing, names_in, refuse_unknown, require_count, suggest
 from groupchat.agents.guardrails import Guardrail
 from groupchat.agents.history import HistoryPolicy
-from groupchat.agents.hooks import HOOKS, HookName, Replier, Routine, UpdateSystemMessage, says_terminate
+from groupchat.agents.hooks import HOOKS, HookName, ReplyRegistration, Routine, UpdateSystemMessage, says_terminate
 from groupchat.agents.memory import Memory
 from groupchat.agents.toolbox import Function, Toolbox
 from groupchat.agents.transcript import Transcript
@@ -48,7 +48,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
     # `compat` keeps the originals' ways through these two.
     _config_class: ClassVar[type[LLMConfig]] = LLMConfig
     _shows_library_errors = False
-    _mends_replies = True  # False where the library that is stood in for took an empty or odd reply as it came
+    _repairs_replies = True  # False where the library that is stood in for took an empty or odd reply as it came
 
     def __init__(
         self,
@@ -103,7 +103,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         self.hook_lists: dict[str, list[Any]] = {hook: [] for hook in HOOKS}
         self.input_guardrails: list[Guardrail] = []
         self.output_guardrails: list[Guardrail] = []
-        self._repliers: list[Replier] = []
+        self._reply_functions: list[ReplyRegistration] = []
         self.add_tools(*_listed(functions))
         self.register_function(function_map or {})
         if callable(system_message):
@@ -299,7 +299,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         """
         refuse_inside_chat(self, "reply functions")
         self._expect(reply_func, callable(reply_func) or isinstance(reply_func, GroupChatTarget), "reply", "a function")
-        self._repliers.insert(position, Replier(trigger, reply_func, config))
+        self._reply_functions.insert(position, ReplyRegistration(trigger, reply_func, config))
 
     def register_nested_chats(
         self, chat_queue: Sequence[Mapping[str, Any]], trigger: Any, position: int = 2, **config: Any
@@ -317,7 +317,9 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
             DefinitionError: A value is of the wrong kind, or it is called inside a chat.
         """
         refuse_inside_chat(self, "reply functions")
-        self._repliers.insert(position, Replier(trigger, NestedChatTarget({"chat_queue": chat_queue, **config})))
+        self._reply_functions.insert(
+            position, ReplyRegistration(trigger, NestedChatTarget({"chat_queue": chat_queue, **config}))
+        )
 
     def as_tool(
         self,
@@ -371,7 +373,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         """
         return await asyncio.to_thread(self.get_human_input, prompt)
 
-    def _speakers(self, standard: list[Any]) -> list[Any]:
+    def _reply_sources(self, standard: list[Any]) -> list[Any]:
         """The engine's speakers that are asked for this agent's reply, in order. A subclass may add its own."""
         return standard
 

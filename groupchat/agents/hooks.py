@@ -72,7 +72,7 @@ class Routine(ABC):
 
 
 @dataclass(frozen=True)
-class Replier:
+class ReplyRegistration:
     """Something that may reply in the model's place, when `trigger` matches the sender."""
 
     trigger: Any

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from groupchat.callbacks.active_chat import Agent, chat_of, latest_seats, seat_of
+from groupchat.callbacks.active_chat import Agent, chat_of, last_chats, place_of
 from groupchat.context.variables import ContextVariables
 from groupchat.errors import DefinitionError
 from groupchat.messages.message import Message, MessageDict
@@ -18,8 +18,8 @@ class Transcript(Agent):
     @property
     def context_variables(self) -> ContextVariables:
         """The chat's context. Before any chat, the agent's own, which gives each chat its missing values."""
-        seat = seat_of(self)
-        return seat.context if seat else self._own_context
+        place = place_of(self)
+        return place.context if place else self._own_context
 
     @context_variables.setter
     def context_variables(self, values: Mapping[str, Any]) -> None:
@@ -30,13 +30,13 @@ class Transcript(Agent):
             context.update(replacement)
         else:
             self._own_context = values if isinstance(values, ContextVariables) else ContextVariables(values)
-            latest_seats.pop(self, None)
+            last_chats.pop(self, None)
 
     @property
     def chat_messages(self) -> dict[Any, list[MessageDict]]:
         """A copy of the messages, under the other party: the manager of a group, or the partner in a dialogue."""
-        seat = seat_of(self)
-        return defaultdict(list, {seat.partner_of(self): seen_by(self.name, seat.log_of(self))} if seat else {})
+        place = place_of(self)
+        return defaultdict(list, {place.partner_of(self): seen_by(self.name, place.log_of(self))} if place else {})
 
     def chat_messages_for_summary(self, agent: Agent | None = None) -> list[MessageDict]:
         """A copy of the messages of this agent's running or latest chat. Others' have the role "user".
@@ -44,8 +44,8 @@ class Transcript(Agent):
         Args:
             agent: Has no effect: a chat has one log.
         """
-        seat = seat_of(self)
-        return seen_by(self.name, seat.log_of(self)) if seat else []
+        place = place_of(self)
+        return seen_by(self.name, place.log_of(self)) if place else []
 
     def last_message(self, agent: Agent | None = None) -> MessageDict | None:
         """The last message of this agent's running or latest chat, if there is one.
@@ -68,7 +68,7 @@ class Transcript(Agent):
         """Forget the latest chat. Every chat starts clean without this."""
         if chat_of(self):
             raise DefinitionError(f"{self.name!r} cannot be reset inside a chat. Limit what it sees with history=.")
-        latest_seats.pop(self, None)
+        last_chats.pop(self, None)
 
     def clear_history(self, recipient: Agent | None = None) -> None:
         """The same as `reset`.
@@ -79,8 +79,8 @@ class Transcript(Agent):
         self.reset()
 
     def _usage(self, kind: str) -> dict[str, Any] | None:
-        seat = latest_seats.get(self)
-        usage: dict[str, Any] = seat.cost_of(self.name)[kind] if seat else {}
+        place = last_chats.get(self)
+        usage: dict[str, Any] = place.cost_of(self.name)[kind] if place else {}
         return usage if len(usage) > 1 else None
 
 

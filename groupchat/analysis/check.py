@@ -12,7 +12,7 @@ from groupchat._util.text import suggest
 from groupchat.agents.agent import AgentBase
 from groupchat.agents.hooks import says_terminate
 from groupchat.analysis.conditions import ConditionChecker
-from groupchat.analysis.cycles import CircleSearch, Hop
+from groupchat.analysis.cycles import CycleSearch, Hop
 from groupchat.analysis.findings import CheckReport, Finding
 from groupchat.analysis.logic.atoms import Formula
 from groupchat.analysis.routing_graph import END, START, Place, RoutingGraph, Way, agent_place
@@ -53,7 +53,7 @@ def _check(pattern: Pattern, outer: Variables | None, seen: set[int]) -> CheckRe
     report = CheckReport()
     variables = Variables(routing, outer)
     conditions = ConditionChecker(variables, report)
-    for member in routing.room.members.values():
+    for member in routing.group.members.values():
         conditions.check(member)
     reached = _reached(routing, conditions)
     _check_places(routing, reached, report)
@@ -88,18 +88,18 @@ def _reached(routing: RoutingGraph, conditions: ConditionChecker) -> set[Place]:
 
 
 def _check_places(routing: RoutingGraph, reached: set[Place], report: CheckReport) -> None:
-    user = routing.room.user
+    user = routing.group.user
     has_exit = False
     for place in routing.graph:
         if place.kind == "outside":
             has_exit = True
             source = next(iter(routing.graph.predecessors(place))).name
-            hint = suggest(place.name, routing.room.members) or " Add that agent to the pattern's agents."
+            hint = suggest(place.name, routing.group.members) or " Add that agent to the pattern's agents."
             hint = " Give the pattern a user_agent." if place.owner else hint
             message = f"{source!r} hands off to {place.name!r}, who is not in the chat.{hint}"
             report._add(Finding("unknown_target", source, message))
     # A user who only opens the chat, or an agent that only runs tools for others, need never speak.
-    for name, member in routing.room.members.items():
+    for name, member in routing.group.members.items():
         agent = member.agent
         if agent_place(name) not in reached and agent is not user and not (agent._runs and not agent.llm_config):
             advice = "Is one of the targets above meant for it?" if has_exit else "Add a handoff to it, or remove it."
@@ -110,7 +110,7 @@ def _check_circles(
     routing: RoutingGraph, reached: set[Place], conditions: ConditionChecker, variables: Variables, report: CheckReport
 ) -> None:
     hops = []
-    for name, member in routing.room.members.items():
+    for name, member in routing.group.members.items():
         earlier: tuple[Formula, ...] = ()
         for rule in member.context_conditions if agent_place(name) in reached else ():
             if (name, id(rule)) not in conditions.dead:
@@ -118,7 +118,7 @@ def _check_circles(
                 if isinstance(rule.target, AgentNameTarget | StayTarget):
                     hops.append(Hop(name, getattr(rule.target, "agent_name", name), formula, earlier))
                 earlier += (formula,)
-    search = CircleSearch(hops, conditions.solver)
+    search = CycleSearch(hops, conditions.solver)
     for circle in search.circles():
         values = circle.answer.values if circle.answer.possible else {}
         certain = bool(circle.answer.possible) and variables.writing_hooks.isdisjoint(circle.agents)
@@ -134,7 +134,7 @@ def _check_circles(
 def _can_end(routing: RoutingGraph, reached: set[Place]) -> bool:
     if END in reached or any(place.kind == "outside" for place in reached):
         return True
-    speakers = [agent for agent in routing.room.agents if agent_place(agent.name) in reached]
+    speakers = [agent for agent in routing.group.agents if agent_place(agent.name) in reached]
     return routing.pattern.termination_test is not says_terminate or any(map(_can_end_it, speakers))
 
 
@@ -146,6 +146,6 @@ def _can_end_it(agent: AgentBase) -> bool:
         or agent.is_termination_msg is not says_terminate
         or agent.max_consecutive_auto_reply() is not None
         or any(callable(text) or "TERMINATE" in str(text) for text in told)
-        or agent._repliers
+        or agent._reply_functions
         or overridden(agent, "a_generate_reply", "generate_reply")
     )

@@ -14,7 +14,7 @@ from groupchat.analysis.logic.values import ANY, NONE
 from groupchat.analysis.routing_graph import Handoff, wording
 from groupchat.analysis.variables import Variables
 from groupchat.context.template import ContextStr
-from groupchat.engine.group_plan import Member
+from groupchat.engine.group_plan import MemberPlan
 from groupchat.expressions.lookup import MISSING, shown
 from groupchat.expressions.tree import And, Compare, Literal, Node, Variable
 from groupchat.handoffs import conditions as kinds
@@ -34,7 +34,7 @@ class ConditionChecker:
         self._mismatches: dict[Formula, str | None] = {}
         self._hints: dict[str, str] = {}
 
-    def check(self, member: Member) -> None:
+    def check(self, member: MemberPlan) -> None:
         for rule in _rules(member):
             self.formulas[id(rule)] = self.solver.formula(_node(rule))
         self._check_names(member)
@@ -45,14 +45,16 @@ class ConditionChecker:
             self.mute.add(member.name)
         self._check_in_order(member, member.after_works, [r for r in member.after_works if not wording(r)])
 
-    def _check_in_order(self, member: Member, rules: Iterable[Handoff], fallbacks: list[Any]) -> dict[Formula, Handoff]:
+    def _check_in_order(
+        self, member: MemberPlan, rules: Iterable[Handoff], fallbacks: list[Any]
+    ) -> dict[Formula, Handoff]:
         earlier: dict[Formula, Handoff] = {}
         for rule in rules:
             if rule not in fallbacks and self._check_rule(member, rule, earlier):
                 earlier[self.formulas[id(rule)]] = rule
         return earlier
 
-    def _check_rule(self, member: Member, rule: Handoff, earlier: dict[Formula, Handoff]) -> bool:
+    def _check_rule(self, member: MemberPlan, rule: Handoff, earlier: dict[Formula, Handoff]) -> bool:
         formula = self.formulas[id(rule)]
         if formula not in self._mismatches:
             self._mismatches[formula] = next(filter(None, map(self._mismatch, formula.atoms)), None)
@@ -95,7 +97,7 @@ class ConditionChecker:
                     return f"compares values that are never equal in `{atom.node}`: {types}"
         return None
 
-    def _check_names(self, member: Member) -> None:
+    def _check_names(self, member: MemberPlan) -> None:
         variables = self._variables
         for name in dict.fromkeys(self._names_read(member)):
             if variables.is_known(name):
@@ -108,7 +110,7 @@ class ConditionChecker:
             message = f"{member.name!r} reads the variable {root!r}, which nothing declares or writes{maybe}.{hint}"
             self._report._add(Finding("unknown_variable", member.name, message), certain=not maybe)
 
-    def _names_read(self, member: Member) -> Iterator[str]:
+    def _names_read(self, member: MemberPlan) -> Iterator[str]:
         for rule in _rules(member):
             yield from self.formulas[id(rule)].names
             if isinstance(rule.condition, kinds.ContextStrLLMCondition):
@@ -118,7 +120,7 @@ class ConditionChecker:
                 yield from hook._source.variables
 
 
-def _rules(member: Member) -> list[Handoff]:
+def _rules(member: MemberPlan) -> list[Handoff]:
     return [*member.context_conditions, *member.handoffs.values(), *member.after_works]
 
 

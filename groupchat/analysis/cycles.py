@@ -25,12 +25,12 @@ class Hop:
 
 
 @dataclass(frozen=True)
-class Circle:
+class Cycle:
     agents: list[str]
     answer: Solution
 
 
-class CircleSearch:
+class CycleSearch:
     def __init__(self, hops: list[Hop], solver: Solver) -> None:
         self._solver = solver
         self._work = max(_LEAST_WORK, _WORK_PER_HOP * len(hops))
@@ -42,7 +42,7 @@ class CircleSearch:
         )
         self.is_complete = True
 
-    def circles(self) -> Iterator[Circle]:
+    def circles(self) -> Iterator[Cycle]:
         """At most one through each agent. Those of one or two agents are always found."""
         for search in (self._short, self._long):
             for start in list(self._graph):
@@ -52,15 +52,15 @@ class CircleSearch:
                 elif search == self._long:
                     self._remove([start])
 
-    def _short(self, start: str) -> Circle | None:
+    def _short(self, start: str) -> Cycle | None:
         for hop in self._hops(start):
             ways_back: Any = self._graph.get_edge_data(hop.target, start, default=())
             for path in [[hop]] if hop.target == start else ([hop, back] for back in ways_back):
                 if (answer := self._solve(path)).possible is not False:
-                    return Circle([one.source for one in path], answer)
+                    return Cycle([one.source for one in path], answer)
         return None
 
-    def _long(self, start: str) -> Circle | None:
+    def _long(self, start: str) -> Cycle | None:
         path: list[Hop] = []
         visited = {start}
         stack = [(self._hops(start), dict[str, Any]())]
@@ -72,7 +72,7 @@ class CircleSearch:
             elif hop.target == start or hop.target not in visited:
                 answer = self._extended(path, hop, values)
                 if answer.possible is not False and hop.target == start:
-                    return Circle([one.source for one in (*path, hop)], self._solve([*path, hop]))
+                    return Cycle([one.source for one in (*path, hop)], self._solve([*path, hop]))
                 if answer.possible is not False:
                     path.append(hop)
                     visited.add(hop.target)

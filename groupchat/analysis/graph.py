@@ -89,7 +89,7 @@ def _arrows_taken(
 
 def _diagram(pattern: Pattern) -> Diagram:
     routing = RoutingGraph(pattern)
-    user = routing.room.user and agent_place(routing.room.user.name)
+    user = routing.group.user and agent_place(routing.group.user.name)
     boxes = [replace(_box(place), kind="user") if place == user else _box(place) for place in routing.graph]
     ways = [(repr(source), repr(target), data["way"]) for source, target, data in routing.graph.edges(data=True)]
     arrows = [Arrow(source, target, way.kind, way.title, way.condition) for source, target, way in ways]

@@ -11,8 +11,8 @@ from groupchat._util.overrides import is_builtin
 from groupchat._util.structs import frozen_struct
 from groupchat.analysis.source.function import UNKNOWN
 from groupchat.analysis.source.returns import routes_of
-from groupchat.engine.group_plan import Member
-from groupchat.engine.plan import unchecked_room
+from groupchat.engine.group_plan import MemberPlan
+from groupchat.engine.plan import unchecked_group
 from groupchat.errors import DefinitionError
 from groupchat.handoffs import targets
 from groupchat.handoffs.conditions import describe
@@ -55,16 +55,16 @@ class RoutingGraph:
         if not isinstance(pattern, Pattern):
             raise DefinitionError(f"This needs a pattern, such as DefaultPattern(...), not {type(pattern).__name__}.")
         self.pattern = pattern
-        self.room = unchecked_room(pattern)
+        self.group = unchecked_group(pattern)
         self.graph: nx.MultiDiGraph[Place] = nx.MultiDiGraph()
-        self.graph.add_nodes_from([START, *map(agent_place, self.room.members)])
+        self.graph.add_nodes_from([START, *map(agent_place, self.group.members)])
         self.unreadable: list[tuple[str, str]] = []  # an agent, and its code whose routes cannot be read
         self.inner: list[tuple[str, Pattern]] = []
         self.nested_agents: list[Any] = []
         self.functions: list[ComputedTarget] = []
         self._routes: dict[int, list[Any]] = {}
         self._add_start()
-        for position, member in enumerate(self.room.members.values()):
+        for position, member in enumerate(self.group.members.values()):
             if not isinstance(pattern, ConsensusPattern):
                 self._add_rules(member)
                 self._add_default(member, position)
@@ -75,28 +75,28 @@ class RoutingGraph:
     def _add_start(self) -> None:
         pattern = self.pattern
         if isinstance(pattern, ConsensusPattern):
-            self._fan_out(START, Place("hub", "panel"), self.room.members, Way("plain"), can_end=False)
-            for name in self.room.members:
+            self._fan_out(START, Place("hub", "panel"), self.group.members, Way("plain"), can_end=False)
+            for name in self.group.members:
                 self._link(agent_place(name), END, Way("plain"))
         elif type(pattern).first_speaker is Pattern.first_speaker:
             self._link(START, agent_place(pattern.initial_agent.name), Way("plain"))
         else:
             self._add(START, UNKNOWN, Way("plain"), f"{type(pattern).__name__}.first_speaker")
 
-    def _add_rules(self, member: Member) -> None:
+    def _add_rules(self, member: MemberPlan) -> None:
         here = agent_place(member.name)
         agent = member.agent
-        groups: list[tuple[str, str, Iterable[Handoff]]] = [
+        kinds: list[tuple[str, str, Iterable[Handoff]]] = [
             ("context", "context", member.context_conditions),
             ("model", "model", member.handoffs.values()),
             ("after", "after work", member.after_works),
         ]
-        for kind, title, rules in groups:
+        for kind, title, rules in kinds:
             for rule in rules:
                 way = Way(kind, "semantic" if rule in member.local else title, wording(rule), rule)
                 self._add(here, rule.target, way)
         self.nested_agents += [tool.func.agent for tool in agent.tools if isinstance(tool.func, Delegate)]
-        if not self.room.flow.follows_handoffs:
+        if not self.group.flow.follows_handoffs:
             return
         for guardrail in (*agent.input_guardrails, *agent.output_guardrails):
             self._add(here, guardrail.target, Way("guardrail", "guardrail", guardrail.name))
@@ -107,15 +107,15 @@ class RoutingGraph:
             for target in {repr(one): one for one in found if one is not None}.values():
                 self._add(here, target, Way("tool", "tool", tool.name), f"the tool {tool.name!r}")
 
-    def _add_default(self, member: Member, position: int) -> None:
+    def _add_default(self, member: MemberPlan, position: int) -> None:
         if any(rule.condition is None and rule.available is None for rule in member.after_works):
             return
         pattern = self.pattern
         here = agent_place(member.name)
         way = Way("after", "after work")
         decides = type(pattern).next_speaker
-        agents = self.room.agents
-        if member.agent is self.room.user:
+        agents = self.group.agents
+        if member.agent is self.group.user:
             after_user = type(pattern).next_speaker_after_user
             if after_user is Pattern.next_speaker_after_user and member.agent is not pattern.initial_agent:
                 return  # back to the last agent, who has been reached already
@@ -129,7 +129,7 @@ class RoutingGraph:
             next_one = next((one for one in following if one is not first), first)
             self._link(here, agent_place(next_one.name), Way("after", "in turn"))
         elif decides is RandomPattern.next_speaker:
-            self._fan_out(here, Place("hub", "at random"), self.room.members, way, can_end=False)
+            self._fan_out(here, Place("hub", "at random"), self.group.members, way, can_end=False)
         elif decides is DialoguePattern.next_speaker:
             for other in agents:
                 self._link(here, END if other is member.agent else agent_place(other.name), Way("plain"))
@@ -139,7 +139,7 @@ class RoutingGraph:
     def _add(self, source: Place, target: Any, way: Way, code: str = "", depth: int = 0) -> None:
         if target is UNKNOWN or depth > 8:
             self.unreadable.append((source.name, code))
-            self._fan_out(source, ANYONE, self.room.members, way, can_end=True)
+            self._fan_out(source, ANYONE, self.group.members, way, can_end=True)
         elif isinstance(target, NestedChatTarget | GroupChatTarget | ParallelTarget):
             self._add_nested(source, target, way)
         elif isinstance(target, ComputedTarget) or (target and not is_builtin(target.resolve)):
@@ -148,7 +148,7 @@ class RoutingGraph:
         elif isinstance(target, targets.ChoiceTarget):
             by_person = isinstance(target, targets.AskUserTarget)
             hub = Place("hub", "a person picks" if by_person else "the manager picks", repr(target.among))
-            self._fan_out(source, hub, target.among or self.room.members, way, can_end=by_person)
+            self._fan_out(source, hub, target.among or self.group.members, way, can_end=by_person)
         else:
             for place in self._places(source, target):
                 self._link(source, place, way)
@@ -162,8 +162,8 @@ class RoutingGraph:
         return routes_of(target.fn, returns_target=True)
 
     def _places(self, source: Place, target: targets.TransitionTarget | None) -> list[Place]:
-        if isinstance(target, targets.RevertToUserTarget) and self.room.user:
-            return [agent_place(self.room.user.name)]
+        if isinstance(target, targets.RevertToUserTarget) and self.group.user:
+            return [agent_place(self.group.user.name)]
         if isinstance(target, targets.RevertToUserTarget) and not target.or_terminate:
             return [Place("outside", "the user", "user_agent")]
         if isinstance(target, targets.StayTarget):
@@ -171,7 +171,7 @@ class RoutingGraph:
         return [self._named(name) for name in (target.named_agents() if target else ())] or [END]
 
     def _named(self, name: str) -> Place:
-        return agent_place(name) if name in self.room.members else Place("outside", name)
+        return agent_place(name) if name in self.group.members else Place("outside", name)
 
     def _add_nested(self, source: Place, target: NestedChatTarget | GroupChatTarget | ParallelTarget, way: Way) -> None:
         if isinstance(target, GroupChatTarget):
@@ -180,10 +180,10 @@ class RoutingGraph:
             label = "panel" if isinstance(inner, ConsensusPattern) else "group"
             self.inner.append((source.name, inner))
         elif isinstance(target, ParallelTarget):
-            groups = [branch for branch in target.branches if isinstance(branch, Pattern)]
-            members = [agent for one in target.branches for agent in (one.speakers if one in groups else [one])]
+            patterns = [branch for branch in target.branches if isinstance(branch, Pattern)]
+            members = [agent for one in target.branches for agent in (one.speakers if one in patterns else [one])]
             label = "at once"
-            self.inner += [(source.name, group) for group in groups]
+            self.inner += [(source.name, pattern) for pattern in patterns]
         else:
             members = [chat.recipient for chat in target.chats]
             label = "nested chat"

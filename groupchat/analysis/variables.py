@@ -30,7 +30,7 @@ class Variables:
         self._class: type | None = routing.pattern._context_class or (outer._class if outer else None)
         self._seen: set[int] = set()
         self._domains: dict[str, Domain] = {}
-        for agent in [*routing.room.agents, *routing.nested_agents]:
+        for agent in [*routing.group.agents, *routing.nested_agents]:
             self.declared.update(agent._own_context)
             for tool in [*agent.tools, *agent._runs.values()]:
                 self._add_tool(tool)
@@ -93,7 +93,10 @@ class Variables:
 
 
 def _hooks(agent: Any) -> Iterator[Any]:
-    for hook in [*(hook for hooks in agent.hook_lists.values() for hook in hooks), *(r.reply for r in agent._repliers)]:
+    for hook in [
+        *(hook for hooks in agent.hook_lists.values() for hook in hooks),
+        *(r.reply for r in agent._reply_functions),
+    ]:
         function = hook._source if isinstance(hook, UpdateSystemMessage) else hook
         if callable(function):
             yield function

@@ -14,7 +14,7 @@ from groupchat.agents.transcript import seen_by
 from groupchat.api import launch
 from groupchat.api.options import StartOptions
 from groupchat.api.result import ChatResult, Outcome
-from groupchat.callbacks.active_chat import Agent, chat_of, latest_seats
+from groupchat.callbacks.active_chat import Agent, chat_of, last_chats
 from groupchat.engine.chat_view import running_frame
 from groupchat.engine.frame import Frame
 from groupchat.engine.steps.reply import inherited_reply
@@ -59,8 +59,8 @@ async def converse(
         pattern, messages, max_rounds = recipient._open_group_chat(sender, opening, clear_history, summary)
     else:
         pattern = DialoguePattern(recipient, sender, options.get("max_turns"), **summary)
-        seat = None if clear_history else latest_seats.get(sender)
-        earlier = seat.log_of(sender) if seat and seat.partner_of(sender) is recipient else []
+        place = None if clear_history else last_chats.get(sender)
+        earlier = place.log_of(sender) if place and place.partner_of(sender) is recipient else []
         messages = [*(one.to_dict() for one in earlier if one.audience is None), opening]
         max_rounds = pattern.max_rounds
     result, context, last_speaker = await launch.start(pattern, messages, max_rounds, chat_options, settings)

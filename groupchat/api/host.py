@@ -47,12 +47,12 @@ from groupchat.engine.chat_view import running_frame
 from groupchat.engine.effects import CallTool, Fetch, Halt, RunCode, Step
 from groupchat.engine.flows.turns import DialogueFlow, GroupFlow
 from groupchat.engine.frame import Frame
-from groupchat.engine.group_plan import Room
+from groupchat.engine.group_plan import GroupPlan
 from groupchat.engine.history.summaries import reflect
-from groupchat.engine.interfaces import Rooms, Speaker, Spoken, flows
+from groupchat.engine.interfaces import Planner, ReplyOutcome, ReplySource, flows
 from groupchat.engine.plan import with_gates_of
-from groupchat.engine.replies.drafts import accepted
-from groupchat.engine.replies.source import Cue
+from groupchat.engine.replies.drafts import validate_calls
+from groupchat.engine.replies.source import ReplyContext
 from groupchat.engine.replies.standard import MODEL
 from groupchat.engine.requests import ask_person
 from groupchat.engine.steps.reply import first_draft
@@ -156,7 +156,7 @@ class Host:
             try:
                 draft = yield from first_draft(frame, [MODEL], messages, is_final=True)
                 assert draft
-                draft = yield from accepted(Cue(frame), draft)
+                draft = yield from validate_calls(ReplyContext(frame), draft)
             finally:
                 agent.llm_config = original
             self._outputs[agent] = draft.output
@@ -167,7 +167,7 @@ class Host:
     def offered_tools(self, agent: AgentBase) -> set[str]:
         """Return the names of the tools that the agent's model is offered."""
         schemas = agent.llm_config.tool_schemas if agent.llm_config else []
-        offers = self._frame.room.members[agent.name].tool_offers
+        offers = self._frame.group.members[agent.name].tool_offers
         return {offer.name for offer in offers} | {schema["function"]["name"] for schema in schemas}
 
     async def call_tool(
@@ -225,8 +225,8 @@ class Host:
 
         def step(frame: Frame) -> Step[tuple[str, str]]:
             key = ("candidates", id(manager), *map(id, candidates))
-            room = frame.run.plan.made_room(key, lambda: _HostedPattern(candidates, self._scheduler, manager))
-            view = _PickingFrame(frame, room, messages, last.name if last and last in candidates else None)
+            group = frame.run.plan.derived_group(key, lambda: _HostedPattern(candidates, self._scheduler, manager))
+            view = _PickingFrame(frame, group, messages, last.name if last and last in candidates else None)
             phase = Follow(Route("manager", "manager", "the GroupChat selects with a model"))
             while view.picked is None:
                 yield from by_manager(view, phase, names, wording)
@@ -258,7 +258,7 @@ class Host:
         if output := self._outputs.pop(agent, None):
             frame.cursor.output = replace(output, at=len(frame.log) - 1)
         frame.cursor.rounds += 1
-        frame.cursor.last_speaker = frame.cursor.last_agent = agent.name if agent.name in frame.room.members else None
+        frame.cursor.last_speaker = frame.cursor.last_agent = agent.name if agent.name in frame.group.members else None
 
     def _frame_for(self, agent: AgentBase) -> Frame:
         """Return a copy of the frame in which this agent has the turn. The chat's real cursor does not move."""
@@ -304,7 +304,7 @@ class Host:
         pattern = _OneCallPattern(caller, summary_method=None)
         pattern.outer_context_class = _share_with_inner_chat(frame, options, shares_context=True)
         opening = [message.to_dict() for message in (*history, Message("user", ""))]
-        settings = RunSettings(console=outer.console, is_rehearsal=True)
+        settings = RunSettings(console=outer.console, skips_last_chat=True)
         result, _, _ = await launch.start(pattern, opening, _ROUNDS_OF_ONE_CALL, options, settings)
         conversation = result.state.conversation
         for message in conversation.messages[conversation.opening :]:
@@ -319,8 +319,8 @@ class Host:
         turn = self._turn = yield RunCode(self._scheduler.next_turn, (), is_bound=True)
         if isinstance(turn, Ending):
             return Route("end", "termination", turn.detail)
-        room = self._frame.room
-        name = turn.agent.name if turn.agent.name in room.members else room.pattern.initial_agent.name
+        group = self._frame.group
+        name = turn.agent.name if turn.agent.name in group.members else group.pattern.initial_agent.name
         pick_reason, self._pick_reason = self._pick_reason, None
         return Route("agent", "manager" if pick_reason else "pattern", pick_reason or turn.reason, name)
 
@@ -352,18 +352,18 @@ async def run_scheduler(
 def running_host(agent: AgentBase) -> Host | None:
     """Return the host of the chat that the calling code is in, if the agent is in it and it can take a step now."""
     frame = running_frame()
-    if frame is None or not isinstance(frame.room.pattern, _HostedPattern):
+    if frame is None or not isinstance(frame.group.pattern, _HostedPattern):
         return None
     driver = frame.run.driver
-    member = frame.room.members.get(agent.name)
+    member = frame.group.members.get(agent.name)
     can_step = driver is not None and driver.loop not in _blocked_loops.get()
-    return frame.room.pattern.host if can_step and member and member.agent is agent else None
+    return frame.group.pattern.host if can_step and member and member.agent is agent else None
 
 
 def is_in_native_chat(agent: AgentBase) -> bool:
     """Tell whether the calling code is in a chat of this agent's that the engine schedules."""
     frame = running_frame()
-    return bool(frame and chat_of(agent) and not isinstance(frame.room.pattern, _HostedPattern))
+    return bool(frame and chat_of(agent) and not isinstance(frame.group.pattern, _HostedPattern))
 
 
 def needs_tools_step(tool: Tool) -> bool:
@@ -400,7 +400,7 @@ async def call_hook(hook: Callable[..., Any], args: Sequence[Any], kwargs: Mappi
 
 def with_code_runner(
     sources: list[T], find_code: Callable[[Any, list[MessageDict]], Callable[[], str] | None]
-) -> list[T | Speaker]:
+) -> list[T | ReplySource]:
     """Have an agent in a native chat run code before its model is asked. Call this from `AgentBase._speakers`.
 
     `find_code(agent, messages)` returns a function that runs the code and reports on it, or None if there is no code.
@@ -408,7 +408,7 @@ def with_code_runner(
     return _before_model(sources, _CodeRunner(find_code))
 
 
-def with_changing_tools(sources: list[T], current_tools: Callable[[], Sequence[Tool]]) -> list[T | Speaker]:
+def with_changing_tools(sources: list[T], current_tools: Callable[[], Sequence[Tool]]) -> list[T | ReplySource]:
     """Replace an agent's tools before each reply of its model. Call this from `AgentBase._speakers`.
 
     The tools are not stored, so this suits only chats that are never resumed.
@@ -416,7 +416,7 @@ def with_changing_tools(sources: list[T], current_tools: Callable[[], Sequence[T
     return _before_model(sources, _ToolRefresher(current_tools))
 
 
-def _before_model(sources: list[T], added: Speaker) -> list[T | Speaker]:
+def _before_model(sources: list[T], added: ReplySource) -> list[T | ReplySource]:
     position = next(position for position, source in enumerate(sources) if source is MODEL)
     return [*sources[:position], added, *sources[position:]]
 
@@ -429,7 +429,7 @@ def _settings_of(frame: Frame) -> RunSettings:
 def _human_of(frame: Frame) -> Human:
     """Return the `human=` of the innermost chat that has set one."""
     settings = _settings_of(frame)
-    return _human_of(settings.payer) if settings.human == "console" and settings.payer else settings.human
+    return _human_of(settings.outer_frame) if settings.human == "console" and settings.outer_frame else settings.human
 
 
 def _share_with_inner_chat(outer: Frame, options: StartOptions, shares_context: bool) -> type | None:
@@ -475,7 +475,7 @@ class _HostedPattern(Pattern):
 
 
 def _host_of(frame: Frame) -> Host:
-    pattern = frame.room.pattern
+    pattern = frame.group.pattern
     assert isinstance(pattern, _HostedPattern) and pattern.host
     return pattern.host
 
@@ -484,13 +484,13 @@ def _host_of(frame: Frame) -> Host:
 class _HostedFlow(GroupFlow):
     follows_handoffs = False
 
-    def check(self, plan: Rooms, room: Room) -> None:
-        for member in room.members.values():
+    def check(self, plan: Planner, group: GroupPlan) -> None:
+        for member in group.members.values():
             member.speakers = [_ScheduledTurn()]
-        plan.check_members(room)
+        plan.check_members(group)
 
     def open(self, frame: Frame, first: Route | None) -> Step[None]:
-        pattern = frame.room.pattern
+        pattern = frame.group.pattern
         assert isinstance(pattern, _HostedPattern)
         frame.context_class = frame.context_class or pattern.outer_context_class
         for agent, (system_message, llm_config) in pattern.carried_over.items():
@@ -509,13 +509,13 @@ class _HostedFlow(GroupFlow):
         return summary
 
 
-class _ScheduledTurn(Speaker):
+class _ScheduledTurn(ReplySource):
     """Plays the scheduler's turn, which writes to the log through `Host.append`, and then asks for the next."""
 
     name = "classic"
 
-    def reply(self, cue: Cue) -> Step[Route]:
-        host = _host_of(cue.frame)
+    def reply(self, turn: ReplyContext) -> Step[Route]:
+        host = _host_of(turn.frame)
         assert isinstance(host._turn, Turn)
         yield RunCode(host._turn.take, (), is_bound=True)
         return (yield from host._route_to_next_turn())
@@ -530,20 +530,20 @@ class _OneCallPattern(DialoguePattern):
 @flows.serves(_OneCallPattern)
 class _OneCallFlow(DialogueFlow):
     def open(self, frame: Frame, first: Route | None) -> Step[None]:
-        assert isinstance(frame.room.pattern, _OneCallPattern)
-        frame.context_class = frame.room.pattern.outer_context_class
+        assert isinstance(frame.group.pattern, _OneCallPattern)
+        frame.context_class = frame.group.pattern.outer_context_class
         return super().open(frame, first)
 
 
 class _PickingFrame(Frame):
     """A frame over the scheduler's own messages, which notes who is picked and gives nobody the turn."""
 
-    def __init__(self, frame: Frame, room: Room, messages: list[Message], last_speaker: str | None) -> None:
+    def __init__(self, frame: Frame, group: GroupPlan, messages: list[Message], last_speaker: str | None) -> None:
         vars(self).update(vars(frame))
-        self.room = room
+        self.group = group
         self.cursor = replace(frame.cursor, speaker=last_speaker)
         self.log = messages
-        self.views = Views(room, messages)
+        self.views = Views(group, messages)
         self.picked: tuple[str, str] | None = None  # the name and the reason
 
     def give_turn(self, name: str, rule: Rule, reason: str) -> None:
@@ -551,21 +551,21 @@ class _PickingFrame(Frame):
 
 
 @dataclass
-class _CodeRunner(Speaker):
+class _CodeRunner(ReplySource):
     find_code: Callable[[Any, list[MessageDict]], Callable[[], str] | None]
     name: str = "code blocks"
 
-    def reply(self, cue: Cue) -> Step[Spoken]:
-        messages = yield from cue.messages()
-        run = yield RunCode(self.find_code, (cue.agent, messages))
-        return cue.draft((yield from _run_recorded(cue.agent, run))) if run else None
+    def reply(self, turn: ReplyContext) -> Step[ReplyOutcome]:
+        messages = yield from turn.messages()
+        run = yield RunCode(self.find_code, (turn.agent, messages))
+        return turn.draft((yield from _run_recorded(turn.agent, run))) if run else None
 
 
 @dataclass
-class _ToolRefresher(Speaker):
+class _ToolRefresher(ReplySource):
     current_tools: Callable[[], Sequence[Tool]]
     name: str = "changing tools"
 
-    def reply(self, cue: Cue) -> Step[Spoken]:
-        cue.member.replace_tools((yield RunCode(self.current_tools, ())))
+    def reply(self, turn: ReplyContext) -> Step[ReplyOutcome]:
+        turn.member.replace_tools((yield RunCode(self.current_tools, ())))
         return None

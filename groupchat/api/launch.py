@@ -16,7 +16,7 @@ from groupchat.agents.redactor import Redactor
 from groupchat.api.contexts import bring_up_to_date, first_context, missing_fields, waiting_updates
 from groupchat.api.options import ResumeOptions, RunOptions, StartOptions, check_start, settings_from
 from groupchat.api.result import ChatResult, Outcome
-from groupchat.api.shared_state import leave_seats, sole_use_of
+from groupchat.api.shared_state import remember_last_chat, sole_use_of
 from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.context import classes, typed
 from groupchat.context.variables import ContextVariables, snapshot
@@ -56,7 +56,7 @@ async def start(
     check_start(pattern, options)
     require_count(max_rounds, "max_rounds")
     settings = _settings(options, settings)
-    settings.is_rehearsal |= asked_directly is not None
+    settings.skips_last_chat |= asked_directly is not None
     plan = _plan_for(pattern, options)
     opening = read_opening(messages, plan.root.opener)
     context, context_class = first_context(pattern, options.get("context_variables"))
@@ -79,7 +79,9 @@ async def start(
         )
         state = _new_state(conversation, options.get("chat_id"), options.get("seed"), pattern.seed)
         state.owner = options.get("owner")
-        state.forked_from = settings.payer.run.state.forked_from if settings.payer else None  # part of the same trial
+        state.forked_from = (
+            settings.outer_frame.run.state.forked_from if settings.outer_frame else None
+        )  # part of the same trial
 
         async def begin_journal() -> Journal | None:
             if (store := options.get("store")) is None:
@@ -150,13 +152,13 @@ async def run(
     finally:
         frame.run.driver = None
         driver.journal = driver.journal or settings.journal
-        if not settings.is_rehearsal:
-            leave_seats(frame)
+        if not settings.skips_last_chat:
+            remember_last_chat(frame)
         try:
             await release(driver, frame)
         finally:
             await driver.connections.aclose()
-    last_speaker: AnyAgent = ReadOnlyChat(frame).last_speaker or frame.room.pattern.initial_agent
+    last_speaker: AnyAgent = ReadOnlyChat(frame).last_speaker or frame.group.pattern.initial_agent
     context = typed.instance_of(frame.context_class, frame.context) if frame.context_class else frame.context
     return ChatResult(frame.run.state), context, last_speaker
 
@@ -206,7 +208,7 @@ def _plan_for(pattern: Pattern, options: RunOptions) -> Plan:
 def _settings(options: RunOptions, given: RunSettings | None) -> RunSettings:
     threads.forget_caller()
     settings = settings_from(options, given or RunSettings())
-    settings.payer = running_frame()
+    settings.outer_frame = running_frame()
     settings.can_wait = options.get("store") is not None
     return settings
 

@@ -72,8 +72,8 @@ async def _replay(pattern: Pattern, recording: Recording, deps: Any) -> Replay:
     try:
         frame = launch.root_frame(state, plan, ContextVariables(snapshot(state.context)), deps)
         frame.context_class = context_class
-        frame.run.mends_replies = recording.version > 1
-        await launch.run(frame, plan, RunSettings(human=lambda prompt: "", is_rehearsal=True), journal)
+        frame.run.repairs_replies = recording.version > 1
+        await launch.run(frame, plan, RunSettings(human=lambda prompt: "", skips_last_chat=True), journal)
     except GroupChatError as error:
         playback.fail(error)
     return playback.verdict(state)

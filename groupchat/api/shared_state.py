@@ -9,7 +9,7 @@ from typing import Any
 
 from groupchat._util.structs import struct
 from groupchat.api.usage import calls_of, cost_summary
-from groupchat.callbacks.active_chat import Agent, latest_seats
+from groupchat.callbacks.active_chat import Agent, last_chats
 from groupchat.callbacks.chat_view import ChatView
 from groupchat.context.variables import ContextVariables
 from groupchat.engine.chat_view import ReadOnlyChat, running_frame
@@ -48,7 +48,7 @@ def sole_use_of(context: ContextVariables) -> Iterator[None]:
 
 
 @struct
-class _Seat:
+class _AgentInChat:
     context: ContextVariables
     log: list[Message]
     state: ChatState
@@ -64,21 +64,21 @@ class _Seat:
         return cost_summary([call for call in calls_of(self.state) if call.agent == name])
 
 
-def leave_seats(frame: Frame) -> None:
+def remember_last_chat(frame: Frame) -> None:
     """Let each agent show this chat as its latest. A seat must not keep its own agent alive."""
-    room = frame.room
-    manager = room.pattern.manager
+    group = frame.group
+    manager = group.pattern.manager
     state = frame.run.state
-    with_manager = _Seat(frame.context, frame.log, state, lambda: manager)
+    with_manager = _AgentInChat(frame.context, frame.log, state, lambda: manager)
     nested = _last_nested_logs(state)
     for agent in frame.run.plan.agents.values():
-        member = room.members.get(agent.name)
+        member = group.members.get(agent.name)
         if agent is not manager and (member is None or member.agent is not agent):
-            latest_seats[agent] = _Seat(frame.context, nested.get(agent.name, []), state, with_manager.partner)
-        elif (partner := room.flow.partner_of(room, agent)) is manager:
-            latest_seats[agent] = with_manager
+            last_chats[agent] = _AgentInChat(frame.context, nested.get(agent.name, []), state, with_manager.partner)
+        elif (partner := group.flow.partner_of(group, agent)) is manager:
+            last_chats[agent] = with_manager
         else:
-            latest_seats[agent] = _Seat(frame.context, frame.log, state, weakref.ref(partner))
+            last_chats[agent] = _AgentInChat(frame.context, frame.log, state, weakref.ref(partner))
 
 
 def _last_nested_logs(state: ChatState) -> dict[str, list[Message]]:

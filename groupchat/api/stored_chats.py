@@ -10,7 +10,7 @@ from groupchat.errors import StoreError
 from groupchat.state.forks import detach_fork
 from groupchat.stores import StoreLike, open_store
 from groupchat.stores.base import JournalEntry
-from groupchat.stores.entries import ChangeTracker, Data, Fold, as_json, state_from, status_of
+from groupchat.stores.entries import ChangeTracker, Data, StateBuilder, as_json, state_from, status_of
 from groupchat.stores.journal import head_of, run_header
 
 
@@ -74,12 +74,12 @@ def fork_chat(
 
 def _parting_step(chat_id: str, entries: list[JournalEntry]) -> tuple[str, str]:
     """Return the step that makes a trial of these copied ones, and the status that the trial has."""
-    fold = Fold(chat_id)
+    builder = StateBuilder(chat_id)
     for entry in entries:
-        fold.add(entry)
-    state = fold.state()
+        builder.add(entry)
+    state = builder.state()
     tracker = ChangeTracker()
-    tracker.catch_up(state, fold)
+    tracker.catch_up(state, builder)
     detach_fork(state)
     changes = tracker.changes(dict(state.conversation.walk()))
     step = {"seconds": 0, "changes": changes, "run": run_header(state), "head": head_of(state)}
@@ -91,17 +91,17 @@ def _parting_step(chat_id: str, entries: list[JournalEntry]) -> tuple[str, str]:
 def _step_before(chat_id: str, entries: list[JournalEntry], index: int) -> int:
     """The last step at which that message was still open: not written, drafted or answered."""
     require_count(index, "before_message", least=0)
-    fold = Fold(chat_id)
+    builder = StateBuilder(chat_id)
     found = None
     counted = shown = 0
     for entry in entries:
-        fold.add(entry)
-        messages = fold.conversations[()]["messages"]
+        builder.add(entry)
+        messages = builder.conversations[()]["messages"]
         shown += sum("audience" not in message for message in messages[counted:])
         counted = len(messages)
         if shown > index:
             break
-        if not _is_writing(fold.cursor(())):
+        if not _is_writing(builder.cursor(())):
             found = entry.seq
     else:
         raise StoreError(f"The chat {chat_id!r} has messages 0 to {shown - 1}, and no message {index}.")

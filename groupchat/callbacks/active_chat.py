@@ -26,7 +26,7 @@ class Agent:
     name: str
 
 
-class Seat(Protocol):
+class AgentInChat(Protocol):
     """An agent's place in a chat, running or finished."""
 
     @property
@@ -39,7 +39,7 @@ class Seat(Protocol):
 
 
 class ActiveChat(Protocol):
-    def seat_of(self, agent: Agent) -> Seat: ...
+    def place_of(self, agent: Agent) -> AgentInChat: ...
 
     def includes(self, agent: Agent) -> bool: ...
 
@@ -51,14 +51,14 @@ class ActiveChat(Protocol):
     def set_system_message(self, agent: Agent, text: str) -> None: ...
 
 
-class FinishedSeat(Seat, Protocol):
+class AgentInFinishedChat(AgentInChat, Protocol):
     @property
     def cost_of(self) -> Callable[[str], dict[str, Any]]: ...
 
 
 active_chat: ContextVar[ActiveChat | None] = ContextVar("active_chat", default=None)
 # Read by programs after a chat, and never fed into a new one.
-latest_seats: WeakKeyDictionary[Agent, FinishedSeat] = WeakKeyDictionary()
+last_chats: WeakKeyDictionary[Agent, AgentInFinishedChat] = WeakKeyDictionary()
 
 
 def chat_of(agent: Agent | None) -> ActiveChat | None:
@@ -67,9 +67,9 @@ def chat_of(agent: Agent | None) -> ActiveChat | None:
     return chat if chat and agent and chat.includes(agent) else None
 
 
-def seat_of(agent: Agent) -> Seat | None:
+def place_of(agent: Agent) -> AgentInChat | None:
     chat = chat_of(agent)
-    return chat.seat_of(agent) if chat else latest_seats.get(agent)
+    return chat.place_of(agent) if chat else last_chats.get(agent)
 
 
 def refuse_inside_chat(agent: Agent | None, what: str) -> None:

@@ -22,7 +22,7 @@ from groupchat.messages.message import attachments_of, text_of
 from groupchat.state.commands import Say
 from groupchat.stores import ChatInfo, Store, UnknownChatError, open_store
 from groupchat.stores.base import QUEUED, RUNNING
-from groupchat.stores.entries import Fold
+from groupchat.stores.entries import StateBuilder
 from groupchat.stores.inbox import commands_for, read_posts
 
 store_argument = click.argument("store")
@@ -83,7 +83,7 @@ def show(store: str, chat_id: str) -> None:
     with open_store(store, create=False) as opened:
         posts = read_posts(opened, chat_id)
         entries = opened.entries(chat_id)
-    fold = Fold(chat_id)
+    fold = StateBuilder(chat_id)
     for entry in entries:
         for change in fold.add(entry)["changes"]:
             for message in change.get("add", {}).get("messages", ()):

@@ -45,10 +45,10 @@ def find_class(kind: str, name: str, hints: Mapping[str, type]) -> type | None:
     for found in (hints.get(name), _in_module(module, qualname), _last_stored.get(name), hints.get(qualname)):
         if isinstance(found, type) and kind_of(found) == kind:
             return found
-    namesakes = [cls for cls in _all_classes() if cls.__qualname__ == qualname and kind_of(cls) == kind]
-    if exact := [cls for cls in namesakes if cls.__module__ == module]:
+    same_name = [cls for cls in _all_classes() if cls.__qualname__ == qualname and kind_of(cls) == kind]
+    if exact := [cls for cls in same_name if cls.__module__ == module]:
         return exact[-1]
-    renamed = [cls for cls in namesakes if _may_come_from(cls, module)]
+    renamed = [cls for cls in same_name if _may_come_from(cls, module)]
     return renamed[0] if len(renamed) == 1 else None
 
 

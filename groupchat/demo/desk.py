@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from groupchat import ConversableAgent, DefaultPattern, OnCondition, Pattern, RevertToUserTarget, UserProxyAgent, tool
-from groupchat.demo.rule_model import StandIn
+from groupchat.demo.rule_model import RuleModel
 from groupchat.demo.shop import Shop
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def build_pattern(llm_config: LLMConfigLike | None = None, database: str | Path = ":memory:") -> Pattern:
     """Without `llm_config`, a rule-based stand-in takes the model's place."""
     shop = Shop(database)
-    model = llm_config or StandIn()
+    model = llm_config or RuleModel()
 
     def agent(name: str, job: str, *tools: object) -> ConversableAgent:
         instructions = f"You work at a bike rental desk. {job} Be brief, and state only what your tools tell you."

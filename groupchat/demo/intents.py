@@ -43,7 +43,7 @@ _GIVING_UP = r"never ?mind|forget it|\b(stop|keep)\b|^\W*(no|nope)\W*(thanks?|th
 
 
 @dataclass(frozen=True)
-class Wish:
+class Intent:
     """Each list has the readings of one value. It is known when there is exactly one."""
 
     kind: str = "unclear"
@@ -53,7 +53,7 @@ class Wish:
     first_days: list[date] = field(default_factory=list)
     numbers: list[int] = field(default_factory=list)  # of reservations, or ratings
     wants_several: bool = False
-    set_aside: Wish | None = None  # a booking, while a question about prices is answered
+    set_aside: Intent | None = None  # a booking, while a question about prices is answered
 
 
 @dataclass(frozen=True)
@@ -66,35 +66,35 @@ class Move:
     arguments: dict[str, Any] = field(default_factory=dict)
 
 
-def heard(text: str, before: Wish, today: date) -> Wish:
+def heard(text: str, before: Intent, today: date) -> Intent:
     """`before` is the wish that the desk has asked about, and not acted on."""
     words = parsers.affirmed(text)
     kind = _kind_of(words)
     gives_up = kind is None and (re.search(_GIVING_UP, parsers.plain(text)) or _kind_of(parsers.plain(text)))
     if gives_up or parsers.is_taken_back(text):
-        return Wish("nothing")
+        return Intent("nothing")
     if kind == "musing":
         kind = "find" if parsers.reservations_in(words) else "unclear"
     if kind == "prices" and before.kind == "book" and move_for(before, today).says:
-        return Wish(kind, set_aside=before)
+        return Intent(kind, set_aside=before)
     if kind == "rate" and before.kind != "rate" and not parsers.is_a_verdict(words):
-        return Wish(kind)
+        return Intent(kind)
     if kind and kind != before.kind:
-        return _with_values(Wish(kind), text, words, today)
+        return _with_values(Intent(kind), text, words, today)
     if before.kind in ("book", "cancel", "find", "rate") and move_for(before, today).says:
         after = _with_values(before, text, words, today)
         if after != replace(before, text=text) or not re.search(_COURTESY, words):
             return after
     if kind or parsers.reservations_in(words):
-        return _with_values(Wish(kind or "find"), text, words, today)
+        return _with_values(Intent(kind or "find"), text, words, today)
     if re.search(_COURTESY, words):
-        return Wish("courtesy")
+        return Intent("courtesy")
     if re.fullmatch(_ASSENT, words):
-        return Wish("assent")
-    return Wish("prices" if parsers.models_in(words) or "bikes" in words else "unclear")
+        return Intent("assent")
+    return Intent("prices" if parsers.models_in(words) or "bikes" in words else "unclear")
 
 
-def move_for(wish: Wish, today: date) -> Move:
+def move_for(wish: Intent, today: date) -> Move:
     match wish.kind:
         case "prices":
             return Move("Information", tool="list_bikes")
@@ -137,7 +137,7 @@ def _kind_of(words: str) -> str | None:
     return "rate" if "rate" in kinds and kinds[0] != "cancel" and parsers.ratings_in(words) else kinds[0]
 
 
-def _with_values(wish: Wish, text: str, words: str, today: date) -> Wish:
+def _with_values(wish: Intent, text: str, words: str, today: date) -> Intent:
     """A new value replaces an earlier one. A bare number answers the question that was asked."""
     lone = parsers.lone_number(words)
     if wish.kind == "rate":
@@ -158,7 +158,7 @@ def _with_values(wish: Wish, text: str, words: str, today: date) -> Wish:
     )
 
 
-def _without_disputed(wish: Wish, text: str, today: date) -> Wish:
+def _without_disputed(wish: Intent, text: str, today: date) -> Intent:
     """A value that is brought up again does not stand, even if the message gives no other."""
     return replace(
         wish,
@@ -177,14 +177,14 @@ def _is_a_rental(spans: list[int]) -> bool:
     return len(spans) == 1 and 1 <= spans[0] <= LONGEST_RENTAL
 
 
-def _booking(wish: Wish, today: date) -> Move:
+def _booking(wish: Intent, today: date) -> Move:
     if question := _missing_from(wish, today):
         return Move("Reservations", question)
     arguments = {"model": wish.models[0], "days": wish.spans[0], "first_day": str(wish.first_days[0])}
     return Move("Reservations", tool="book_bike", arguments=arguments)
 
 
-def _missing_from(wish: Wish, today: date) -> str | None:
+def _missing_from(wish: Intent, today: date) -> str | None:
     if wish.wants_several:
         return "I book one bike at a time. Which comes first: a city, mountain, electric or cargo bike?"
     if len(wish.models) != 1:

@@ -8,13 +8,13 @@ from datetime import date
 from typing import Any
 
 from groupchat import Model, ModelReply, ModelRequest, TokenUse, ToolCall, current_chat
-from groupchat.demo.intents import Wish, heard, move_for
+from groupchat.demo.intents import Intent, heard, move_for
 from groupchat.models.calls import TextSink
 
 _LONGEST_READ = 1000  # characters; the rules cannot be trusted with a letter
 
 
-class StandIn(Model):
+class RuleModel(Model):
     name = "stand-in"
 
     async def complete(self, request: ModelRequest, on_text: TextSink | None = None) -> ModelReply:
@@ -31,7 +31,7 @@ def _reply(request: ModelRequest, messages: list[dict[str, Any]]) -> ModelReply:
     today = date.today()
     wish, untold = _standing(messages, today)
     if wish is None:
-        return ModelReply(untold or move_for(Wish(), today).says)
+        return ModelReply(untold or move_for(Intent(), today).says)
     move = move_for(wish, today)
     if move.desk not in (None, request.agent):
         wanted = f"transfer_to_{move.desk if request.agent == 'Triage' else 'Triage'}"
@@ -41,18 +41,18 @@ def _reply(request: ModelRequest, messages: list[dict[str, Any]]) -> ModelReply:
     return ModelReply(f"{untold}\n\n{move.says}".strip(), calls)
 
 
-def _standing(messages: list[dict[str, Any]], today: date) -> tuple[Wish | None, str]:
+def _standing(messages: list[dict[str, Any]], today: date) -> tuple[Intent | None, str]:
     """The wish that is open, and the result that the customer has not been told. A tool's call uses a wish up."""
     customer = next((one.get("name") for one in messages if one["role"] == "user"), None)
-    wish: Wish | None = None
-    set_aside: Wish | None = None
+    wish: Intent | None = None
+    set_aside: Intent | None = None
     untold = ""
     has_called = False
     for message in messages:
         text = message["content"] if isinstance(message["content"], str) else ""
         if message["role"] == "user":
             is_readable = message.get("name") == customer and len(text) <= _LONGEST_READ
-            wish = heard(text, wish or set_aside or Wish(), today) if is_readable else Wish()
+            wish = heard(text, wish or set_aside or Intent(), today) if is_readable else Intent()
             set_aside = wish.set_aside
         elif message["role"] == "tool":
             untold = _told(text) if has_called else untold

@@ -25,15 +25,15 @@ class ReadOnlyChat:
 
     @property
     def agents(self) -> list[AgentBase]:
-        return list(self._frame.room.agents)
+        return list(self._frame.group.agents)
 
     @property
     def agent_names(self) -> list[str]:
-        return list(self._frame.room.members)
+        return list(self._frame.group.members)
 
     @property
     def user_agent(self) -> AgentBase | None:
-        return self._frame.room.user
+        return self._frame.group.user
 
     @property
     def last_speaker(self) -> AgentBase | None:
@@ -65,7 +65,7 @@ class ReadOnlyChat:
 
 
 @struct
-class Scope:
+class ActiveFrame:
     """The `ActiveChat` while a frame's steps run."""
 
     frame: Frame
@@ -77,10 +77,10 @@ class Scope:
     def includes(self, agent: Agent) -> bool:
         return id(agent) in self.frame.run.plan.agents
 
-    def seat_of(self, agent: Agent) -> _Seat:
+    def place_of(self, agent: Agent) -> _AgentInChat:
         home = self._home_of(agent)
         is_one_context = shared_values(home.context) is shared_values(self.frame.context)
-        return _Seat(home, self.frame.context if is_one_context else home.context)
+        return _AgentInChat(home, self.frame.context if is_one_context else home.context)
 
     def system_message_of(self, agent: Agent) -> str | None:
         for frame in _outwards(self.frame):
@@ -97,13 +97,13 @@ class Scope:
     def _home_of(self, agent: Agent) -> Frame:
         """The innermost conversation that the agent is part of."""
         for frame in _outwards(self.frame):
-            if _agent_called(agent.name, frame) is agent or frame.room.pattern.manager is agent:
+            if _agent_called(agent.name, frame) is agent or frame.group.pattern.manager is agent:
                 return frame
         return self.frame
 
 
 @struct
-class _Seat:
+class _AgentInChat:
     _frame: Frame
     context: ContextVariables
 
@@ -111,17 +111,17 @@ class _Seat:
         return self._frame.log_of(agent)
 
     def partner_of(self, agent: Agent) -> AgentBase:
-        return self._frame.room.flow.partner_of(self._frame.room, agent)
+        return self._frame.group.flow.partner_of(self._frame.group, agent)
 
 
 def running_frame() -> Frame | None:
     """The frame whose step has called the code that is running."""
     scope = active_chat.get()
-    return scope.frame if isinstance(scope, Scope) else None
+    return scope.frame if isinstance(scope, ActiveFrame) else None
 
 
 def _agent_called(name: str, frame: Frame) -> AgentBase | None:
-    member = frame.room.members.get(name)
+    member = frame.group.members.get(name)
     return member.agent if member else None
 
 

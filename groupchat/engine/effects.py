@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @struct
-class Basis:
+class RequestFingerprint:
     """What the program has put into a request, apart from our wording. A replay compares this."""
 
     instructions: str = ""
@@ -45,7 +45,7 @@ class CallModel:
     """Gives the `ModelReply` and the seconds that it took."""
 
     request: ModelRequest
-    basis: Basis
+    fingerprint: RequestFingerprint
     text_filter: Callable[[], TextFilter] | None = None  # without one, the reply is not streamed
 
 

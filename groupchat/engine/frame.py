@@ -18,7 +18,7 @@ from groupchat.callbacks.run_context import RunContext
 from groupchat.context.copies import private_copy
 from groupchat.context.typed import live_view
 from groupchat.context.variables import ContextVariables
-from groupchat.engine.group_plan import Member, Room
+from groupchat.engine.group_plan import GroupPlan, MemberPlan
 from groupchat.engine.views import Views, masked
 from groupchat.errors import ResumeError
 from groupchat.messages.message import Message, MessageDict
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
     from groupchat.engine.effects import Step
-    from groupchat.engine.interfaces import Rooms
+    from groupchat.engine.interfaces import Planner
 
 T = TypeVar("T")
 
@@ -51,7 +51,7 @@ class Run:
     """What the frames of one run share."""
 
     state: ChatState
-    plan: Rooms
+    plan: Planner
     deps: Any
     context_window: Callable[[LLMConfig], int | None]
     redactor: Redactor | None = None
@@ -61,7 +61,7 @@ class Run:
     driver: StepTaker | None = None  # None once the run has stopped
     outer: Run | None = None  # the run whose tool or hook has started this chat
     asked_directly: Agent | None = None  # an agent whose own `generate_reply` has started this chat
-    mends_replies: bool = True  # False in the replay of a run that took every reply as it came
+    repairs_replies: bool = True  # False in the replay of a run that took every reply as it came
     picking_style: int = 0  # the first way of asking for a speaker that the provider has not refused
     picking_tokens: float | None = None  # how much history the manager's model is known to take
 
@@ -73,28 +73,28 @@ class Frame:
     def __init__(
         self,
         run: Run,
-        room: Room,
+        group: GroupPlan,
         conversation: Conversation,
         context: ContextVariables,
         parent: Frame | None = None,
         path: Path = (),
     ) -> None:
         self.run = run
-        self.room = room
+        self.group = group
         self.conversation = conversation
         self.context = context
         self.parent = parent
         self.path = path
         self.cursor = conversation.cursor
         self.log = conversation.messages
-        self.views = Views(room, self.log)
+        self.views = Views(group, self.log)
         self.call_ids = {call.id for message in self.log for call in message.tool_calls}
         self.silent: bool = parent.silent if parent else False
         self.is_delegated = False  # whether a model wrote its opening
         self.overlaps: bool = parent.overlaps if parent else False  # its blocking code must not hold up other work
         inherits = conversation.context is None or self.cursor.is_branch
         outer_class = parent.context_class if parent and inherits else None
-        self.context_class: type | None = outer_class or room.pattern._context_class
+        self.context_class: type | None = outer_class or group.pattern._context_class
         self._check_names()
 
     @property
@@ -109,14 +109,14 @@ class Frame:
         return bool(main.inbox) and (main.is_overruled or main.next_holder is not None)
 
     @property
-    def member(self) -> Member:
+    def member(self) -> MemberPlan:
         """Who has the turn."""
-        return self.room.members[self.cursor.speaker or self.room.pattern.initial_agent.name]
+        return self.group.members[self.cursor.speaker or self.group.pattern.initial_agent.name]
 
     @property
     def counterpart(self) -> AgentBase:
         """Whom the speaker is talking to."""
-        return self.room.flow.partner_of(self.room, self.member.agent)
+        return self.group.flow.partner_of(self.group, self.member.agent)
 
     @property
     def instructions(self) -> str:
@@ -171,7 +171,7 @@ class Frame:
         if typed:
             self.cursor.output = None  # it answered what was asked before
         if self.run.outbox is not None:
-            speaker = self.room.members.get(message.name or "")
+            speaker = self.group.members.get(message.name or "")
             silent = self.silent or bool(speaker and speaker.agent.silent)
             self.emit(events.MessageAdded, message, len(self.log) - 1, typed, silent, agent=message.name)
 
@@ -232,8 +232,8 @@ class Frame:
         cursor = self.cursor
         have_spoken = [name for name, agent in cursor.agents.items() if agent.turns]
         for name in (cursor.speaker, cursor.last_speaker, *have_spoken):
-            if name is not None and name not in self.room.members:
-                hint = suggest(name, self.room.members)
+            if name is not None and name not in self.group.members:
+                hint = suggest(name, self.group.members)
                 raise ResumeError(
                     f"This chat has an agent called {name!r}, and the pattern has none.{hint} "
                     "Resume it with the pattern that it was started with, "

@@ -19,7 +19,7 @@ from groupchat.patterns.pattern import Pattern
 from groupchat.tools.tool import Tool, ToolSource
 
 if TYPE_CHECKING:
-    from groupchat.engine.interfaces import Flow, Speaker
+    from groupchat.engine.interfaces import Flow, ReplySource
 
 _NO_HANDOFFS = Handoffs()
 _LONGEST_HANDOFF_STEM = 58  # leaves room for a number in a name of 64
@@ -32,14 +32,14 @@ class OwnedTool:
     approver: AgentBase | None = None  # a human executor, who is asked about every call
 
 
-class Member:
+class MemberPlan:
     """One agent's part in one room."""
 
     def __init__(self, agent: AgentBase, follows_handoffs: bool) -> None:
         rules = agent.handoffs if follows_handoffs else _NO_HANDOFFS
         self.agent = agent
         self.name = agent.name
-        self.speakers: list[Speaker] = []  # filled in at its first turn
+        self.speakers: list[ReplySource] = []  # filled in at its first turn
         self.context_conditions = list(rules.context_conditions)
         self.after_works = list(rules.after_works)
         self.tools: dict[str, OwnedTool] = {}
@@ -94,7 +94,7 @@ class Member:
         return safe
 
 
-class Room:
+class GroupPlan:
     """One pattern's part in a plan."""
 
     def __init__(self, pattern: Pattern, flow: Flow) -> None:
@@ -102,7 +102,7 @@ class Room:
         self.flow = flow
         self.agents = _checked_agents(pattern)
         self.user = pattern.user_agent
-        self.members = {agent.name: Member(agent, flow.follows_handoffs) for agent in self.agents}
+        self.members = {agent.name: MemberPlan(agent, flow.follows_handoffs) for agent in self.agents}
         for renamed in (agent for agent in self.agents if agent.former_names):
             for member in self.members.values():
                 member.note_former_names(renamed)

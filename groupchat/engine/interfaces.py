@@ -11,7 +11,7 @@ from groupchat._util.structs import struct
 from groupchat.agents.agent import AgentBase
 from groupchat.callbacks.active_chat import Agent
 from groupchat.engine.effects import Step
-from groupchat.engine.group_plan import Room
+from groupchat.engine.group_plan import GroupPlan
 from groupchat.handoffs.targets import TransitionTarget
 from groupchat.messages.message import Message
 from groupchat.patterns.pattern import Pattern
@@ -20,50 +20,50 @@ from groupchat.state.records import Route
 
 if TYPE_CHECKING:
     from groupchat.engine.frame import Frame
-    from groupchat.engine.replies.source import Cue
+    from groupchat.engine.replies.source import ReplyContext
 
 _Target = TypeVar("_Target", bound=TransitionTarget)
 _Plugin = TypeVar("_Plugin")
 _Class = TypeVar("_Class", bound=type)
 
 
-class Rooms(Protocol):
+class Planner(Protocol):
     """The plan of a run, as the steps use it."""
 
     agents: dict[int, AgentBase]
 
-    def room(self, pattern: Pattern) -> Room: ...
+    def group(self, pattern: Pattern) -> GroupPlan: ...
 
-    def made_room(self, key: object, make: Callable[[], Pattern]) -> Room:
+    def derived_group(self, key: object, make: Callable[[], Pattern]) -> GroupPlan:
         """Return the room of a pattern that the engine makes itself. It is made once for each key."""
 
-    def solo_room(self, agent: AgentBase) -> Room:
+    def solo_group(self, agent: AgentBase) -> GroupPlan:
         """Return the room in which an agent answers once, alone."""
 
-    def check_members(self, room: Room) -> None: ...
+    def check_members(self, group: GroupPlan) -> None: ...
 
-    def declare(self, room: Room, targets: Iterable[TransitionTarget], owner: str) -> None:
+    def declare(self, group: GroupPlan, targets: Iterable[TransitionTarget], owner: str) -> None:
         """Check targets, and give a lasting key to each that a state may have to name."""
 
 
 @struct
 class Again:
-    """The speaker needs another step. `progress` is JSON data, and comes back as `cue.progress`."""
+    """The speaker needs another step. `progress` is JSON data, and comes back as `turn.progress`."""
 
     progress: dict[str, Any]
 
 
 # A reply; where to go without one; another step; or None, to pass to the next speaker.
-Spoken: TypeAlias = Draft | Route | Again | None
+ReplyOutcome: TypeAlias = Draft | Route | Again | None
 
 
-class Speaker(ABC):
+class ReplySource(ABC):
     """One way to come by an agent's reply. A member's speakers are asked in order, until one does not pass."""
 
     name: str  # stored while a reply is under way, so it never changes
 
     @abstractmethod
-    def reply(self, cue: Cue) -> Step[Spoken]:
+    def reply(self, turn: ReplyContext) -> Step[ReplyOutcome]:
         """Take one step towards a reply. Make at most one recorded call in it, so that a crash repeats no other."""
 
 
@@ -74,7 +74,7 @@ class Flow(ABC):
     names_speakers: bool  # whether a model is told who said each message
 
     @abstractmethod
-    def check(self, plan: Rooms, room: Room) -> None:
+    def check(self, plan: Planner, group: GroupPlan) -> None:
         """Raise for a mistake in the definitions, and lay out the rooms that this one can lead into."""
 
     @abstractmethod
@@ -89,7 +89,7 @@ class Flow(ABC):
     def summary(self, frame: Frame) -> Step[str]: ...
 
     @abstractmethod
-    def partner_of(self, room: Room, agent: Agent) -> AgentBase:
+    def partner_of(self, group: GroupPlan, agent: Agent) -> AgentBase:
         """Return the agent that this agent is talking to."""
 
     def may_end_on(self, message: Message) -> bool:
@@ -112,7 +112,7 @@ class Flow(ABC):
 class TargetRunner(ABC, Generic[_Target]):
     """Follows the targets of one class, where that takes the user's code, a model or a chat."""
 
-    def check(self, plan: Rooms, room: Room, target: _Target, owner: str) -> None:
+    def check(self, plan: Planner, group: GroupPlan, target: _Target, owner: str) -> None:
         """Raise for a mistake in the target, and declare what it can lead to."""
 
     @abstractmethod
@@ -161,13 +161,13 @@ flows: Registry[Flow] = Registry(
 )
 runners: Registry[TargetRunner[Any]] = Registry(
     {
-        "groupchat.handoffs.targets:TransitionTarget": "groupchat.engine.targets.computed:Resolving",
-        "groupchat.handoffs.targets:RevertToUserTarget": "groupchat.engine.targets.computed:Reverting",
-        "groupchat.handoffs.functions:SelectorTarget": "groupchat.engine.targets.computed:Selecting",
-        "groupchat.handoffs.functions:FunctionTarget": "groupchat.engine.targets.computed:Calling",
-        "groupchat.handoffs.targets:GroupManagerTarget": "groupchat.engine.targets.speaker_selection:Managing",
-        "groupchat.handoffs.parallel:ParallelTarget": "groupchat.engine.targets.parallel:Branches",
-        "groupchat.handoffs.nested:GroupChatTarget": "groupchat.engine.targets.nested:InnerGroup",
-        "groupchat.handoffs.nested:NestedChatTarget": "groupchat.engine.targets.nested:ChatQueue",
+        "groupchat.handoffs.targets:TransitionTarget": "groupchat.engine.targets.computed:ResolveRunner",
+        "groupchat.handoffs.targets:RevertToUserTarget": "groupchat.engine.targets.computed:RevertRunner",
+        "groupchat.handoffs.functions:SelectorTarget": "groupchat.engine.targets.computed:SelectorRunner",
+        "groupchat.handoffs.functions:FunctionTarget": "groupchat.engine.targets.computed:FunctionRunner",
+        "groupchat.handoffs.targets:GroupManagerTarget": "groupchat.engine.targets.speaker_selection:ManagerRunner",
+        "groupchat.handoffs.parallel:ParallelTarget": "groupchat.engine.targets.parallel:ParallelRunner",
+        "groupchat.handoffs.nested:GroupChatTarget": "groupchat.engine.targets.nested:GroupChatRunner",
+        "groupchat.handoffs.nested:NestedChatTarget": "groupchat.engine.targets.nested:ChatQueueRunner",
     }
 )

@@ -22,7 +22,7 @@ def obstacles(frame: Frame) -> Iterator[str]:
     for route in _routes_in(phase):
         if route.kind == "target":
             target_of(frame, route)
-        elif route.kind == "agent" and route.name not in frame.room.members:
+        elif route.kind == "agent" and route.name not in frame.group.members:
             yield f"It is on its way to {route.name!r}, and the pattern has no such agent."
     if isinstance(phase, phases.Tools | phases.Nested | phases.Panel):
         yield from _in_children(machine.next_step(frame), answers_rules=isinstance(phase, phases.Tools))

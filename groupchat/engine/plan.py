@@ -10,7 +10,7 @@ from groupchat.agents.agent import AgentBase
 from groupchat.agents.guardrails import LLMGuardrail
 from groupchat.agents.redactor import redactor_of
 from groupchat.engine.former_names import new_names
-from groupchat.engine.group_plan import Member, Room
+from groupchat.engine.group_plan import GroupPlan, MemberPlan
 from groupchat.engine.interfaces import flows, runners
 from groupchat.engine.routes import is_immediate
 from groupchat.errors import DefinitionError
@@ -23,10 +23,10 @@ from groupchat.tools.delegate import Delegate
 from groupchat.tools.tool import Tool, ToolSource
 
 
-def unchecked_room(pattern: Pattern) -> Room:
+def unchecked_group(pattern: Pattern) -> GroupPlan:
     if not isinstance(pattern, Pattern):
         raise DefinitionError(f"A chat needs a pattern, such as DefaultPattern(...), not {type(pattern).__name__}.")
-    return Room(pattern, flows.of(pattern))
+    return GroupPlan(pattern, flows.of(pattern))
 
 
 class Plan:
@@ -34,61 +34,63 @@ class Plan:
 
     def __init__(self, pattern: Pattern, has_deps: bool = True) -> None:
         self._has_deps = has_deps
-        self._rooms: dict[object, Room] = {}
+        self._groups: dict[object, GroupPlan] = {}
         self.agents: dict[int, AgentBase] = {}
         self.unchecked: dict[int, tuple[LLMConfig, str]] = {}
-        self.unopened: list[tuple[Member, ToolSource]] = []
+        self.unopened: list[tuple[MemberPlan, ToolSource]] = []
         self._outermost = pattern
-        self.root = self.room(pattern)
+        self.root = self.group(pattern)
         self.redactor = redactor_of(pattern.guardrails)
         self.new_names = new_names(self.agents.values())
 
     @property
-    def rooms(self) -> list[Room]:
-        return list(self._rooms.values())
+    def groups(self) -> list[GroupPlan]:
+        return list(self._groups.values())
 
-    def room(self, pattern: Pattern) -> Room:
-        return self.made_room(id(pattern), lambda: pattern)
+    def group(self, pattern: Pattern) -> GroupPlan:
+        return self.derived_group(id(pattern), lambda: pattern)
 
-    def solo_room(self, agent: AgentBase) -> Room:
-        return self.made_room(("solo", id(agent)), lambda: DialoguePattern(agent))
+    def solo_group(self, agent: AgentBase) -> GroupPlan:
+        return self.derived_group(("solo", id(agent)), lambda: DialoguePattern(agent))
 
-    def made_room(self, key: object, make: Callable[[], Pattern]) -> Room:
-        if key not in self._rooms:
-            room = self._rooms[key] = unchecked_room(make())  # known before it is checked, since it may lead to itself
-            self._check_inner(room.pattern)
-            manager = room.pattern.manager
+    def derived_group(self, key: object, make: Callable[[], Pattern]) -> GroupPlan:
+        if key not in self._groups:
+            group = self._groups[key] = unchecked_group(
+                make()
+            )  # known before it is checked, since it may lead to itself
+            self._check_inner(group.pattern)
+            manager = group.pattern.manager
             self.agents[id(manager)] = manager
             self._use(manager.llm_config, "The manager")
-            room.flow.check(self, room)
-            self.declare(room, [room.pattern.group_after_work], "the pattern")
-        return self._rooms[key]
+            group.flow.check(self, group)
+            self.declare(group, [group.pattern.group_after_work], "the pattern")
+        return self._groups[key]
 
-    def check_members(self, room: Room) -> None:
-        for member in room.members.values():
+    def check_members(self, group: GroupPlan) -> None:
+        for member in group.members.values():
             agent = self.agents[id(member.agent)] = member.agent
             self._use(agent.llm_config, f"Agent {agent.name!r}")
             for guardrail in (*agent.input_guardrails, *agent.output_guardrails):
                 if isinstance(guardrail, LLMGuardrail):
                     self._use(guardrail.llm_config, f"The guardrail {guardrail.name!r}")
-            self._add_tools(room, member)
+            self._add_tools(group, member)
             _check_conditions(member)
-            self.declare(room, _targets_of(room, member), repr(agent.name))
+            self.declare(group, _targets_of(group, member), repr(agent.name))
 
-    def declare(self, room: Room, targets: Iterable[TransitionTarget], owner: str) -> None:
+    def declare(self, group: GroupPlan, targets: Iterable[TransitionTarget], owner: str) -> None:
         for target in targets:
             for name in target.named_agents():
-                if name not in room.members:
-                    hint = suggest(name, room.members) or f" Its agents are {listing(room.members)}."
+                if name not in group.members:
+                    hint = suggest(name, group.members) or f" Its agents are {listing(group.members)}."
                     raise DefinitionError(
                         f"A handoff of {owner} leads to {name!r}, who is not in the chat.{hint} "
                         "Add that agent to the pattern's agents, or correct the target."
                     )
-            if id(target) in room.target_keys:
+            if id(target) in group.target_keys:
                 continue
             if not is_immediate(target):
-                room.key_of(target, owner.strip("'"), declared=True)
-            runners.of(target).check(self, room, target, owner)
+                group.key_of(target, owner.strip("'"), declared=True)
+            runners.of(target).check(self, group, target, owner)
 
     def _check_inner(self, pattern: Pattern) -> None:
         outermost = self._outermost
@@ -99,16 +101,16 @@ class Plan:
                     "That option holds for a whole chat: give it to the outermost pattern."
                 )
 
-    def _add_tools(self, room: Room, member: Member) -> None:
+    def _add_tools(self, group: GroupPlan, member: MemberPlan) -> None:
         agent = member.agent
         for offered in agent._tools.values():
-            executor = _executor(room, agent, offered.name)
+            executor = _executor(group, agent, offered.name)
             self._add_tool(member, _as_executed(offered, agent, executor), offered._offer, executor)
         for schema in agent.llm_config.tool_schemas if agent.llm_config else ():
             offer = ToolOffer(schema)
             if offer.name in agent._tools:
                 continue
-            executor = _executor(room, agent, offer.name)
+            executor = _executor(group, agent, offer.name)
             if executor and offer.name in executor._runs:
                 tool = Tool(func_or_tool=executor._runs[offer.name], parameters_json_schema=offer.parameters)
                 self._add_tool(member, tool, offer, executor)
@@ -116,23 +118,23 @@ class Plan:
                 member.unrun_offers.append(offer)
         self.unopened += [(member, source) for source in agent._tool_sources]
 
-    def _add_tool(self, member: Member, tool: Tool, offer: ToolOffer, executor: AgentBase | None) -> None:
+    def _add_tool(self, member: MemberPlan, tool: Tool, offer: ToolOffer, executor: AgentBase | None) -> None:
         if not self._has_deps and tool._signature.requires_deps:
             raise DefinitionError(f"The tool {tool.name!r} of {member.name!r} takes deps. Start the chat with deps=...")
         is_human = executor is not None and executor is not member.agent and executor.human_input_mode == "ALWAYS"
         member.add_tool(tool, offer, approver=executor if is_human else None)
         if isinstance(tool.func, Delegate):
-            self.solo_room(tool.func.agent)
+            self.solo_group(tool.func.agent)
 
     def _use(self, config: LLMConfig | bool, owner: str) -> None:
         if isinstance(config, LLMConfig):
             self.unchecked.setdefault(id(config), (config, owner))
 
 
-def _executor(room: Room, caller: AgentBase, tool_name: str) -> AgentBase | None:
+def _executor(group: GroupPlan, caller: AgentBase, tool_name: str) -> AgentBase | None:
     """Return the agent that runs a tool. As in AG2, that need not be the agent whose model calls it."""
     named: Any = caller._executors.get(tool_name)
-    return named or next((agent for agent in (caller, *room.agents) if tool_name in agent._runs), None)
+    return named or next((agent for agent in (caller, *group.agents) if tool_name in agent._runs), None)
 
 
 def _as_executed(offered: Tool, caller: AgentBase, executor: AgentBase | None) -> Tool:
@@ -161,26 +163,28 @@ def _strictest_approval(gated: list[Tool]) -> dict[str, Any]:
     }
 
 
-def _check_conditions(member: Member) -> None:
+def _check_conditions(member: MemberPlan) -> None:
     agent = member.agent
     if member.local:
         conditions: list[Any] = [rule.condition for rule in member.local]
         type(conditions[0]).validate_together(conditions)
-    if len(member.handoffs) > len(member.local) and not agent.llm_config and not agent._repliers:
+    if len(member.handoffs) > len(member.local) and not agent.llm_config and not agent._reply_functions:
         raise DefinitionError(
             f"{agent.name!r} has an OnCondition, which a model judges, but no llm_config. "
             "Give it one, or use OnContextCondition."
         )
 
 
-def _targets_of(room: Room, member: Member) -> list[TransitionTarget]:
+def _targets_of(group: GroupPlan, member: MemberPlan) -> list[TransitionTarget]:
     """List an agent's targets. Keep this order: it gives each target the key by which stored chats name it."""
     agent = member.agent
     rules: list[Any] = [*member.context_conditions, *member.handoffs.values(), *member.after_works]
     targets = [rule.target for rule in rules]
-    if room.flow.follows_handoffs:
+    if group.flow.follows_handoffs:
         targets += [guardrail.target for guardrail in (*agent.input_guardrails, *agent.output_guardrails)]
         targets += [target for owned in member.tools.values() for target in owned.tool.targets or ()]
     if member.speakers:  # the flow has given it speakers of its own, so none of its reply functions is asked
         return targets
-    return targets + [replier.reply for replier in agent._repliers if isinstance(replier.reply, TransitionTarget)]
+    return targets + [
+        replier.reply for replier in agent._reply_functions if isinstance(replier.reply, TransitionTarget)
+    ]

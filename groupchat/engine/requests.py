@@ -8,7 +8,7 @@ from typing import Any
 from groupchat._util.overrides import is_builtin
 from groupchat.agents.agent import AgentBase
 from groupchat.engine.context_changes import brief
-from groupchat.engine.effects import Ask, Basis, CallModel, RunCode, Step, TextFilter, method, run
+from groupchat.engine.effects import Ask, CallModel, RequestFingerprint, RunCode, Step, TextFilter, method, run
 from groupchat.engine.frame import Frame
 from groupchat.handoffs.conditions import describe
 from groupchat.handoffs.handoffs import OnCondition, OnContextCondition
@@ -32,9 +32,12 @@ def object_of(**properties: dict[str, Any]) -> dict[str, Any]:
 
 
 def ask_model(
-    frame: Frame, request: ModelRequest, basis: Basis, text_filter: Callable[[], TextFilter] | None = None
+    frame: Frame,
+    request: ModelRequest,
+    fingerprint: RequestFingerprint,
+    text_filter: Callable[[], TextFilter] | None = None,
 ) -> Step[ModelReply]:
-    outcome: tuple[ModelReply, float] = yield CallModel(request, basis, text_filter)
+    outcome: tuple[ModelReply, float] = yield CallModel(request, fingerprint, text_filter)
     reply, seconds = outcome
     frame.conversation.model_calls.append(record_of(frame, request, reply, seconds))
     return reply
@@ -65,7 +68,7 @@ def posted_by(frame: Frame, person: AgentBase) -> Say | None:
     said = main.cursor.inbox[0] if main.cursor.inbox else None
     if not isinstance(said, Say):
         return None
-    is_users = said.speaker in (None, main.room.opener) and person is frame.room.user
+    is_users = said.speaker in (None, main.group.opener) and person is frame.group.user
     return said if is_users or said.speaker == person.name else None
 
 

@@ -26,9 +26,9 @@ def route_to(frame: Frame, value: object, rule: Rule, reason: str) -> Route:
         return Route("agent", rule, reason, value.name)
     target = as_target(value, f"What {frame.member.name!r} hands off to")
     if not is_immediate(target):
-        return Route("target", rule, reason, frame.room.key_of(target, frame.member.name))
+        return Route("target", rule, reason, frame.group.key_of(target, frame.member.name))
     try:
-        selection = target.resolve(ReadOnlyChat(frame), frame.member.agent, frame.room.user)
+        selection = target.resolve(ReadOnlyChat(frame), frame.member.agent, frame.group.user)
     except RoutingError as error:
         return Route("invalid", rule, str(error))
     route = route_from(frame, target, selection, rule, reason)
@@ -41,7 +41,7 @@ def route_from(frame: Frame, target: TransitionTarget, selection: object, rule: 
         return route_to(frame, selection, rule, reason)
     if selection.agent_name is not None:
         return Route("agent", rule, reason, selection.agent_name)
-    names = list(frame.room.members)
+    names = list(frame.group.members)
     match selection.speaker_selection_method:
         case "auto":
             return Route("manager", rule, reason, among=getattr(target, "among", None))
@@ -60,7 +60,7 @@ def route_from(frame: Frame, target: TransitionTarget, selection: object, rule: 
 
 
 def target_of(frame: Frame, route: Route) -> TransitionTarget:
-    target = frame.room.targets.get(route.name or "")
+    target = frame.group.targets.get(route.name or "")
     if target is None:
         raise ResumeError(
             f"This chat stopped on its way into the target {route.name!r}, which the pattern does not declare. "

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from groupchat._util.text import wire_name
 from groupchat.agents.history import tokens_in_text
-from groupchat.engine.group_plan import Room
+from groupchat.engine.group_plan import GroupPlan
 from groupchat.messages.attachments import data_url, text_in
 from groupchat.messages.message import (
     Content,
@@ -43,8 +43,8 @@ class Viewer(NamedTuple):
 class Views:
     """The views of one log."""
 
-    def __init__(self, room: Room, log: list[Message]) -> None:
-        self.room = room
+    def __init__(self, group: GroupPlan, log: list[Message]) -> None:
+        self.group = group
         self.log = log
         self.as_heard: dict[int, Entry | None] = {}  # most viewers are shown another's message alike
         self._latest: dict[str | None, View] = {}
@@ -93,9 +93,9 @@ class View:
         self.viewer = viewer
         self._views = views
         self._log = views.log
-        self._hides_handoffs = views.room.pattern.exclude_transit_message
+        self._hides_handoffs = views.group.pattern.exclude_transit_message
         self._is_ordinary = viewer.longest_result is None and viewer.reads_files
-        member = views.room.members.get(viewer.name or "")
+        member = views.group.members.get(viewer.name or "")
         self._can_call = bool(member and (member.tools or member.handoffs))
         self._entries: dict[int, Entry | None] = {}
         self._shown: list[Entry] = []
@@ -253,9 +253,9 @@ class View:
         return {**part, "file": {**part["file"], "file_data": data_url("text/plain", fitted.encode())}}
 
     def _attributed(self, message: Message) -> Content:
-        room = self._views.room
-        is_obvious = message.name in (None, room.opener) or (
-            not room.flow.names_speakers and message.name in room.members
+        group = self._views.group
+        is_obvious = message.name in (None, group.opener) or (
+            not group.flow.names_speakers and message.name in group.members
         )
         if is_obvious or not message.content:
             return message.content

@@ -81,7 +81,7 @@ async def _play(pattern: Pattern, before: ChatResult | None, stage: _Stage, deps
     turn = stage.turn
 
     def settings() -> RunSettings:
-        return RunSettings(journal=stage, is_rehearsal=True)
+        return RunSettings(journal=stage, skips_last_chat=True)
 
     async def resume(result: ChatResult, answer: ResumeOptions) -> ChatResult:
         options = ResumeOptions(silent=True, human="pause", deps=deps, max_rounds=ROUNDS_A_TURN)

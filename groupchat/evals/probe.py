@@ -78,7 +78,7 @@ async def try_case(pattern: Pattern, case: Case, run_tools: bool, deps: Any) -> 
     if deps is None and not run_tools:
         options["deps"] = object()  # no tool will get it
     try:
-        settings = RunSettings(journal=probe, is_rehearsal=True)
+        settings = RunSettings(journal=probe, skips_last_chat=True)
         result, _, _ = await launch.start(pattern, case.conversation, _ROUNDS, options, settings)
     except Exception as failure:
         result, error = described_failure(failure)

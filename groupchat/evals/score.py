@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from groupchat._util.text import listing, suggest, wire_name
-from groupchat.engine.group_plan import Room
+from groupchat.engine.group_plan import GroupPlan
 from groupchat.evals.cases import NO_FUNCTION, Case, CaseError, ExpectedCall, folded
 from groupchat.evals.report import EvalRun, MadeCall, UncoveredHandoff
 from groupchat.handoffs.conditions import describe
@@ -25,9 +25,9 @@ def short_name(function: str) -> str:
     return re.sub(r"^(transfer_to_.+)_\d+$", r"\1", function)
 
 
-def fitted(case: Case, room: Room) -> Case:
+def fitted(case: Case, group: GroupPlan) -> Case:
     """The case with its names spelt as the chat spells them. One that the chat lacks is an error."""
-    members = room.members
+    members = group.members
     names = [name for member in members.values() for name in (*member.tools, *member.handoffs)]
     has_unlisted_tools = any(member.agent._tool_sources for member in members.values())
 
@@ -153,21 +153,21 @@ def _plain(text: str) -> str:
     return folded(text).translate(_TYPOGRAPHY).strip()
 
 
-def uncovered(cases: list[Case], room: Room) -> list[UncoveredHandoff]:
+def uncovered(cases: list[Case], group: GroupPlan) -> list[UncoveredHandoff]:
     functions = set()
     targets = set()
     holder: str | None = None
     for case in cases:
         if case.turn in (None, 1):
-            holder = case.start or room.pattern.initial_agent.name
+            holder = case.start or group.pattern.initial_agent.name
         functions |= {(holder, name) for name in (case.function, *(call.name for call in case.calls))}
         expected = case.agent
         if case.turn:
-            expected = expected or _owner(case.function, room) or holder
+            expected = expected or _owner(case.function, group) or holder
         targets.add((holder, expected))
         holder = expected
     found = []
-    for member in room.members.values():
+    for member in group.members.values():
         rules: list[tuple[str, Any]] = [*member.handoffs.items(), *(("", one) for one in member.context_conditions)]
         for name, rule in rules:
             target = rule.target.display_name()
@@ -177,9 +177,9 @@ def uncovered(cases: list[Case], room: Room) -> list[UncoveredHandoff]:
     return found
 
 
-def _owner(tool: str | None, room: Room) -> str | None:
+def _owner(tool: str | None, group: GroupPlan) -> str | None:
     """A turn that expects a tool of one agent alone expects the chat to reach that agent."""
-    owners = [member.name for member in room.members.values() if tool in member.tools]
+    owners = [member.name for member in group.members.values() if tool in member.tools]
     return owners[0] if len(owners) == 1 else None
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from groupchat.engine.group_plan import Member
+from groupchat.engine.group_plan import MemberPlan
 from groupchat.engine.plan import Plan
 from groupchat.errors import DefinitionError
 from groupchat.evals import score
@@ -70,10 +70,10 @@ def suggest_thresholds(pattern: Pattern, cases: Cases) -> list[ThresholdSuggesti
         CaseError: The cases cannot be read, or do not fit the chat.
         DefinitionError: No case starts with an agent that has a `SemanticCondition`.
     """
-    room = Plan(pattern).root
-    fitted = [score.fitted(case, room) for case in load_cases(cases) if not case.turn]
+    group = Plan(pattern).root
+    fitted = [score.fitted(case, group) for case in load_cases(cases) if not case.turn]
     found = []
-    for member in room.members.values():
+    for member in group.members.values():
         own = [case for case in fitted if (case.start or pattern.initial_agent.name) == member.name]
         if member.local and own:
             found.append(_suggest(member, [_scored(member, case) for case in own]))
@@ -82,7 +82,7 @@ def suggest_thresholds(pattern: Pattern, cases: Cases) -> list[ThresholdSuggesti
     return found
 
 
-def _scored(member: Member, case: Case) -> _Scored:
+def _scored(member: MemberPlan, case: Case) -> _Scored:
     rules = {name: rule for name, rule in member.handoffs.items() if rule in member.local}
     conditions: list[Any] = [rule.condition for rule in rules.values()]
     targets = [rule.target.display_name() for rule in rules.values()]
@@ -96,7 +96,7 @@ def _scored(member: Member, case: Case) -> _Scored:
     return _Scored(conditions[best], scores[best], lead, bool(wanted), targets[best] in wanted)
 
 
-def _suggest(member: Member, scored: list[_Scored]) -> ThresholdSuggestion:
+def _suggest(member: MemberPlan, scored: list[_Scored]) -> ThresholdSuggestion:
     conditions: list[Any] = [rule.condition for rule in member.local]
     thresholds = {one.threshold for one in conditions}
     margins = {one.margin for one in conditions}

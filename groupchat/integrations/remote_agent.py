@@ -17,9 +17,9 @@ from groupchat.api.agents import ConversableAgent
 from groupchat.engine.effects import Ask, Fetch, Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.history.shared_view import transcript
-from groupchat.engine.interfaces import Again, Speaker, Spoken
-from groupchat.engine.replies.model import ModelSpeaker
-from groupchat.engine.replies.source import Cue
+from groupchat.engine.interfaces import Again, ReplyOutcome, ReplySource
+from groupchat.engine.replies.model import ModelSource
+from groupchat.engine.replies.source import ReplyContext
 from groupchat.engine.requests import ask_person
 from groupchat.engine.steps.approvals import approval_prompt
 from groupchat.errors import DefinitionError, ModelError
@@ -84,9 +84,9 @@ class RemoteAgent(ConversableAgent):
         self._headers = dict(headers or {})
         self._timeout = timeout
 
-    def _speakers(self, standard: list[Any]) -> list[Any]:
-        model = next(at for at, speaker in enumerate(standard) if isinstance(speaker, ModelSpeaker))
-        return [*standard[:model], _RemoteSpeaker()]
+    def _reply_sources(self, standard: list[Any]) -> list[Any]:
+        model = next(at for at, speaker in enumerate(standard) if isinstance(speaker, ModelSource))
+        return [*standard[:model], _RemoteSource()]
 
     async def _exchange(
         self,
@@ -120,12 +120,12 @@ class RemoteAgent(ConversableAgent):
         raise ModelError(f"The remote agent {self.name!r} at {public_url(self.url)} failed: {problem}")
 
 
-class _RemoteSpeaker(Speaker):
+class _RemoteSource(ReplySource):
     name = "remote"
 
-    def reply(self, cue: Cue) -> Step[Spoken]:
-        frame = cue.frame
-        agent = cue.agent
+    def reply(self, turn: ReplyContext) -> Step[ReplyOutcome]:
+        frame = turn.frame
+        agent = turn.agent
         assert isinstance(agent, RemoteAgent)
         kept = frame.cursor.of(agent.name).kept
         last = kept.get(self.name, {})
@@ -133,22 +133,22 @@ class _RemoteSpeaker(Speaker):
         news = _news(frame, last.get("sent", 0), knows_own=bool(thread))
         approvals = _approvals_in(frame, thread)
         if any(question.id not in frame.cursor.answers for question in approvals.values()):
-            yield Ask(list(approvals.values()), frame.room.user)
+            yield Ask(list(approvals.values()), frame.group.user)
             return Again({})
         answers = {key: frame.cursor.answers[question.id] for key, question in approvals.items()}
         if "task_id" in thread and not answers and not any(message.role == "user" for message in news):
             return (yield from _ask_user(frame))
-        if cue.has_hooks:
-            news = read_messages((yield from cue.messages(news)), f"What the hooks of {agent.name!r} returned")
+        if turn.has_hooks:
+            news = read_messages((yield from turn.messages(news)), f"What the hooks of {agent.name!r} returned")
         files = [part for message in news for part in message.attachments]
         text = _as_text(news) if news or not answers else ""
         key = frame.run_context().idempotency_key
         exchange = partial(agent._exchange, thread, key, text, files, _decided(answers))
-        found = yield Fetch("remote", agent.name, "reply", exchange, cue.may_stream)
+        found = yield Fetch("remote", agent.name, "reply", exchange, turn.may_stream)
         for question in approvals.values():
             del frame.cursor.answers[question.id]
         kept[self.name] = {"thread": found["thread"], "sent": len(frame.log)}
-        draft = cue.draft(found["content"])
+        draft = turn.draft(found["content"])
         if "task_id" in found["thread"]:
             return replace(draft, then=Route("agent", "input_required", f"{agent.name} asks for input", agent.name))
         return draft
@@ -198,8 +198,8 @@ def _ask_user(frame: Frame) -> Step[Route]:
     name = frame.member.name
     asked = next((message.text for message in reversed(frame.log) if message.name == name), "")
     question = Question(frame.moment("input"), "input", f"{name} asks: {shortened(asked, 2000)}\nYour answer: ", name)
-    answer = yield from ask_person(frame, question, frame.room.user)
+    answer = yield from ask_person(frame, question, frame.group.user)
     if answer.leaves:
         return Route("end", "human_exit", "the user left the chat")
-    frame.append(Message("user", with_attachments(answer.text, answer.attachments), frame.room.opener), typed=True)
+    frame.append(Message("user", with_attachments(answer.text, answer.attachments), frame.group.opener), typed=True)
     return Route("agent", "user_replied", f"the user has answered {name}", name)

@@ -15,7 +15,7 @@ from groupchat._util.structs import struct
 from groupchat.callbacks.active_chat import active_chat
 from groupchat.callbacks.run_context import takes_run, with_run
 from groupchat.engine import machine
-from groupchat.engine.chat_view import Scope
+from groupchat.engine.chat_view import ActiveFrame
 from groupchat.engine.context_changes import save_context
 from groupchat.engine.effects import (
     Ask,
@@ -38,7 +38,7 @@ from groupchat.runtime import human_input, parallel, threads
 from groupchat.runtime.journal import Journal
 from groupchat.runtime.model_calls import ModelCalls
 from groupchat.runtime.settings import RunSettings
-from groupchat.runtime.stream_relay import Relay
+from groupchat.runtime.stream_relay import StreamRelay
 from groupchat.runtime.tool_calls import call_function, run_tool
 from groupchat.state.phases import NEXT, Done, Open, ReadInbox, Tools
 from groupchat.state.records import Answer, Question, ToolOutcome
@@ -79,7 +79,7 @@ class Driver:
         self._clock_zero = perf_counter() - run.state.seconds
         run.outbox = [] if settings.listeners else None
         run.driver = self
-        run.outer = settings.payer.run if settings.payer else None
+        run.outer = settings.outer_frame.run if settings.outer_frame else None
 
     @property
     def seconds(self) -> float:
@@ -107,7 +107,7 @@ class Driver:
             await self.prepare()
         cursor.pending = []  # a step that still needs an answer asks again
         frame.emit(events.ChatStarted, frame.conversation.label, not isinstance(cursor.phase, Open), frame.silent)
-        token = active_chat.set(Scope(frame))
+        token = active_chat.set(ActiveFrame(frame))
         ending: tuple[str, str] = ("error", "")
         journal = self.journal
         try:
@@ -281,7 +281,7 @@ class Driver:
 
     async def _fetch(self, frame: Frame, effect: Fetch) -> dict[str, Any]:
         async def streamed() -> dict[str, Any]:
-            relay = Relay(self.tell, frame, effect.name)
+            relay = StreamRelay(self.tell, frame, effect.name)
             found = await effect.function(relay.on_text)
             await relay.finish()
             return found
@@ -296,7 +296,7 @@ class Driver:
 
     async def _run_steps(self, frame: Frame, effect: RunSteps) -> None:
         async def take_and_record(own: Frame, step: Step[None]) -> None:
-            active_chat.set(Scope(own))  # in a task of its own
+            active_chat.set(ActiveFrame(own))  # in a task of its own
             await self.take(own, step)
             await self.record(own)
 

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, cast
 
 from groupchat import events
 from groupchat.agents.redactor import Redactor
-from groupchat.engine.effects import Basis, CallModel
+from groupchat.engine.effects import CallModel, RequestFingerprint
 from groupchat.engine.frame import Frame
 from groupchat.engine.requests import record_of
 from groupchat.models.calls import ModelReply, prompt_of, request_for
 from groupchat.models.config import LLMConfig
 from groupchat.providers.gateway import ModelGateway
 from groupchat.runtime.budget import Meter
-from groupchat.runtime.stream_relay import Relay
+from groupchat.runtime.stream_relay import StreamRelay
 from groupchat.state.records import ModelCall
 
 if TYPE_CHECKING:
@@ -62,8 +62,8 @@ class ModelCalls:
         seconds = perf_counter() - started
         for meter, _ in self._meters():
             meter.add(reply.use)
-        for payer, _ in self._payers():
-            payer.conversation.model_calls.append(record_of(payer, request, reply, seconds))
+        for outer_frame, _ in self._outer_chats():
+            outer_frame.conversation.model_calls.append(record_of(outer_frame, request, reply, seconds))
         if driver.run.outbox is not None:
             frame.emit(events.ModelCallFinished, _copy_of(reply), seconds, agent=request.agent)
         return reply, seconds
@@ -71,22 +71,22 @@ class ModelCalls:
     def _note_stopped(self, frame: Frame, effect: CallModel, seconds: float) -> None:
         """Count a call that was cut off. The provider may bill it, so its cost is unknown and not zero."""
         request = effect.request
-        for payer in (frame, *(outer for outer, _ in self._payers())):
-            stopped = ModelCall(len(payer.log), request.agent, request.purpose, None, seconds, "cancelled")
-            payer.conversation.model_calls.append(stopped)
+        for outer_frame in (frame, *(outer for outer, _ in self._outer_chats())):
+            stopped = ModelCall(len(outer_frame.log), request.agent, request.purpose, None, seconds, "cancelled")
+            outer_frame.conversation.model_calls.append(stopped)
 
-    def _payers(self) -> Iterator[tuple[Frame, ModelCalls]]:
+    def _outer_chats(self) -> Iterator[tuple[Frame, ModelCalls]]:
         """Each chat around this one. A task that a tool has left running may outlive that tool's chat."""
-        payer = self._driver.settings.payer
-        if payer and (outer := cast("Driver | None", payer.run.driver)):
-            yield payer, outer.models
-            yield from outer.models._payers()
+        outer_frame = self._driver.settings.outer_frame
+        if outer_frame and (outer := cast("Driver | None", outer_frame.run.driver)):
+            yield outer_frame, outer.models
+            yield from outer.models._outer_chats()
 
     def _meters(self) -> list[tuple[Meter, float]]:
         """This chat's meter and that of each chat around it, with how long each has run."""
-        if not self._meter and not self._driver.settings.payer:
+        if not self._meter and not self._driver.settings.outer_frame:
             return []
-        spenders = [self, *(models for _, models in self._payers())]
+        spenders = [self, *(models for _, models in self._outer_chats())]
         return [(one._meter, one._driver.seconds) for one in spenders if one._meter]
 
     async def _complete(self, frame: Frame, effect: CallModel) -> ModelReply:
@@ -94,7 +94,7 @@ class ModelCalls:
         request = effect.request
         if driver.run.outbox is None:
             return await self._gateway.complete(request, None, partial(_note_retry, frame, request.agent))
-        relay = Relay(driver.tell, frame, request.agent, effect.text_filter)
+        relay = StreamRelay(driver.tell, frame, request.agent, effect.text_filter)
         if effect.text_filter is None or not (driver.settings.streams or request.config.stream):
             return await self._gateway.complete(request, None, relay.on_retry)
         reply = await self._gateway.complete(request, relay.on_text, relay.on_retry, relay.on_reasoning)
@@ -109,8 +109,12 @@ async def _note_retry(frame: Frame, agent: str, reason: str, wait_seconds: float
 def _redacted(effect: CallModel, redactor: Redactor) -> CallModel:
     given = effect.request
     request = request_for(given.agent, given.config, redactor.prompt(prompt_of(given)), given.purpose, given.overrides)
-    basis = Basis(redactor.text(effect.basis.instructions), redactor.value(effect.basis.tools), effect.basis.history)
-    return CallModel(request, basis, effect.text_filter)
+    fingerprint = RequestFingerprint(
+        redactor.text(effect.fingerprint.instructions),
+        redactor.value(effect.fingerprint.tools),
+        effect.fingerprint.history,
+    )
+    return CallModel(request, fingerprint, effect.text_filter)
 
 
 def _copy_of(reply: ModelReply) -> ModelReply:

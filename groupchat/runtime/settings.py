@@ -25,5 +25,7 @@ class RunSettings:
     console: HumanFunction | None = None  # stands in for the terminal
     can_wait: bool = False  # the chat is kept somewhere, so it pauses where there is no console to ask
     journal: Journal | None = None  # for a chat that has no store
-    payer: Frame | None = None  # the chat whose tool or hook has started this one, and whose usage and budget count it
-    is_rehearsal: bool = False  # the agents do not show it afterwards as their latest chat
+    outer_frame: Frame | None = (
+        None  # the chat whose tool or hook has started this one, and whose usage and budget count it
+    )
+    skips_last_chat: bool = False  # the agents do not show it afterwards as their latest chat

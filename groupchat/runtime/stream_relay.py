@@ -10,7 +10,7 @@ from groupchat.engine.frame import Frame
 from groupchat.engine.guards.stream_filters import guarded
 
 
-class Relay:
+class StreamRelay:
     def __init__(
         self,
         tell: Callable[[Sequence[events.Event]], Awaitable[None]],

@@ -17,7 +17,7 @@ from groupchat.sandbox import readable_paths
 from groupchat.sandbox.folders import temporary_folder
 from groupchat.sandbox.mechanisms import MECHANISMS, Access, Mechanism
 
-_WARDEN = Path(__file__).with_name("supervisor.py")
+_SUPERVISOR = Path(__file__).with_name("supervisor.py")
 _CANCEL_SECONDS = 0.1
 _ADVICE = (
     "Install the packages bubblewrap and libseccomp2, or use Linux 6.2 or later with Landlock on. "
@@ -95,7 +95,7 @@ class Confinement:
         with temporary_folder() as scratch:
             readable = [*readable_paths.system_paths(self.has_network), *self.readable]
             access = Access(str(folder.resolve()), str(scratch), readable, self.has_network)
-            order = {
+            spec = {
                 **MECHANISMS[mechanism](access),
                 "command": list(command),
                 "folder": access.folder,
@@ -103,7 +103,7 @@ class Confinement:
                 "environment": {**_environment(access), **variables},
                 "limits": asdict(self.limits),
             }
-            return _carry_out(json.dumps(order), cancel)
+            return _carry_out(json.dumps(spec), cancel)
 
 
 def _environment(access: Access) -> dict[str, str]:
@@ -122,25 +122,25 @@ def _environment(access: Access) -> dict[str, str]:
     }
 
 
-def _carry_out(order: str, cancel: threading.Event) -> Finished:
-    command = [sys.executable, "-I", "-S", str(_WARDEN)]
+def _carry_out(spec: str, cancel: threading.Event) -> Finished:
+    command = [sys.executable, "-I", "-S", str(_SUPERVISOR)]
     # Some builds of Python find their own library only through this.
     environment = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
     with tempfile.TemporaryFile() as report:
-        warden = subprocess.Popen(
+        supervisor = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=report, env=environment, start_new_session=True
         )
-        assert warden.stdin
+        assert supervisor.stdin
         try:
-            with warden.stdin:  # closing it tells the warden to stop
-                warden.stdin.write(f"{order}\n".encode())
-                warden.stdin.flush()
-                while not (_has_ended(warden) or cancel.is_set()):
+            with supervisor.stdin:  # closing it tells the warden to stop
+                supervisor.stdin.write(f"{spec}\n".encode())
+                supervisor.stdin.flush()
+                while not (_has_ended(supervisor) or cancel.is_set()):
                     pass
         finally:
-            warden.wait()
-        if warden.returncode:
-            raise SandboxError(f"The process that watches the code ended with status {warden.returncode}.")
+            supervisor.wait()
+        if supervisor.returncode:
+            raise SandboxError(f"The process that watches the code ended with status {supervisor.returncode}.")
         report.seek(0)
         outcome = json.loads(report.readline())
         return Finished(report.read().decode(errors="replace"), **outcome)

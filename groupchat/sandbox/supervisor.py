@@ -19,7 +19,7 @@ import time
 from contextlib import suppress
 from typing import Any, NoReturn
 
-Order = dict[str, Any]
+Spec = dict[str, Any]
 
 _LOOK_SECONDS = 0.02
 _DISK_LOOK_SECONDS = 0.5
@@ -52,7 +52,7 @@ def _checked(name: str, *arguments: Any) -> int:
     return result
 
 
-def _apply_landlock(rules: Order) -> None:
+def _apply_landlock(rules: Spec) -> None:
     version = rules["version"]
     everything = (1 << (16 if version >= 5 else 15)) - 1
     handled = struct.pack("QQQ", everything, 0, _SCOPES if version >= 6 else 0)
@@ -74,7 +74,7 @@ def _apply_filter(program: bytes) -> None:
     _checked("prctl", _SET_SECCOMP, _SECCOMP_FILTER, header, 0, 0)
 
 
-def _apply_limits(limits: Order) -> None:
+def _apply_limits(limits: Spec) -> None:
     wanted = {
         resource.RLIMIT_DATA: limits["memory_bytes"],
         resource.RLIMIT_FSIZE: limits["disk_bytes"],
@@ -88,29 +88,29 @@ def _apply_limits(limits: Order) -> None:
     os.nice(19)  # so that the warden gets its turn whatever the code does
 
 
-def _become_command(order: Order, output: int) -> NoReturn:
+def _become_command(spec: Spec, output: int) -> NoReturn:
     """In the child. Any failure ends it before the command starts."""
     try:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(output, 1)
         os.dup2(output, 2)
         os.setpgid(0, 0)
-        os.chdir(order["folder"])
+        os.chdir(spec["folder"])
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         _checked("prctl", _SET_PARENT_DEATH_SIGNAL, signal.SIGKILL.value, 0, 0, 0)
         _checked("prctl", _SET_NO_NEW_PRIVILEGES, 1, 0, 0, 0)
-        _apply_limits(order["limits"])
-        program = bytes.fromhex(order["filter"])
-        command = order["command"]
-        if "landlock" in order:
-            _apply_landlock(order["landlock"])
+        _apply_limits(spec["limits"])
+        program = bytes.fromhex(spec["filter"])
+        command = spec["command"]
+        if "landlock" in spec:
+            _apply_landlock(spec["landlock"])
             _apply_filter(program)
         else:  # bubblewrap needs calls that the filter forbids, so it loads the filter itself
             handle = os.memfd_create("filter", 0)
             os.write(handle, program)
             os.lseek(handle, 0, os.SEEK_SET)
-            command = [*order["bubblewrap"], "--seccomp", str(handle), "--", *command]
-        os.execve(command[0], command, order["environment"])
+            command = [*spec["bubblewrap"], "--seccomp", str(handle), "--", *command]
+        os.execve(command[0], command, spec["environment"])
     except BaseException as error:
         os.write(output, f"The sandbox did not start: {error}\n".encode(errors="replace"))
     os._exit(126)
@@ -175,9 +175,9 @@ def _disk_bytes(folders: list[str], deadline: float) -> int:
 
 
 class _Watch:
-    def __init__(self, order: Order, child: int, output: int) -> None:
-        self._limits = order["limits"]
-        self._folders = order["writable"]
+    def __init__(self, spec: Spec, child: int, output: int) -> None:
+        self._limits = spec["limits"]
+        self._folders = spec["writable"]
         self._child = child
         self._output = output
         self._sources = [0, output]
@@ -185,7 +185,7 @@ class _Watch:
         self._deadline = time.monotonic() + self._limits["seconds"]
         self._next_look = time.monotonic() + _LOOK_SECONDS
         self._next_disk_look = time.monotonic() + _DISK_LOOK_SECONDS
-        self._disk_at_start = order["disk_at_start"]
+        self._disk_at_start = spec["disk_at_start"]
         self.status: int | None = None
         self.printed = bytearray()
 
@@ -237,16 +237,16 @@ class _Watch:
 
 
 def main() -> None:
-    order = json.loads(sys.stdin.buffer.readline())
-    order["disk_at_start"] = _disk_bytes(order["writable"], float("inf"))
+    spec = json.loads(sys.stdin.buffer.readline())
+    spec["disk_at_start"] = _disk_bytes(spec["writable"], float("inf"))
     _checked("prctl", _SET_SUBREAPER, 1, 0, 0, 0)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     output, childs_end = os.pipe()
     child = os.fork()
     if child == 0:
-        _become_command(order, childs_end)
+        _become_command(spec, childs_end)
     os.close(childs_end)
-    watch = _Watch(order, child, output)
+    watch = _Watch(spec, child, output)
     try:
         limit = watch.until_stop()
     finally:

@@ -24,7 +24,7 @@ _PATIENCE_SECONDS = 3  # for a thread that is busy only with taking a message
 _RETRY_SECONDS = 0.1
 
 
-class Desk:
+class ThreadActions:
     def __init__(self, service: Service) -> None:
         self._service = service
 
@@ -39,7 +39,7 @@ class Desk:
         def answering(earlier: ChatResult | None) -> Submission | None:
             if earlier and inputs.is_repeat(said, earlier, service.pattern):
                 return None
-            return Submission(inputs.as_customers(said, earlier, service.people.for_owner(caller)))
+            return Submission(inputs.as_customers(said, earlier, service.roles.for_owner(caller)))
 
         if not (info and service.is_busy(info)):
             with suppress(ChatBusyError):
@@ -57,7 +57,7 @@ class Desk:
         deadline = time.monotonic() + _PATIENCE_SECONDS
 
         def answering(earlier: ChatResult | None) -> Submission:
-            return inputs.resumed(entries, earlier, caller, service.people, service.limits)
+            return inputs.resumed(entries, earlier, caller, service.roles, service.limits)
 
         while True:
             if entries:
@@ -78,7 +78,7 @@ class Desk:
             info = await executors.reading(service.store.info, info.id)
 
     async def take_over(self, info: ChatInfo, caller: Caller) -> None:
-        name = self._service.people.name_of_staff(caller)
+        name = self._service.roles.name_of_staff(caller)
         if await self._holder(info) != name:
             await self._service.post(info.id, Hold(name))
 
@@ -93,14 +93,14 @@ class Desk:
         earlier = await service.read(info)
         if earlier and inputs.is_repeat(said, earlier, service.pattern):
             return
-        turn = service.people.staff_turn(earlier.state) if earlier else None
+        turn = service.roles.staff_turn(earlier.state) if earlier else None
         # A takeover is not read until a nested chat has ended, so that chat's question comes first.
         is_nested = earlier and turn not in earlier.state.conversation.cursor.pending
         if turn and (is_nested or await self._holder(info) is None):
             await service.start(info.id, info, caller, lambda _: Submission({**said, "name": turn.agent}))
             return
         await self.take_over(info, caller)
-        await service.post(info.id, replace(command, speaker=service.people.name_of_staff(caller)))
+        await service.post(info.id, replace(command, speaker=service.roles.name_of_staff(caller)))
 
     async def _holder(self, info: ChatInfo) -> str | None:
         store = self._service.store

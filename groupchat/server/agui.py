@@ -14,7 +14,7 @@ from groupchat import events
 from groupchat.api.result import ChatResult
 from groupchat.messages.message import Message, ToolResult
 from groupchat.server.options import Caller
-from groupchat.server.roles import People
+from groupchat.server.roles import Roles
 from groupchat.state.records import Question
 from groupchat.tools.results import as_text
 
@@ -143,14 +143,14 @@ def history(result: ChatResult, caller: Caller) -> list[Any]:
     ]
 
 
-def interrupts(result: ChatResult, caller: Caller, people: People) -> list[ui.Interrupt]:
+def interrupts(result: ChatResult, caller: Caller, roles: Roles) -> list[ui.Interrupt]:
     """The user's own turn is none: the run just finishes."""
     questions = [one for one in result.pending if one.kind != "input" and not one.has_expired]
     in_main_chat = result.state.conversation.cursor.pending
-    return [_interrupt(one, caller, people, one in in_main_chat) for one in questions]
+    return [_interrupt(one, caller, roles, one in in_main_chat) for one in questions]
 
 
-def _interrupt(question: Question, caller: Caller, people: People, is_in_main_chat: bool) -> ui.Interrupt:
+def _interrupt(question: Question, caller: Caller, roles: Roles, is_in_main_chat: bool) -> ui.Interrupt:
     if question.kind == "choice":
         schema = {"type": "string", "enum": question.options}
         return ui.Interrupt(id=question.id, reason="input_required", message="Who speaks next?", response_schema=schema)
@@ -171,8 +171,8 @@ def _interrupt(question: Question, caller: Caller, people: People, is_in_main_ch
             "arguments": arguments,
             # A browser would round a long number.
             "values": {key: as_text(value) for key, value in arguments.items() if value is not None},
-            "approver": people.approver_of(question),
-            "mayApprove": people.may_approve(caller, question),
+            "approver": roles.approver_of(question),
+            "mayApprove": roles.may_approve(caller, question),
             **({"mayHaveRun": True} if question.may_have_run else {}),
         },
     )

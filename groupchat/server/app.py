@@ -18,7 +18,7 @@ from groupchat.providers.gateway import ModelGateway
 from groupchat.runtime.budget import Budget
 from groupchat.server.access import Gate
 from groupchat.server.options import ServerLimits, room_for_runs
-from groupchat.server.roles import People
+from groupchat.server.roles import Roles
 from groupchat.stores import StoreLike, open_store
 from groupchat.stores.reader import keep_chats_of
 
@@ -108,8 +108,8 @@ class ChatServer:
         else:
             backend = InProcess(pattern, opened, {"deps": deps, "budget": budget, "on_tool_error": on_tool_error})
         self._models = [] if temporal else list(plan.unchecked.values())
-        people = People(plan, tells_callers_apart=authenticate is not None)
-        self._service = Service(pattern, people, opened, backend, limits, max_rounds)
+        roles = Roles(plan, tells_callers_apart=authenticate is not None)
+        self._service = Service(pattern, roles, opened, backend, limits, max_rounds)
         about = {"title": title, "suggestions": list(suggestions)}
         routes = Routes(self._service, gate, public_context, about).routes() + page_routes(gate)
         self._a2a = None

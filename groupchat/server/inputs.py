@@ -18,7 +18,7 @@ from groupchat.engine.submission import Reply, Submission, answer_in
 from groupchat.messages.message import MessageDict, Verbatim, text_of, with_attachments
 from groupchat.patterns.pattern import Pattern
 from groupchat.server.options import Caller, RefusedError, ServerLimits
-from groupchat.server.roles import People
+from groupchat.server.roles import Roles
 from groupchat.state.commands import Say
 
 Said: TypeAlias = str | MessageDict  # text, or what `with_files` gives
@@ -84,7 +84,7 @@ def newest_message(given: RunAgentInput, earlier: ChatResult | None, limits: Ser
     return None if text is None else {"content": text, "message_id": checked_id(given.messages[-1].id, None)}
 
 
-def saying(said: Said | None, earlier: ChatResult | None, pattern: Pattern, people: People) -> Submission:
+def saying(said: Said | None, earlier: ChatResult | None, pattern: Pattern, roles: Roles) -> Submission:
     """For a protocol whose clients answer a choice in plain text, and after a failure send their message again."""
     if said is None or earlier is None:
         return Submission(said)
@@ -99,7 +99,7 @@ def saying(said: Said | None, earlier: ChatResult | None, pattern: Pattern, peop
     options = [name for question in earlier.pending if question.kind == "choice" for name in question.options]
     if text.strip().casefold() in [*map(str.casefold, options), *map(str, range(1, len(options) + 1))]:
         return Submission(message)
-    return Submission(as_customers(message, earlier, people))
+    return Submission(as_customers(message, earlier, roles))
 
 
 def is_repeat(said: MessageDict, earlier: ChatResult, pattern: Pattern) -> bool:
@@ -113,14 +113,14 @@ def is_repeat(said: MessageDict, earlier: ChatResult, pattern: Pattern) -> bool:
     return earlier.state._has_message(message_id, text)
 
 
-def as_customers(said: MessageDict, earlier: ChatResult | None, people: People) -> MessageDict:
+def as_customers(said: MessageDict, earlier: ChatResult | None, roles: Roles) -> MessageDict:
     """Where the chat waits for something else, the message is signed, and so answers none of that."""
     if earlier is None or not earlier.pending:
         return said
-    turn = people.customers_turn(earlier.state)
-    if turn and not people.staff_turn(earlier.state):
+    turn = roles.customers_turn(earlier.state)
+    if turn and not roles.staff_turn(earlier.state):
         return said
-    return {**said, "name": turn.agent if turn else people.customer}
+    return {**said, "name": turn.agent if turn else roles.customer}
 
 
 def as_post(said: Reply, pattern: Pattern) -> Say:
@@ -162,7 +162,7 @@ def checked_id(message_id: str | None, field: str | None) -> str | None:
 
 
 def resumed(
-    entries: list[ResumeEntry], earlier: ChatResult | None, caller: Caller, people: People, limits: ServerLimits
+    entries: list[ResumeEntry], earlier: ChatResult | None, caller: Caller, roles: Roles, limits: ServerLimits
 ) -> Submission:
     pending = {one.id: one for one in earlier.pending} if earlier else {}
     submission = Submission()
@@ -179,7 +179,7 @@ def resumed(
         approved = _verdict(entry)
         if not isinstance(approved, bool):
             raise RefusedError(422, f"{field}.approved: it must be true or false.")
-        if not people.may_decide(caller, question, approved):
+        if not roles.may_decide(caller, question, approved):
             raise RefusedError(403, "You may not approve this tool call.")
         if approved and question.has_expired:
             raise RefusedError(409, f"resume.{at}.interruptId: this approval has expired.")

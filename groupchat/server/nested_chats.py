@@ -8,13 +8,13 @@ from dataclasses import replace
 from groupchat._util.structs import frozen_struct
 from groupchat.messages.message import Message
 from groupchat.server.options import Caller
-from groupchat.server.roles import People
+from groupchat.server.roles import Roles
 from groupchat.state.chat import ChatState, Conversation
 from groupchat.state.last_message import last_said
 
 
 @frozen_struct
-class Aside:
+class NestedMessage:
     at: int  # how many messages the main chat had when the nested one began
     message: Message
     is_staffs: bool  # it is put to staff, or written by them
@@ -22,33 +22,33 @@ class Aside:
     is_open: bool = False  # a question that still waits
 
 
-def asides_for(caller: Caller, state: ChatState, people: People) -> list[Aside]:
+def asides_for(caller: Caller, state: ChatState, roles: Roles) -> list[NestedMessage]:
     """What passes between the agents and staff is not for the customer."""
     main = state.conversation
-    found: list[Aside] = []
+    found: list[NestedMessage] = []
     for child in main.children:
         for _, inner in child.walk():
             if inner.human_inputs or inner.cursor.pending:
-                found += _asides_in(inner, main, child.at, people)
+                found += _asides_in(inner, main, child.at, roles)
     return [one for one in found if caller.may_review or not one.is_staffs]
 
 
-def open_questions(caller: Caller, state: ChatState, people: People) -> list[Message]:
-    return [one.message for one in asides_for(caller, state, people) if one.is_open]
+def open_questions(caller: Caller, state: ChatState, roles: Roles) -> list[Message]:
+    return [one.message for one in asides_for(caller, state, roles) if one.is_open]
 
 
-def _asides_in(inner: Conversation, main: Conversation, at: int, people: People) -> Iterator[Aside]:
+def _asides_in(inner: Conversation, main: Conversation, at: int, roles: Roles) -> Iterator[NestedMessage]:
     on_the_page = last_said(main.messages[:at], skip_empty=True)
 
-    def question(person: str, place: int, is_open: bool) -> Iterator[Aside]:
+    def question(person: str, place: int, is_open: bool) -> Iterator[NestedMessage]:
         message = _put_to(person, inner, place)
         if message and message.text != on_the_page:
-            yield Aside(at, message, person in people.staff_agents, is_open=is_open)
+            yield NestedMessage(at, message, person in roles.staff_agents, is_open=is_open)
 
     for place, message in enumerate(inner.messages[inner.opening :], inner.opening):
-        if message.role == "user" and message.name in people.humans and message.audience is None:
+        if message.role == "user" and message.name in roles.humans and message.audience is None:
             yield from question(message.name, place, is_open=False)
-            yield Aside(at, message, message.name in people.staff_agents, is_answer=True)
+            yield NestedMessage(at, message, message.name in roles.staff_agents, is_answer=True)
     for pending in inner.cursor.pending:
         if pending.kind == "input":
             yield from question(pending.agent, len(inner.messages), is_open=True)

@@ -5,30 +5,30 @@ from __future__ import annotations
 from copy import copy
 from itertools import product
 
-from groupchat.engine.group_plan import Room
+from groupchat.engine.group_plan import GroupPlan
 from groupchat.engine.plan import Plan
 from groupchat.server.options import Caller
 from groupchat.state.chat import ChatState
 from groupchat.state.records import Approver, Question
 
 
-class People:
+class Roles:
     """A thread's owner is the customer, and speaks as each pattern's user. Staff speak for the other human agents."""
 
     def __init__(self, plan: Plan, tells_callers_apart: bool) -> None:
         main = plan.root
         self.customer = main.opener
         self._taken_names = {main.opener, *main.members}
-        self.humans = {name for room in plan.rooms for name in _humans_in(room)}
-        others = {name for room in plan.rooms for name in _humans_in(room) if name != room.opener}
+        self.humans = {name for group in plan.groups for name in _humans_in(group)}
+        others = {name for group in plan.groups for name in _humans_in(group) if name != group.opener}
         self.staff_agents = others - {main.opener} if main.user and tells_callers_apart else set()
         self._approvers: dict[tuple[str, str], set[Approver]] = {}
-        for member in (member for room in plan.rooms for member in room.members.values()):
+        for member in (member for group in plan.groups for member in group.members.values()):
             for tool in (owned.tool for owned in member.tools.values() if owned.tool.requires_approval):
                 for key in product([member.name, *member.agent.former_names], [tool.name, *tool.former_names]):
                     self._approvers.setdefault(key, set()).add(tool.approver)
 
-    def for_owner(self, caller: Caller) -> People:
+    def for_owner(self, caller: Caller) -> Roles:
         """Whoever may make staff's decisions in their own thread also speaks for all its human agents."""
         if not is_staff(caller):
             return self
@@ -62,8 +62,8 @@ class People:
         return f"{name} (staff)" if name in self._taken_names else name
 
 
-def _humans_in(room: Room) -> list[str]:
-    return [agent.name for agent in room.agents if agent.human_input_mode != "NEVER"]
+def _humans_in(group: GroupPlan) -> list[str]:
+    return [agent.name for agent in group.agents if agent.human_input_mode != "NEVER"]
 
 
 def is_staff(caller: Caller) -> bool:

@@ -18,7 +18,7 @@ from groupchat.engine.submission import Submission
 from groupchat.errors import StoreError
 from groupchat.server import inputs
 from groupchat.server.access import Gate
-from groupchat.server.actions import Desk
+from groupchat.server.actions import ThreadActions
 from groupchat.server.options import Caller, RefusedError
 from groupchat.server.responses import route
 from groupchat.server.runs import Feed
@@ -34,7 +34,7 @@ class Routes:
         self._gate = gate
         self._public_context = public_context
         self._about_page = about
-        self._desk = Desk(service)
+        self._actions = ThreadActions(service)
         self._views = Views(service, public_context)
         self._drawn = cache(lambda: outline_svg(service.pattern))
 
@@ -107,12 +107,12 @@ class Routes:
     async def _say(self, request: Request) -> Response:
         caller = await self._gate.caller(request)
         thread_id = inputs.check_thread_id(request.path_params["id"])
-        await self._desk.say(thread_id, caller, await inputs.read_message(request, self._service.limits))
+        await self._actions.say(thread_id, caller, await inputs.read_message(request, self._service.limits))
         return Response(status_code=202)
 
     async def _resume(self, request: Request) -> Response:
         info, caller = await self._named(request)
-        await self._desk.resume(info, caller, await inputs.read_resume(request, self._service.limits))
+        await self._actions.resume(info, caller, await inputs.read_resume(request, self._service.limits))
         return Response(status_code=202)
 
     async def _stop(self, request: Request) -> Response:
@@ -124,11 +124,11 @@ class Routes:
         info, caller = await self._named(request)
         _staff(caller)
         if request.method == "DELETE":
-            await self._desk.give_back(info, caller)
+            await self._actions.give_back(info, caller)
         elif info.owner == caller.id:
             raise RefusedError(409, "This thread is your own.")
         else:
-            await self._desk.take_over(info, caller)
+            await self._actions.take_over(info, caller)
         return Response(status_code=202)
 
     async def _run(self, request: Request) -> Response:
@@ -136,17 +136,17 @@ class Routes:
         caller = await self._gate.caller(request)
         given = await inputs.read_input(request, service.limits)
         info = await service.reach(given.thread_id, caller)
-        people = service.people.for_owner(caller)
+        roles = service.roles.for_owner(caller)
 
         def answering(earlier: ChatResult | None) -> Submission:
             if given.resume:
-                return inputs.resumed(given.resume, earlier, caller, people, service.limits)
+                return inputs.resumed(given.resume, earlier, caller, roles, service.limits)
             said = inputs.newest_message(given, earlier, service.limits)
             if said and info and info.owner != caller.id:
                 raise RefusedError(409, "This thread is someone else's. Write in it with POST /threads/ID/messages.")
-            return inputs.saying(said, earlier, service.pattern, people)
+            return inputs.saying(said, earlier, service.pattern, roles)
 
-        feed = Feed(given, caller, people, self._public_context)
+        feed = Feed(given, caller, roles, self._public_context)
         await service.start(given.thread_id, info, caller, answering, feed)
         return StreamingResponse(feed.read(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 

@@ -17,7 +17,7 @@ from groupchat.events import Event
 from groupchat.server import agui
 from groupchat.server.nested_chats import open_questions
 from groupchat.server.options import Caller
-from groupchat.server.roles import People
+from groupchat.server.roles import Roles
 from groupchat.state.chat import ChatState
 from groupchat.stores import ChatExistsError
 
@@ -72,12 +72,10 @@ class LiveRun:
 class Feed:
     """One run as AG-UI's events."""
 
-    def __init__(
-        self, given: ui.RunAgentInput, caller: Caller, people: People, public_context: Collection[str]
-    ) -> None:
+    def __init__(self, given: ui.RunAgentInput, caller: Caller, roles: Roles, public_context: Collection[str]) -> None:
         self._ids: dict[str, Any] = {"thread_id": given.thread_id, "run_id": given.run_id}
         self._caller = caller
-        self._people = people
+        self._roles = roles
         self._public_context = public_context
         self._translator = agui.Translator(caller, given.messages[-1].id if given.messages else None)
         self._unread: list[str] = []
@@ -108,11 +106,11 @@ class Feed:
         self._add(() if self._is_behind else self._translator.translate(event))
 
     def finish(self, result: ChatResult) -> None:
-        waiting = agui.interrupts(result, self._caller, self._people)
+        waiting = agui.interrupts(result, self._caller, self._roles)
         outcome = ui.RunFinishedInterruptOutcome(interrupts=waiting) if waiting else None
         finished = ui.RunFinishedEvent(**self._ids, outcome=outcome, result={"stopReason": result.stop_reason})
         state = ui.StateSnapshotEvent(snapshot=agui.visible_context(result, self._public_context))
-        questions = open_questions(self._caller, result.state, self._people)
+        questions = open_questions(self._caller, result.state, self._roles)
         asked = [event for one in questions for event in agui.whole_text(uuid4().hex, one.name, one.text)]
         self._add([*self._closing(result), *asked, state, finished])
 

@@ -19,7 +19,7 @@ from groupchat.patterns.pattern import Pattern
 from groupchat.server import inputs
 from groupchat.server.backends import InProcess, Job, OnWorkers, Tell
 from groupchat.server.options import Caller, RefusedError, ServerLimits
-from groupchat.server.roles import People, is_staff
+from groupchat.server.roles import Roles, is_staff
 from groupchat.server.runs import Feed, LiveRun
 from groupchat.server.unread import awaits_a_run
 from groupchat.state.commands import Command, Say
@@ -37,7 +37,7 @@ class UnderWay(Protocol):
 @dataclass(eq=False)
 class Service:
     pattern: Pattern
-    people: People
+    roles: Roles
     store: Store
     backend: InProcess | OnWorkers
     limits: ServerLimits

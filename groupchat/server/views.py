@@ -18,7 +18,7 @@ from groupchat.analysis.explain import explain
 from groupchat.api.result import ChatResult
 from groupchat.messages.message import text_of
 from groupchat.server import agui
-from groupchat.server.nested_chats import Aside, asides_for
+from groupchat.server.nested_chats import NestedMessage, asides_for
 from groupchat.server.options import Caller
 from groupchat.server.service import Service
 from groupchat.server.unread import awaits_a_run, holder_of, holder_who_owes_answer
@@ -27,7 +27,7 @@ from groupchat.state.records import Approval
 from groupchat.stores import ChatInfo, UnknownChatError, executors, inbox
 from groupchat.stores.base import AWAITING_STAFF, INTERRUPTED, RUNNING
 from groupchat.stores.journal import awaited_in
-from groupchat.stores.live import Writing, read_writing
+from groupchat.stores.live import PartialReply, read_writing
 
 View: TypeAlias = dict[str, Any]
 THREADS_PER_PAGE = 100
@@ -56,10 +56,10 @@ class _Version(NamedTuple):
 
 
 @struct
-class _Glance:
+class _Snapshot:
     """All that can be known of a thread without reading its journal."""
 
-    writing: Writing | None
+    writing: PartialReply | None
     posts: inbox.Posts
     info: ChatInfo
 
@@ -80,19 +80,19 @@ class Views:
         give_up = time.monotonic() + _LONGEST_WAIT
         while True:
             bell = self._service.bell(thread_id)
-            glance = await self._glance(thread_id)
-            if glance.info.owner != caller.id and not caller.may_review:  # its id has been used again
+            snapshot = await self._snapshot(thread_id)
+            if snapshot.info.owner != caller.id and not caller.may_review:  # its id has been used again
                 raise UnknownChatError(thread_id)
-            now = glance.version
+            now = snapshot.version
             if had.identity != now.identity:
-                return await self._whole(glance, caller, 0)
+                return await self._whole(snapshot, caller, 0)
             if not may_wait or had.chat != now.chat or 0 < had.deadline <= time.time():
-                return await self._whole(glance, caller, had.length)
+                return await self._whole(snapshot, caller, had.length)
             if had.writing != now.writing or time.monotonic() >= give_up or self._service.is_draining:
-                return {"version": str(had._replace(writing=now.writing)), "writing": _writing(glance)}
+                return {"version": str(had._replace(writing=now.writing)), "writing": _writing(snapshot)}
             with suppress(TimeoutError):
                 async with asyncio.timeout(
-                    _LOOK_WHILE_BUSY if self._service.is_busy(glance.info) else _LOOK_WHILE_IDLE
+                    _LOOK_WHILE_BUSY if self._service.is_busy(snapshot.info) else _LOOK_WHILE_IDLE
                 ):
                     await bell.wait()
 
@@ -118,7 +118,7 @@ class Views:
         store = self._service.store
         statuses = ["awaiting_approval", AWAITING_STAFF]
         page: list[ChatInfo] = []
-        if names := self._service.people.staff_agents:
+        if names := self._service.roles.staff_agents:
             ids = store._coordination.awaiting(names, THREADS_PER_PAGE, after)
             statuses += ["awaiting_input"] if ids is None else []
             for chat_id in ids or ():
@@ -134,66 +134,66 @@ class Views:
         result = await service.read(info) if info.owner is not None else None
         if result is None:
             return []
-        if info.status == "awaiting_input" and not service.people.staff_turn(result.state):
+        if info.status == "awaiting_input" and not service.roles.staff_turn(result.state):
             note = service.store._coordination.note_awaited  # so that an idle thread of an earlier release is read once
             await executors.writing(note, info.id, info.updated, awaited_in(result.state))
         thread = {"threadId": info.id, "title": info.title, "owner": info.owner, "cursor": info.cursor}
         thread["since"] = info.updated.isoformat()
-        items = [_plain(one) for one in agui.interrupts(result, caller, service.people) if one.reason == "tool_call"]
-        turn = service.people.staff_turn(result.state)
+        items = [_plain(one) for one in agui.interrupts(result, caller, service.roles) if one.reason == "tool_call"]
+        turn = service.roles.staff_turn(result.state)
         if who := turn.agent if turn else holder_who_owes_answer(result.state, posts):
             asked = turn or result.pending[0]
             items.append({"id": asked.id, "reason": "input_required", "message": f"{who} is to answer."})
         return [thread | item for item in items]
 
-    async def _glance(self, thread_id: str) -> _Glance:
+    async def _snapshot(self, thread_id: str) -> _Snapshot:
         """What moves into the journal is read before it, so that nothing is missed on its way."""
         store = self._service.store
         live = self._service.backend.live(thread_id)
         own = live.writing if live else None
 
-        def read() -> _Glance:
+        def read() -> _Snapshot:
             writing = own if live else read_writing(store, thread_id)
-            return _Glance(writing, inbox.read_posts(store, thread_id), store.info(thread_id))
+            return _Snapshot(writing, inbox.read_posts(store, thread_id), store.info(thread_id))
 
         return await executors.reading(read)
 
-    async def _whole(self, glance: _Glance, caller: Caller, since: int) -> View:
+    async def _whole(self, snapshot: _Snapshot, caller: Caller, since: int) -> View:
         """The log only grows, so the messages before `since` are left out."""
-        info = glance.info
+        info = snapshot.info
         view: View = {"status": info.status, "title": info.title, "isOwn": info.owner == caller.id, "owner": info.owner}
-        view |= {"since": since, "messages": [], "interrupts": [], "state": {}, "writing": _writing(glance)}
-        version = glance.version
+        view |= {"since": since, "messages": [], "interrupts": [], "state": {}, "writing": _writing(snapshot)}
+        version = snapshot.version
         if result := await self._service.read(info):
-            view |= await asyncio.to_thread(self._contents, result, glance, caller, since)
+            view |= await asyncio.to_thread(self._contents, result, snapshot, caller, since)
             ends = [one.expires.timestamp() for one in result.pending if one.expires and not one.has_expired]
             version = version._replace(length=view["length"], deadline=int(min(ends)) + 1 if ends else 0)
-        elif posts := [one for one in glance.posts.values() if isinstance(one, Say)]:  # its first run has not begun
-            view["unread"] = [self._unread(one, {self._service.people.customer}) for one in posts]
+        elif posts := [one for one in snapshot.posts.values() if isinstance(one, Say)]:  # its first run has not begun
+            view["unread"] = [self._unread(one, {self._service.roles.customer}) for one in posts]
             view["isDue"] = not self._service.is_busy(info)
         return view | {"version": str(version)}
 
-    def _contents(self, result: ChatResult, glance: _Glance, caller: Caller, since: int) -> View:
+    def _contents(self, result: ChatResult, snapshot: _Snapshot, caller: Caller, since: int) -> View:
         state = result.state
-        people = self._service.people
-        if glance.info.owner == caller.id:
-            people = people.for_owner(caller)
-        turn = people.staff_turn(state)
-        customer = {people.customer, state.conversation.messages[0].name, glance.info.owner}
-        is_due = awaits_a_run(state, glance.posts) or any(question.has_expired for question in state.pending)
+        roles = self._service.roles
+        if snapshot.info.owner == caller.id:
+            roles = roles.for_owner(caller)
+        turn = roles.staff_turn(state)
+        customer = {roles.customer, state.conversation.messages[0].name, snapshot.info.owner}
+        is_due = awaits_a_run(state, snapshot.posts) or any(question.has_expired for question in state.pending)
         view = {
             "agent": state.conversation.cursor.last_agent,
             "length": len(state.conversation.messages),
             "messages": self._messages(result, caller, since, customer),
             "unread": [
-                self._unread(one, customer) for one in inbox.commands_for(state, glance.posts) if isinstance(one, Say)
+                self._unread(one, customer) for one in inbox.commands_for(state, snapshot.posts) if isinstance(one, Say)
             ],
-            "asides": list(map(_aside, asides_for(caller, state, people))),
-            "interrupts": list(map(_plain, agui.interrupts(result, caller, people))),
+            "asides": list(map(_aside, asides_for(caller, state, roles))),
+            "interrupts": list(map(_plain, agui.interrupts(result, caller, roles))),
             "approvals": _approvals(result, caller),
-            "holder": holder_of(state, glance.posts),
+            "holder": holder_of(state, snapshot.posts),
             "staffTurn": turn and turn.agent,
-            "isDue": glance.info.status == INTERRUPTED or (is_due and glance.info.status != RUNNING),
+            "isDue": snapshot.info.status == INTERRUPTED or (is_due and snapshot.info.status != RUNNING),
             "isSilent": _is_silent(result),
             "state": agui.visible_context(result, self._public_context),
         }
@@ -222,7 +222,7 @@ class Views:
         return found
 
     def _unread(self, said: Say, customer: set[str | None]) -> View:
-        name = said.speaker or self._service.people.customer
+        name = said.speaker or self._service.roles.customer
         shown = {"role": "user", "name": name, "content": text_of(said.content), "messageId": said.message_id}
         return shown | {"fromStaff": name not in customer}
 
@@ -237,7 +237,7 @@ def _is_silent(result: ChatResult) -> bool:
     return last.role == "assistant" and not (last.text.strip() or last.tool_calls or last.attachments)
 
 
-def _aside(aside: Aside) -> View:
+def _aside(aside: NestedMessage) -> View:
     message = aside.message
     view = {"nestedAt": aside.at, "role": "assistant", "name": message.name, "content": message.text}
     if aside.is_answer:
@@ -264,8 +264,8 @@ def _approval(approval: Approval, caller: Caller) -> View:
     return view | {"tool": approval.tool, "reason": approval.reason, "by": approval.by if is_named else None}
 
 
-def _writing(glance: _Glance) -> View | None:
-    return asdict(glance.writing) if glance.writing else None
+def _writing(snapshot: _Snapshot) -> View | None:
+    return asdict(snapshot.writing) if snapshot.writing else None
 
 
 def _plain(value: Any) -> View:

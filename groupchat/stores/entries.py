@@ -67,19 +67,19 @@ class ChangeTracker:
         self._room = MAX_ENTRY_BYTES  # for the variables of the entry at hand
         self.refused: dict[tuple[Path, str], UnstorableError] = {}
 
-    def catch_up(self, state: ChatState, fold: Fold) -> None:
+    def catch_up(self, state: ChatState, builder: StateBuilder) -> None:
         """Take a state that has just been read from its entries as written."""
         for path, conversation in state.conversation.walk():
-            stored = fold.conversations[path]
+            stored = builder.conversations[path]
             self._written[path] = _Written(
                 lengths={name: len(getattr(conversation, name)) for name in GROWING},
                 cursor=stored["cursor"],
-                variables=fold.variables[path].as_data(),
+                variables=builder.variables[path].as_data(),
                 seen=dict(conversation.context or {}),
             )
             self._openings.add(path, conversation)
             # A state has one version, so the run that raises it must bring every cursor up to it.
-            if fold.version < FORMAT_VERSION:
+            if builder.version < FORMAT_VERSION:
                 self._outdated[path] = conversation
 
     def changes(self, changed: Mapping[Path, Conversation]) -> list[Data]:
@@ -221,7 +221,7 @@ class StoredVariables(Mapping[str, str]):
         self._are_texts = True
 
 
-class Fold:
+class StateBuilder:
     """A state, built up from its entries. `version` is the format of the latest run, and so of every cursor."""
 
     def __init__(self, chat_id: str) -> None:
@@ -234,7 +234,7 @@ class Fold:
         self._openings: dict[Path, list[Data]] = {}  # the messages that each inner conversation began with, as data
         self._repeats: dict[Path, tuple[Path, int]] = {}  # whose first messages it has, until those are records
 
-    def copy(self) -> Fold:
+    def copy(self) -> StateBuilder:
         twin = copy(self)
         twin._state = dict(self._state)
         twin._validated = dict(self._validated)
@@ -350,10 +350,10 @@ class Fold:
 
 
 def state_from(chat_id: str, entries: list[JournalEntry]) -> ChatState:
-    fold = Fold(chat_id)
+    builder = StateBuilder(chat_id)
     for entry in entries:
-        fold.add(entry)
-    return fold.state()
+        builder.add(entry)
+    return builder.state()
 
 
 def status_of(state: ChatState) -> str:

@@ -14,7 +14,7 @@ from groupchat.state.chat import ChatState
 from groupchat.state.commands import MAX_UNREAD, Command, Say
 from groupchat.stores import executors
 from groupchat.stores.base import Store
-from groupchat.stores.entries import Fold, adapter, as_json, plain
+from groupchat.stores.entries import StateBuilder, adapter, as_json, plain
 
 MAX_POST_BYTES = 48 * 2**20  # for all that waits, which must fit into one step
 Posts: TypeAlias = dict[str, Command]  # by key, oldest first
@@ -33,10 +33,10 @@ def read_head(store: Store, chat_id: str) -> Head:
         return Head()
     if head := store.entries(chat_id, after=steps - 1, limit=1)[0].data.get("head"):
         return Head(*head)
-    fold = Fold(chat_id)  # before format 3, the whole journal has to be read
+    builder = StateBuilder(chat_id)  # before format 3, the whole journal has to be read
     for entry in store.entries(chat_id):
-        fold.add(entry)
-    cursor = fold.cursor(())
+        builder.add(entry)
+    cursor = builder.cursor(())
     return Head(len(cursor.get("inbox", ())), cursor.get("redactions", ()))
 
 

@@ -19,7 +19,7 @@ from groupchat.stores.entries import ChangeTracker, Data, as_json, status_of
 from groupchat.stores.files import StoredFiles
 from groupchat.stores.filters import metadata_text
 from groupchat.stores.locations import StoreLike, find_store
-from groupchat.stores.reader import Tally, reopen_state
+from groupchat.stores.reader import UsageTotals, reopen_state
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ class StoredJournal:
         self._effects: list[Data] = []
         self._quoted: set[str] = set()
         self._files = StoredFiles()
-        self._tally = Tally()
+        self._tally = UsageTotals()
         self._is_first = True
         self._posts_to_remove: list[str] = []
         self.may_have_posts = False

@@ -20,7 +20,7 @@ MAX_SHARED_CHARACTERS = 200_000  # of one reply; the rest shows when it is whole
 
 
 @frozen_struct
-class Writing:
+class PartialReply:
     """The text so far of the message that would be number `at` in the main chat."""
 
     at: int
@@ -37,11 +37,11 @@ class LiveChat:
     agent: str = ""
     pieces: list[str] = field(default_factory=list)
     size: int = 0
-    shared: Writing | None = None
+    shared: PartialReply | None = None
 
     @property
-    def writing(self) -> Writing | None:
-        return Writing(self.at, self.agent, "".join(self.pieces)) if self.pieces else None
+    def writing(self) -> PartialReply | None:
+        return PartialReply(self.at, self.agent, "".join(self.pieces)) if self.pieces else None
 
     def __call__(self, event: events.Event) -> None:
         match event:
@@ -110,12 +110,12 @@ class LiveChats:
         await asyncio.shield(self._sharing)
 
 
-def read_writing(store: Store, chat_id: str) -> Writing | None:
+def read_writing(store: Store, chat_id: str) -> PartialReply | None:
     text = store._coordination.read_writing(chat_id)
-    return Writing(*json.loads(text)) if text else None
+    return PartialReply(*json.loads(text)) if text else None
 
 
-def _write(store: Store, changed: dict[str, Writing | None]) -> None:
+def _write(store: Store, changed: dict[str, PartialReply | None]) -> None:
     texts = {chat_id: as_json([one.at, one.agent, one.text]) if one else None for chat_id, one in changed.items()}
     with suppress(StoreError):
         store._coordination.share_writing(texts)

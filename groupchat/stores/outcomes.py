@@ -30,11 +30,11 @@ def question_of(effect: Effect) -> tuple[Data, dict[str, bytes]]:
         case Fetch():
             return {"kind": effect.kind, "name": effect.name, "purpose": effect.purpose}, {}
     assert isinstance(effect, CallModel)
-    basis = effect.basis
-    quoted = {"instructions": to_json(basis.instructions), "tools": tools_json(basis.tools) or b"[]"}
+    fingerprint = effect.fingerprint
+    quoted = {"instructions": to_json(fingerprint.instructions), "tools": tools_json(fingerprint.tools) or b"[]"}
     hashes = {part: digest(text) for part, text in quoted.items()}
     asked = {"kind": "model", "name": effect.request.agent, "purpose": effect.request.purpose}
-    asked["history"] = digest(to_json(basis.history))
+    asked["history"] = digest(to_json(fingerprint.history))
     return asked | hashes, {hashes[part]: text for part, text in quoted.items()}
 
 

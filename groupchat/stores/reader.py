@@ -13,7 +13,7 @@ from groupchat._util.structs import struct
 from groupchat.providers.prices import cost_of
 from groupchat.state.chat import ChatState, Path
 from groupchat.stores.base import JournalEntry, Store
-from groupchat.stores.entries import ChangeTracker, Fold
+from groupchat.stores.entries import ChangeTracker, StateBuilder
 from groupchat.stores.files import StoredFiles
 from groupchat.stores.sql import SqlStore
 
@@ -22,14 +22,14 @@ MAX_KEPT_CHARACTERS = 16 * 2**20  # of their journals
 
 
 @struct
-class Tally:
+class UsageTotals:
     """A chat's tokens, and its cost if the price of every call is known."""
 
     tokens: int = 0
     cost: float | None = 0.0
     counted: dict[Path, int] = field(default_factory=dict)
 
-    def up_to(self, state: ChatState) -> Tally:
+    def up_to(self, state: ChatState) -> UsageTotals:
         tally = replace(self, counted=dict(self.counted))
         for path, conversation in state.conversation.walk():
             first = max(self.counted.get(path, 0), conversation.cursor.inherited_calls)
@@ -49,7 +49,7 @@ class Reopened:
     tracker: ChangeTracker
     quoted: set[str]
     files: StoredFiles
-    tally: Tally
+    tally: UsageTotals
 
 
 class _Reader:
@@ -59,10 +59,10 @@ class _Reader:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self.fold = Fold(self._chat_id)
+        self.builder = StateBuilder(self._chat_id)
         self.size = 0
         self.quoted: set[str] = set()
-        self.tally = Tally()
+        self.tally = UsageTotals()
         self._last: JournalEntry | None = None
 
     @property
@@ -79,7 +79,7 @@ class _Reader:
             for entry in entries[1:] if self._last else entries:
                 if step is not None and entry.seq > step:
                     break
-                for record in self.fold.add(entry).get("effects", ()):
+                for record in self.builder.add(entry).get("effects", ()):
                     self.quoted.update(record.get("texts", ()))
                 self.size += len(entry.text)
                 self._last = entry
@@ -132,25 +132,25 @@ def forget_chat(store: Store, chat_id: str) -> None:
 
 def read_state(store: Store, chat_id: str) -> ChatState:
     with _caught_up(store, chat_id) as reader:
-        return reader.fold.state()
+        return reader.builder.state()
 
 
 def reopen_state(store: Store, chat_id: str) -> Reopened:
     with _caught_up(store, chat_id) as reader:
-        state = reader.fold.state()
+        state = reader.builder.state()
         tracker = ChangeTracker()
-        tracker.catch_up(state, reader.fold)
+        tracker.catch_up(state, reader.builder)
         reader.tally = reader.tally.up_to(state)
-        return Reopened(state, tracker, set(reader.quoted), reader.fold.files.copy(), reader.tally)
+        return Reopened(state, tracker, set(reader.quoted), reader.builder.files.copy(), reader.tally)
 
 
-def fold_up_to(store: Store, chat_id: str, step: int) -> tuple[Fold, int]:
+def builder_up_to(store: Store, chat_id: str, step: int) -> tuple[StateBuilder, int]:
     """A fold of the caller's own, and the steps that it has: at most `step`, and none unless they are at hand."""
     kept = _kept_of(store)
     if not (step and kept and kept.find(chat_id)):
-        return Fold(chat_id), 0
+        return StateBuilder(chat_id), 0
     with _caught_up(store, chat_id, step) as reader:
-        return (reader.fold.copy(), reader.steps) if reader.steps <= step else (Fold(chat_id), 0)
+        return (reader.builder.copy(), reader.steps) if reader.steps <= step else (StateBuilder(chat_id), 0)
 
 
 def _kept_of(store: Store) -> _Kept | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from groupchat.state.chat import ChatState, Path
 from groupchat.stores.base import JournalEntry
-from groupchat.stores.entries import Data, Fold
+from groupchat.stores.entries import Data, StateBuilder
 
 
 @dataclass
@@ -26,48 +26,48 @@ class Recording:
 
 
 def recordings_in(chat_id: str, entries: list[JournalEntry]) -> Iterator[Recording]:
-    fold = Fold(chat_id)
+    builder = StateBuilder(chat_id)
     texts: dict[str, Any] = {}
     recording = None
     for entry in entries:
         if recording and "run" in entry.data:
-            recording.end = fold.state()
+            recording.end = builder.state()
             yield recording
-        data = fold.add(entry)
+        data = builder.add(entry)
         if "run" in data:
-            start = fold.state()
-            recording = Recording(fold.version, start, start, entry.seq, texts)
+            start = builder.state()
+            recording = Recording(builder.version, start, start, entry.seq, texts)
         assert recording
-        _add(recording, fold, entry.seq, data)
+        _add(recording, builder, entry.seq, data)
     assert recording
-    recording.end = fold.state()
+    recording.end = builder.state()
     yield recording
 
 
-def _add(recording: Recording, fold: Fold, step: int, data: Data) -> None:
+def _add(recording: Recording, builder: StateBuilder, step: int, data: Data) -> None:
     recording.last_step = step
     for change in data["changes"]:
         path = tuple(change["path"])
         for name, added in change.get("add", {}).items():
-            total = len(fold.conversations[path][name])
+            total = len(builder.conversations[path][name])
             recording.steps.update({(path, name, index): step for index in range(total - len(added), total)})
     for record in data.get("effects", ()):
         path = tuple(record["path"])
         recording.texts.update(record.get("texts", {}))
         if "run" in data:  # a branch's call ended while posts were being taken, so the recording begins after it
             continue
-        side_effects = _side_effects(fold, data["changes"], path) if record["asked"]["kind"] == "tool" else {}
+        side_effects = _side_effects(builder, data["changes"], path) if record["asked"]["kind"] == "tool" else {}
         recording.effects[path].append({**record, **side_effects, "step": step})
 
 
-def _side_effects(fold: Fold, changes: list[Data], path: Path) -> Data:
+def _side_effects(builder: StateBuilder, changes: list[Data], path: Path) -> Data:
     """What a tool did besides answering. The entry that holds its outcome holds nothing of later user code."""
     outwards = (path[:length] for length in range(len(path), -1, -1))
-    owner = next(one for one in outwards if fold.conversations[one]["context"] is not None)
+    owner = next(one for one in outwards if builder.conversations[one]["context"] is not None)
     changed = next((change.get("context", ()) for change in changes if tuple(change["path"]) == owner), ())
-    agents = fold.cursor(path).get("agents", {})
+    agents = builder.cursor(path).get("agents", {})
     return {
         "owner": owner,
-        "context": {key: fold.variables[owner].get(key) for key in changed},
+        "context": {key: builder.variables[owner].get(key) for key in changed},
         "system_messages": {name: one["system_message"] for name, one in agents.items() if "system_message" in one},
     }

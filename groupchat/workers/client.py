@@ -28,9 +28,9 @@ from groupchat.messages.message import Message, Opening, read_opening, to_json
 from groupchat.state.records import ContextChange, Decision
 from groupchat.stores import Store, StoreLike, executors, open_store
 from groupchat.stores.base import NEW, QUEUED, RUNNING, UNFINISHED, ChatExistsError
-from groupchat.stores.entries import Data, Fold, adapter
-from groupchat.stores.live import Writing, read_writing
-from groupchat.stores.reader import fold_up_to
+from groupchat.stores.entries import Data, StateBuilder, adapter
+from groupchat.stores.live import PartialReply, read_writing
+from groupchat.stores.reader import builder_up_to
 
 DEFAULT_QUEUE = "groupchat"
 MAX_OPENING_BYTES = 2**20
@@ -192,7 +192,7 @@ class WorkerClient:
             chat_id: Which chat.
             after: Leave out what happened up to this step.
         """
-        fold, seen = await executors.reading(fold_up_to, self._store, chat_id, after)
+        builder, seen = await executors.reading(builder_up_to, self._store, chat_id, after)
         pieces = _Pieces(chat_id)
         for poll in count(1):
             is_orphan = not poll % _POLLS_PER_LOOK and await self._has_no_workflow(chat_id)
@@ -202,16 +202,16 @@ class WorkerClient:
             info = await executors.reading(self._store.info, chat_id)
             for entry in await executors.reading(self._store.entries, chat_id, after=seen) if info.steps > seen else ():
                 seen = entry.seq
-                changes = fold.add(entry)["changes"]
-                for event in _events(chat_id, fold, changes) if seen > after else ():
+                changes = builder.add(entry)["changes"]
+                for event in _events(chat_id, builder, changes) if seen > after else ():
                     for one in pieces.leading_to(event):
                         yield one
-            if info.status not in UNFINISHED and (state := fold.state()).stop_reason:
+            if info.status not in UNFINISHED and (state := builder.state()).stop_reason:
                 for question in state.pending:
                     yield events.InputRequested(chat_id, (), question.agent, question)
                 yield events.ChatEnded(chat_id, (), None, state.stop_reason, state.stop_detail)
                 return
-            if writing and info.status == RUNNING and seen and writing.at == len(fold.conversations[()]["messages"]):
+            if writing and info.status == RUNNING and seen and writing.at == len(builder.conversations[()]["messages"]):
                 for event in pieces.up_to(writing):
                     yield event
             if is_orphan and info.status != RUNNING:
@@ -301,11 +301,11 @@ class WorkerClient:
         return {**variables, **self._redactor.variables(variables)}
 
     async def _wake(self, chat_id: str, *start: Any) -> None:
-        from groupchat.workers.workflow import ChatWorkflow, Order
+        from groupchat.workers.workflow import ChatInput, ChatWorkflow
 
         await self._client.start_workflow(
             ChatWorkflow.run,
-            Order(chat_id, *start),
+            ChatInput(chat_id, *start),
             id=self._handle(chat_id).id,
             task_queue=self._queue,
             task_timeout=timedelta(seconds=4),
@@ -353,7 +353,7 @@ class _Pieces:
         self._chat_id = chat_id
         self._told = ""
 
-    def up_to(self, writing: Writing) -> Iterator[events.Event]:
+    def up_to(self, writing: PartialReply) -> Iterator[events.Event]:
         if not writing.text.startswith(self._told):
             self._told = ""
             yield events.ModelRetried(self._chat_id, (), writing.agent, "the reply has begun again", 0.0, "")
@@ -365,7 +365,7 @@ class _Pieces:
         """The event, after the last piece of the reply that it completes."""
         if self._told and isinstance(event, events.MessageAdded) and not event.path:
             is_reply = event.message.role == "assistant"
-            yield from self.up_to(Writing(event.index, event.agent or "", event.message.text if is_reply else ""))
+            yield from self.up_to(PartialReply(event.index, event.agent or "", event.message.text if is_reply else ""))
             self._told = ""
         yield event
 
@@ -375,12 +375,12 @@ def _class_name(context: ContextLike | None) -> str | None:
     return classes.name_of(context_class) if context_class else None
 
 
-def _events(chat_id: str, fold: Fold, changes: list[Data]) -> Iterator[events.Event]:
+def _events(chat_id: str, builder: StateBuilder, changes: list[Data]) -> Iterator[events.Event]:
     """In the order in which they happened: a decision comes before the message whose index it holds."""
     for change in changes:
         path = tuple(change["path"])
         added = change.get("add", {})
-        first = len(fold.conversations[path]["messages"]) - len(added.get("messages", ()))
+        first = len(builder.conversations[path]["messages"]) - len(added.get("messages", ()))
         found: list[tuple[int, events.Event]] = []
         for decision in map(adapter(Decision).validate_python, added.get("decisions", ())):
             found.append((decision.at, events.Routed(chat_id, path, decision.after, decision)))

@@ -28,7 +28,7 @@ from groupchat.stores.base import RUNNING, UNFINISHED
 from groupchat.stores.live import LiveChats
 from groupchat.stores.reader import keep_chats_of, read_state
 from groupchat.workers.client import WorkerClient
-from groupchat.workers.workflow import ACTIVITY, HEARTBEAT_SECONDS, ChatWorkflow, Order
+from groupchat.workers.workflow import ACTIVITY, HEARTBEAT_SECONDS, ChatInput, ChatWorkflow
 
 DepsFor = Callable[[str | None], Any]  # from a chat's owner
 _SHARING_SECONDS = 0.1
@@ -97,10 +97,10 @@ def _activity(runner: _Runner) -> Callable[..., Any]:
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
     @activity.defn(name=ACTIVITY)
-    async def advance(order: Order) -> str:
+    async def advance(chat_input: ChatInput) -> str:
         settings = RunSettings()
         beating = asyncio.create_task(heartbeat())
-        running = asyncio.create_task(runner.advance(order, settings, activity.info().attempt > 1))
+        running = asyncio.create_task(runner.advance(chat_input, settings, activity.info().attempt > 1))
         try:
             try:
                 return await asyncio.shield(running)
@@ -119,7 +119,7 @@ def _activity(runner: _Runner) -> Callable[..., Any]:
             await asyncio.gather(running, return_exceptions=True)
             raise
         except Exception as error:
-            _log.exception("The chat %r failed.", order.chat_id)
+            _log.exception("The chat %r failed.", chat_input.chat_id)
             # Model calls have had their retries. Only trouble with the store is worth another attempt.
             may_pass = isinstance(error, StoreError) and not isinstance(error, UnstorableError | UnknownChatError)
             detail = str(error) if isinstance(error, GroupChatError) else type(error).__name__
@@ -138,28 +138,28 @@ class _Runner:
     deps_for: DepsFor | None
     live: LiveChats
 
-    async def advance(self, order: Order, settings: RunSettings, is_retry: bool) -> str:
+    async def advance(self, chat_input: ChatInput, settings: RunSettings, is_retry: bool) -> str:
         """It goes by the store alone, so it can be repeated after a failure at any point."""
-        is_frozen = is_retry and await self._wait_for_live_run(order.chat_id, settings.stopper)
-        info = await executors.reading(self.store.info, order.chat_id)
+        is_frozen = is_retry and await self._wait_for_live_run(chat_input.chat_id, settings.stopper)
+        info = await executors.reading(self.store.info, chat_input.chat_id)
         if info.status not in UNFINISHED:
             return info.status
-        options: Any = {**self.options, "store": self.store, "chat_id": order.chat_id}
+        options: Any = {**self.options, "store": self.store, "chat_id": chat_input.chat_id}
         options |= {"human": "pause", "silent": True, "stream": True}
         if self.deps_for:
             options["deps"] = await threads.call(self.deps_for, (info.owner,))
-        state = await executors.reading(read_state, self.store, order.chat_id) if info.steps else None
+        state = await executors.reading(read_state, self.store, chat_input.chat_id) if info.steps else None
         length = len(state.conversation.messages) if state else 0
-        async with self.live.watching(order.chat_id, length, settings.stopper) as live:
+        async with self.live.watching(chat_input.chat_id, length, settings.stopper) as live:
             options["on_event"] = live
             if state:
                 cursor = state.conversation.cursor
                 options |= {"max_rounds": max(cursor.max_rounds - cursor.rounds, 1), "take_over": is_frozen}
                 result, _, _ = await launch.resume(self.pattern, None, options, settings)
             else:
-                options |= {"owner": info.owner, "context_variables": _first_context(self.pattern, order)}
+                options |= {"owner": info.owner, "context_variables": _first_context(self.pattern, chat_input)}
                 result, _, _ = await launch.start(
-                    self.pattern, order.opening or (), order.max_rounds, options, settings
+                    self.pattern, chat_input.opening or (), chat_input.max_rounds, options, settings
                 )
         return str(result.stop_reason)
 
@@ -183,11 +183,11 @@ class _Runner:
         return False
 
 
-def _first_context(pattern: Pattern, order: Order) -> ContextLike:
-    given = decode_context(order.context, pattern.context_variables)
-    if order.context_class and not pattern._context_class:
+def _first_context(pattern: Pattern, chat_input: ChatInput) -> ContextLike:
+    given = decode_context(chat_input.context, pattern.context_variables)
+    if chat_input.context_class and not pattern._context_class:
         try:
-            typed: ContextLike = instance_of(class_named(order.context_class), given)
+            typed: ContextLike = instance_of(class_named(chat_input.context_class), given)
         except (StoreError, ValueError) as error:  # which another attempt would not mend
             raise DefinitionError(f"The worker cannot build the context that it was sent: {error}") from None
         return typed

@@ -20,7 +20,7 @@ _RETRIES = RetryPolicy(timedelta(seconds=0.5), maximum_interval=timedelta(second
 
 
 @dataclass
-class Order:
+class ChatInput:
     """Without `opening`, the chat is in the store already."""
 
     chat_id: str
@@ -42,22 +42,22 @@ class ChatWorkflow:
         self._is_woken = True
 
     @workflow.run
-    async def run(self, order: Order) -> str:
+    async def run(self, chat_input: ChatInput) -> str:
         runs = 0
         while True:
             self._is_woken = False
             runs = runs + 1
             status: str = await workflow.execute_activity(
                 ACTIVITY,
-                order,
+                chat_input,
                 start_to_close_timeout=timedelta(days=7),
                 heartbeat_timeout=_PRESUMED_DEAD,
                 retry_policy=_RETRIES,
                 cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
             )
-            order = replace(order, opening=None, context={})
+            chat_input = replace(chat_input, opening=None, context={})
             if not (self._is_woken or status.startswith("awaiting")):
                 return status
             await workflow.wait_condition(lambda: self._is_woken)
             if runs == RUNS_PER_HISTORY:
-                workflow.continue_as_new(order)
+                workflow.continue_as_new(chat_input)

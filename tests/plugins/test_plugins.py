@@ -12,7 +12,7 @@ from groupchat import (
     resume_group_chat,
 )
 from groupchat.testing import ScriptedModel
-from tests.plugins.revising_speaker import RevisingAgent
+from tests.plugins.revising_source import RevisingAgent
 from tests.plugins.rota_target import OnDutyTarget
 from tests.plugins.topic_history import SinceNewTopic
 from tests.support.chats import agents, chat, group, said, speakers

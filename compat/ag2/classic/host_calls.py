@@ -32,7 +32,7 @@ async def ask_model(agent: Any, messages: Messages, sender: Any, config: LLMConf
 async def complete(name: str, config: LLMConfig, messages: Messages) -> tuple[Message, ChatResult]:
     """Call a model on behalf of no agent. Return its reply, and the result of the chat that made the call."""
     agent = ConversableAgent(name, "", llm_config=config, human_input_mode="NEVER")
-    agent._mends_replies = False
+    agent._repairs_replies = False
     return await run_in_new_chat(agent, lambda: _call_model(agent, as_seen_by(agent, messages, None), None), False)
 
 

@@ -147,7 +147,7 @@ class ReplyMixin(MessageMixin):
         self.register_reply(trigger, reply.a_run if use_async else reply.run, position, *config)
 
     @property
-    def _repliers(self) -> list[Any]:
+    def _reply_functions(self) -> list[Any]:
         """Return the program's reply functions in the form that a native chat takes."""
         found = []
         for entry in self._reply_func_list:
@@ -159,11 +159,11 @@ class ReplyMixin(MessageMixin):
                 function = entry.setdefault("target", None) or NestedChatTarget({"chat_queue": nested.chat_queue})
                 entry["target"] = function
             if not replies.is_standard(function):
-                found.append(hooks.Replier(entry["trigger"], function, entry["config"]))
+                found.append(hooks.ReplyRegistration(entry["trigger"], function, entry["config"]))
         return found
 
-    @_repliers.setter
-    def _repliers(self, repliers: list[Any]) -> None:
+    @_reply_functions.setter
+    def _reply_functions(self, repliers: list[Any]) -> None:
         self._reply_func_list = [make_reply_entry(one.trigger, one.reply, one.config) for one in repliers]
 
     def reset(self) -> None:
@@ -219,5 +219,5 @@ class ReplyMixin(MessageMixin):
         ask = partial(self.get_human_input, iostream=iostream) if iostream else self.get_human_input
         return await asyncio.to_thread(ask, prompt)
 
-    def _speakers(self, standard: list[Any]) -> list[Any]:
+    def _reply_sources(self, standard: list[Any]) -> list[Any]:
         return native_chats.reply_sources_of(self, standard)

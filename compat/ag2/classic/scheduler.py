@@ -55,7 +55,7 @@ from groupchat.api.host import (
     running_host,
     stop_as,
 )
-from groupchat.callbacks.active_chat import chat_of, latest_seats
+from groupchat.callbacks.active_chat import chat_of, last_chats
 
 running_scheduler: ContextVar[ClassicScheduler | None] = ContextVar("running_scheduler", default=None)
 T = TypeVar("T")
@@ -147,7 +147,7 @@ async def run_classic_chat(
             )
     finally:
         running_scheduler.reset(token)
-        for agent in () if settings and settings.is_rehearsal else scheduler.members:
+        for agent in () if settings and settings.skips_last_chat else scheduler.members:
             note_classic_use(agent)
 
 
@@ -178,7 +178,9 @@ async def run_in_new_chat(agent: Any, job: Callable[[], Awaitable[T]], is_async:
     if outer:
         scheduler.callers = outer.callers
         scheduler.refusals = outer.refusals
-    result, _, _ = await run_classic_chat(scheduler, {"silent": True}, {"content": ""}, RunSettings(is_rehearsal=True))
+    result, _, _ = await run_classic_chat(
+        scheduler, {"silent": True}, {"content": ""}, RunSettings(skips_last_chat=True)
+    )
     if not single_job.outcomes:
         raise stop_as(result)
     return single_job.outcomes[0], result
@@ -203,11 +205,11 @@ def shows_native_chat(agent: Any) -> bool:
     """Tell whether `chat_messages` should show a native chat: the running one, or the agent's latest."""
     if chat_of(agent):
         return is_in_native_chat(agent)
-    is_native_latest = latest_seats.get(agent) not in (None, agent._histories.last_chat)
+    is_native_latest = last_chats.get(agent) not in (None, agent._histories.last_chat)
     return is_native_latest and chat_local.get() is None
 
 
 def note_classic_use(agent: Any) -> None:
     """Record that the agent's classic histories are now newer than its latest native chat."""
     if hasattr(agent, "_histories"):
-        agent._histories.last_chat = latest_seats.get(agent)
+        agent._histories.last_chat = last_chats.get(agent)

@@ -10,7 +10,7 @@ from groupchat.context.copies import private_copy
 from groupchat.context.variables import ContextVariables, snapshot
 from groupchat.engine.effects import RunChats, Step
 from groupchat.engine.frame import Frame
-from groupchat.engine.group_plan import Room
+from groupchat.engine.group_plan import GroupPlan
 from groupchat.errors import ResumeError, RoutingError
 from groupchat.messages.message import Message
 from groupchat.state.chat import Conversation
@@ -67,7 +67,7 @@ def start(
 def join(
     frame: Frame,
     first: int,
-    rooms: Sequence[Room],
+    groups: Sequence[GroupPlan],
     *,
     silent: bool = False,
     is_delegated: bool = False,
@@ -78,10 +78,10 @@ def join(
 ) -> Step[list[Ended]]:
     """Run the children from the position `first` on, one for each room, all at once."""
     frames = []
-    for position, room in enumerate(rooms, first):
+    for position, group in enumerate(groups, first):
         conversation = frame.conversation.children[position]
-        context = _context_of(frame, conversation, is_alone=len(rooms) == 1 and timeout is None)
-        child = Frame(frame.run, room, conversation, context, frame, (*frame.path, position))
+        context = _context_of(frame, conversation, is_alone=len(groups) == 1 and timeout is None)
+        child = Frame(frame.run, group, conversation, context, frame, (*frame.path, position))
         child.silent |= silent
         child.is_delegated = is_delegated
         child.overlaps |= overlaps or timeout is not None
@@ -90,15 +90,15 @@ def join(
     return [Ended(child, error) for child, error in zip(frames, errors, strict=True)]
 
 
-def in_stored_order(frame: Frame, first: int, rooms: Mapping[str, Room]) -> list[Room]:
+def in_stored_order(frame: Frame, first: int, groups: Mapping[str, GroupPlan]) -> list[GroupPlan]:
     """The room of each child from `first` on, by its label. The program may have changed since they began."""
     labels = [child.label for child in frame.conversation.children[first:]]
-    if gone := [label for label in labels if label not in rooms]:
+    if gone := [label for label in labels if label not in groups]:
         raise ResumeError(
             f"This chat has a branch called {gone[0]!r}, and the pattern has none. Put it back, or if its agent "
             f"has been renamed, give that former_names=[{gone[0]!r}]."
         )
-    return [rooms[label] for label in labels]
+    return [groups[label] for label in labels]
 
 
 def _context_of(parent: Frame, child: Conversation, is_alone: bool) -> ContextVariables:

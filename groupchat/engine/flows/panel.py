@@ -14,10 +14,10 @@ from groupchat.callbacks.active_chat import Agent
 from groupchat.engine.concurrency import children
 from groupchat.engine.effects import RunCode, Step
 from groupchat.engine.frame import Frame
-from groupchat.engine.group_plan import Room
-from groupchat.engine.history.shared_view import onlookers_log
-from groupchat.engine.history.summaries import Recap
-from groupchat.engine.interfaces import Flow, Rooms
+from groupchat.engine.group_plan import GroupPlan
+from groupchat.engine.history.shared_view import shared_log
+from groupchat.engine.history.summaries import Summarizer
+from groupchat.engine.interfaces import Flow, Planner
 from groupchat.errors import DefinitionError, ModelError
 from groupchat.messages.message import Message
 from groupchat.patterns.consensus import ConsensusPattern
@@ -44,10 +44,10 @@ class PanelFlow(Flow):
     follows_handoffs = False
     names_speakers = False
 
-    def check(self, plan: Rooms, room: Room) -> None:
-        for agent in room.agents:
-            plan.solo_room(agent)
-        if cast(ConsensusPattern, room.pattern).aggregation == "consensus" and not room.config_for():
+    def check(self, plan: Planner, group: GroupPlan) -> None:
+        for agent in group.agents:
+            plan.solo_group(agent)
+        if cast(ConsensusPattern, group.pattern).aggregation == "consensus" and not group.config_for():
             raise DefinitionError("aggregation='consensus' needs a model. Give the pattern an llm_config.")
 
     def open(self, frame: Frame, first: Route | None) -> Step[None]:
@@ -71,8 +71,8 @@ class PanelFlow(Flow):
             return _listed(last.views)
         return (yield from _synthesis(frame, last))
 
-    def partner_of(self, room: Room, agent: Agent) -> AgentBase:
-        pattern = room.pattern
+    def partner_of(self, group: GroupPlan, agent: Agent) -> AgentBase:
+        pattern = group.pattern
         return pattern.initial_agent if agent is pattern.manager else pattern.manager
 
     def author_of_summary(self, child: Frame) -> str:
@@ -83,13 +83,13 @@ def play_round(frame: Frame, phase: Panel) -> Step[None]:
     pattern = _pattern(frame)
     last = _last_round(frame)
     number = last.number + 1 if last else 0
-    rooms = [frame.run.plan.solo_room(agent) for agent in pattern.agents]
+    groups = [frame.run.plan.solo_group(agent) for agent in pattern.agents]
     if phase.first_child is None:
-        phase.first_child = _start_members(frame, rooms, last, number)
+        phase.first_child = _start_members(frame, groups, last, number)
     frame.emit(events.TurnStarted, number)
     # Silent, since the console shows each view once the round is over.
     members = yield from children.join(
-        frame, phase.first_child, rooms, silent=True, limit=pattern.max_concurrency, tolerate=(ModelError,)
+        frame, phase.first_child, groups, silent=True, limit=pattern.max_concurrency, tolerate=(ModelError,)
     )
     if frame.must_yield and not all(ended.is_finished for ended in members):
         frame.stop("terminated", "a person stepped in")
@@ -109,28 +109,28 @@ def play_round(frame: Frame, phase: Panel) -> Step[None]:
     _end_round(frame, number, {**(last.views if last else {}), **fresh}, failed)
 
 
-def _start_members(frame: Frame, rooms: list[Room], last: PanelRound | None, number: int) -> int:
+def _start_members(frame: Frame, groups: list[GroupPlan], last: PanelRound | None, number: int) -> int:
     pattern = _pattern(frame)
     first = len(frame.conversation.children)
     tasks = _tasks(frame)
-    neighbours = pattern._neighbours(frame.run.state.seed, number) if last else [[] for _ in rooms]
-    for agent, room, heard in zip(pattern.agents, rooms, neighbours, strict=True):
-        opening = _history_of(frame, agent, room, tasks)
+    neighbours = pattern._neighbours(frame.run.state.seed, number) if last else [[] for _ in groups]
+    for agent, group, heard in zip(pattern.agents, groups, neighbours, strict=True):
+        opening = _history_of(frame, agent, group, tasks)
         if note := _note(pattern, last, heard):
-            opening.append(Message("user", note, room.opener))
-        assert isinstance(room.pattern, DialoguePattern)
-        children.start(frame, agent.name, opening, room.pattern.max_rounds)
+            opening.append(Message("user", note, group.opener))
+        assert isinstance(group.pattern, DialoguePattern)
+        children.start(frame, agent.name, opening, group.pattern.max_rounds)
     return first
 
 
-def _history_of(frame: Frame, agent: AgentBase, room: Room, tasks: list[_Task]) -> list[Message]:
+def _history_of(frame: Frame, agent: AgentBase, group: GroupPlan, tasks: list[_Task]) -> list[Message]:
     """Each task with this member's view on it. What its guardrail stopped in an earlier task stays out."""
     screened = frame.log_of(agent)
     history = []
     for task in tasks:
         for index in task.span:
             message = frame.log[index] if task is tasks[-1] else screened[index]
-            history.append(replace(message, name=room.opener) if message.name == frame.room.opener else message)
+            history.append(replace(message, name=group.opener) if message.name == frame.group.opener else message)
         if agent.name in task.views:
             history.append(Message("assistant", task.views[agent.name], agent.name))
     return history
@@ -172,13 +172,13 @@ def _end_round(frame: Frame, number: int, views: dict[str, str], failed: dict[st
 
 
 def _synthesis(frame: Frame, last: PanelRound) -> Step[str]:
-    manager = frame.room.pattern.manager
-    answering = [agent for agent in frame.room.agents if agent.name not in last.failed]
-    config = frame.room.config_for(manager, *answering)
+    manager = frame.group.pattern.manager
+    answering = [agent for agent in frame.group.agents if agent.name not in last.failed]
+    config = frame.group.config_for(manager, *answering)
     assert config
-    task = "\n\n".join(message.text for message in onlookers_log(frame) if message.role == "user")
+    task = "\n\n".join(message.text for message in shared_log(frame) if message.role == "user")
     text = f"The task:\n{task}\n\nThe final views:\n{_listed(last.views)}"
-    return (yield from Recap(frame, manager.name, config).of(text, _SYNTHESIS))
+    return (yield from Summarizer(frame, manager.name, config).of(text, _SYNTHESIS))
 
 
 def _tasks(frame: Frame) -> list[_Task]:
@@ -203,7 +203,7 @@ def _last_round(frame: Frame) -> PanelRound | None:
 
 
 def _pattern(frame: Frame) -> ConsensusPattern:
-    return cast(ConsensusPattern, frame.room.pattern)
+    return cast(ConsensusPattern, frame.group.pattern)
 
 
 def _listed(views: dict[str, str]) -> str:

@@ -7,9 +7,9 @@ from groupchat.callbacks.active_chat import Agent
 from groupchat.engine.chat_view import ReadOnlyChat
 from groupchat.engine.effects import RunCode, Step, run
 from groupchat.engine.frame import Frame
-from groupchat.engine.group_plan import Room
+from groupchat.engine.group_plan import GroupPlan
 from groupchat.engine.history.summaries import NEEDS_MODEL, reflect
-from groupchat.engine.interfaces import Flow, Rooms
+from groupchat.engine.interfaces import Flow, Planner
 from groupchat.engine.routes import route_to
 from groupchat.errors import DefinitionError
 from groupchat.messages.message import Message
@@ -25,14 +25,14 @@ class GroupFlow(Flow):
     follows_handoffs = True
     names_speakers = True
 
-    def check(self, plan: Rooms, room: Room) -> None:
-        plan.check_members(room)
-        if room.pattern.summary_method == "reflection_with_llm" and not room.config_for():
+    def check(self, plan: Planner, group: GroupPlan) -> None:
+        plan.check_members(group)
+        if group.pattern.summary_method == "reflection_with_llm" and not group.config_for():
             raise DefinitionError(NEEDS_MODEL)
 
     def open(self, frame: Frame, first: Route | None) -> Step[None]:
         if first is None:
-            target = yield from run(frame.room.pattern.first_speaker, ReadOnlyChat(frame))
+            target = yield from run(frame.group.pattern.first_speaker, ReadOnlyChat(frame))
             first = route_to(frame, target, "initial_agent", "the chat opens")
         frame.go_if_rounds_last(Follow(first))
 
@@ -40,34 +40,34 @@ class GroupFlow(Flow):
         frame.go_if_rounds_last(self._phase_after_follow_up(frame, had_ended))
 
     def summary(self, frame: Frame) -> Step[str]:
-        pattern = frame.room.pattern
+        pattern = frame.group.pattern
         how = pattern.summary_method
-        host = self.host_of(frame.room)
+        host = self.host_of(frame.group)
         if callable(how):
-            sender = pattern.user_agent or self.partner_of(frame.room, host)
+            sender = pattern.user_agent or self.partner_of(frame.group, host)
             return as_text((yield RunCode(how, (sender, host, dict(pattern.summary_args)))))
         if how == "reflection_with_llm":
-            return (yield from reflect(frame, pattern.summary_args, host, frame.room.config_for()))
+            return (yield from reflect(frame, pattern.summary_args, host, frame.group.config_for()))
         return last_said(frame.log) if how else ""
 
-    def host_of(self, room: Room) -> AgentBase:
+    def host_of(self, group: GroupPlan) -> AgentBase:
         """Who receives the opening, and writes the summary."""
-        return room.pattern.manager
+        return group.pattern.manager
 
-    def partner_of(self, room: Room, agent: Agent) -> AgentBase:
-        pattern = room.pattern
+    def partner_of(self, group: GroupPlan, agent: Agent) -> AgentBase:
+        pattern = group.pattern
         return pattern.initial_agent if agent is pattern.manager else pattern.manager
 
     def _phase_after_follow_up(self, frame: Frame, had_ended: bool) -> Resumable:
         cursor = frame.cursor
-        user = frame.room.user
+        user = frame.group.user
         is_agents_turn = not had_ended and cursor.speaker is not None and frame.member.agent is not user
         if is_agents_turn:
             return Update()
         if user and cursor.last_agent:
             cursor.speaker = cursor.last_speaker = user.name
             return Decide()
-        name = cursor.last_agent or frame.room.pattern.initial_agent.name
+        name = cursor.last_agent or frame.group.pattern.initial_agent.name
         return Follow(Route("agent", "user_replied", "the user followed up", name))
 
 
@@ -77,11 +77,11 @@ class DialogueFlow(GroupFlow):
     follows_handoffs = False
     names_speakers = False
 
-    def host_of(self, room: Room) -> AgentBase:
-        return room.pattern.initial_agent
+    def host_of(self, group: GroupPlan) -> AgentBase:
+        return group.pattern.initial_agent
 
-    def partner_of(self, room: Room, agent: Agent) -> AgentBase:
-        pattern = room.pattern
+    def partner_of(self, group: GroupPlan, agent: Agent) -> AgentBase:
+        pattern = group.pattern
         if agent is pattern.manager or agent is pattern.user_agent:
             return pattern.initial_agent
         return pattern.user_agent or pattern.manager

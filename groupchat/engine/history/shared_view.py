@@ -8,10 +8,10 @@ from groupchat.engine.views import WITHHELD, masked
 from groupchat.messages.message import Message, without_handoffs
 
 
-def kept_from_onlookers(frame: Frame) -> frozenset[int]:
+def withheld_from_any(frame: Frame) -> frozenset[int]:
     """The messages that any agent's guardrail has stopped, or whose pattern will stop them at that agent's turn."""
     withheld = {index for state in frame.cursor.agents.values() for index in state.withheld}
-    for member in frame.room.members.values():
+    for member in frame.group.members.values():
         for guardrail in member.agent.input_guardrails:
             if isinstance(guardrail, RegexGuardrail):
                 withheld.update(index for index in unscreened(frame, member.name) if guardrail._is_in(frame.log[index]))
@@ -31,8 +31,8 @@ def unscreened(frame: Frame, name: str) -> list[int]:
     return found
 
 
-def onlookers_log(frame: Frame) -> list[Message]:
-    return masked(frame.log, kept_from_onlookers(frame))
+def shared_log(frame: Frame) -> list[Message]:
+    return masked(frame.log, withheld_from_any(frame))
 
 
 def transcript(log: list[Message], viewer: str | None = None) -> list[str]:

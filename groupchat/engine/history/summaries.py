@@ -8,9 +8,9 @@ from typing import Any
 from groupchat._util.structs import struct
 from groupchat._util.text import encodable
 from groupchat.callbacks.active_chat import Agent
-from groupchat.engine.effects import Basis, Step
+from groupchat.engine.effects import RequestFingerprint, Step
 from groupchat.engine.frame import Frame
-from groupchat.engine.history.shared_view import onlookers_log, transcript
+from groupchat.engine.history.shared_view import shared_log, transcript
 from groupchat.engine.requests import PLAIN_TEXT, ask_model
 from groupchat.errors import ContextLengthError, DefinitionError
 from groupchat.models.calls import request_for
@@ -25,7 +25,7 @@ _SHORTEST_TO_SPLIT = 2000  # characters; if this does not fit, the length is not
 
 
 @struct
-class Recap:
+class Summarizer:
     """Who sums up, and with which model."""
 
     frame: Frame
@@ -38,7 +38,7 @@ class Recap:
         question = Entry.saying("user", f"{text}\n\n{closing}".strip() or "(nothing was said)")
         request = request_for(self.author, self.config, Prompt(instructions, [question]), "summary", PLAIN_TEXT)
         try:
-            reply = yield from ask_model(self.frame, request, Basis(self.programs_prompt))
+            reply = yield from ask_model(self.frame, request, RequestFingerprint(self.programs_prompt))
         except ContextLengthError:
             if len(text) < _SHORTEST_TO_SPLIT:
                 raise
@@ -66,8 +66,8 @@ def reflect(frame: Frame, args: Mapping[str, Any], author: Agent, config: LLMCon
     if config is None:
         raise DefinitionError(NEEDS_MODEL)
     own_prompt = args.get("summary_prompt") or ""
-    recap = Recap(frame, author.name, config, own_prompt)
-    text = "\n\n".join(transcript(onlookers_log(frame)))
+    recap = Summarizer(frame, author.name, config, own_prompt)
+    text = "\n\n".join(transcript(shared_log(frame)))
     if args.get("summary_role", "system") == "system":
         return (yield from recap.of(text, own_prompt or _REFLECT))
     return (yield from recap.of(text, "", closing=own_prompt or _REFLECT))

@@ -13,7 +13,7 @@ from groupchat.agents.history import History, HistoryPolicy, tokens_in, tokens_i
 from groupchat.engine.effects import Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.history.shared_view import transcript
-from groupchat.engine.history.summaries import KEEP_THE_FACTS, Recap
+from groupchat.engine.history.summaries import KEEP_THE_FACTS, Summarizer
 from groupchat.engine.views import NOTHING, WITHHELD, View, Viewer, Views, text_of_file, without_middle
 from groupchat.errors import ContextLengthError, DefinitionError
 from groupchat.messages.message import Message, to_json
@@ -29,7 +29,7 @@ _KEPT_AFTER_OVERFLOW = 1 / 3
 @struct
 class Shown:
     entries: list[Entry]
-    basis: object  # which messages those are, as JSON data
+    fingerprint: object  # which messages those are, as JSON data
 
 
 def shown_of_log(frame: Frame) -> Shown:
@@ -51,7 +51,7 @@ def shown_of_log(frame: Frame) -> Shown:
 def shown_of(frame: Frame, messages: list[Message], has_overflowed: bool = False) -> Shown:
     """The speaker's view of messages that the program's own code has made."""
     agent = frame.member.agent
-    view = Views(frame.room, messages).of(Viewer(agent.name, longest_result=_longest_result(frame)))
+    view = Views(frame.group, messages).of(Viewer(agent.name, longest_result=_longest_result(frame)))
     history = History(len(messages), view.entry, None, 0, partial(_window, frame.run.context_window, agent))
     start = limited_start(agent.history, view, history)
     if has_overflowed:
@@ -184,7 +184,7 @@ def _summary(frame: Frame, end: int) -> Step[str]:
     old = frame.cursor.of(agent.name).cut
     lines = transcript(frame.log_of(agent)[_cut_start(frame) : end], agent.name)
     text = "\n\n".join([old.summary, *lines] if old else lines)
-    return (yield from Recap(frame, agent.name, agent.llm_config).of(text, KEEP_THE_FACTS))
+    return (yield from Summarizer(frame, agent.name, agent.llm_config).of(text, KEEP_THE_FACTS))
 
 
 def _task_before(frame: Frame, end: int) -> str:
@@ -192,8 +192,8 @@ def _task_before(frame: Frame, end: int) -> str:
     log = frame.log_of(frame.member.agent)
     asked = [index for index, one in enumerate(log) if one.role == "user" and one.audience is None and one.text]
     kept = sorted({index for index in asked[:1] + asked[-1:] if index < end and log[index].content != WITHHELD})
-    room = max(_history(frame, _own_view(frame), end).tokens(end) / 2, SHORTEST_RESULT / 2)
-    return "\n\n".join(without_middle(log[index].text, room) for index in kept)
+    tokens = max(_history(frame, _own_view(frame), end).tokens(end) / 2, SHORTEST_RESULT / 2)
+    return "\n\n".join(without_middle(log[index].text, tokens) for index in kept)
 
 
 def _cut(frame: Frame, cut: Cut, reason: str) -> None:

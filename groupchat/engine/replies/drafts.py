@@ -9,22 +9,22 @@ from operator import is_
 from groupchat._util.text import encodable
 from groupchat.engine.effects import Step
 from groupchat.engine.frame import Frame
-from groupchat.engine.replies.source import Cue
+from groupchat.engine.replies.source import ReplyContext
 from groupchat.messages.message import ToolCall, call_id_at
 from groupchat.state.phases import Draft, Edit, Review, Send
 from groupchat.tools.signature import ArgumentsError, read_object
 
 
-def accepted(cue: Cue, draft: Draft, known_open: Collection[str] = ()) -> Step[Draft]:
+def validate_calls(turn: ReplyContext, draft: Draft, known_open: Collection[str] = ()) -> Step[Draft]:
     """The draft with its calls made sound. One counts as a handoff only if its gate is open."""
-    frame = cue.frame
+    frame = turn.frame
     calls = draft.message.tool_calls
     if not calls:
         return draft
     open_handoffs = set(known_open)
     called = {call.name for call in calls}
-    if not cue.member.handoffs.keys().isdisjoint(called - open_handoffs):
-        open_handoffs.update([offer.name for offer in (yield from cue.handoffs())])
+    if not turn.member.handoffs.keys().isdisjoint(called - open_handoffs):
+        open_handoffs.update([offer.name for offer in (yield from turn.handoffs())])
     sound = [_sound(frame, call, position, call.name in open_handoffs) for position, call in enumerate(calls)]
     if all(map(is_, sound, calls)):
         return draft

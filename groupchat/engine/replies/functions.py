@@ -5,32 +5,32 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from groupchat.agents.hooks import Replier, is_triggered
+from groupchat.agents.hooks import ReplyRegistration, is_triggered
 from groupchat.engine.effects import RunCode, Step
-from groupchat.engine.interfaces import Speaker, Spoken
-from groupchat.engine.replies.source import Cue
+from groupchat.engine.interfaces import ReplyOutcome, ReplySource
+from groupchat.engine.replies.source import ReplyContext
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.targets import TransitionTarget
 from groupchat.state.records import Route
 
 
-class ReplyFunction(Speaker):
+class ReplyFunction(ReplySource):
     """What `register_reply` or `register_nested_chats` has added."""
 
-    def __init__(self, replier: Replier, position: int) -> None:
+    def __init__(self, replier: ReplyRegistration, position: int) -> None:
         self.name = f"function {position}"
         self._replier = replier
 
-    def reply(self, cue: Cue) -> Step[Spoken]:
-        agent = cue.agent
-        sender = cue.frame.counterpart
+    def reply(self, turn: ReplyContext) -> Step[ReplyOutcome]:
+        agent = turn.agent
+        sender = turn.frame.counterpart
         source = self._replier.reply
         if not (yield RunCode(is_triggered, (self._replier.trigger, sender))):
             return None
         if isinstance(source, TransitionTarget):
-            key = cue.frame.room.key_of(source, agent.name)
+            key = turn.frame.group.key_of(source, agent.name)
             return Route("target", "nested_chat", f"{agent.name} replies through a nested chat", key)
-        messages = yield from cue.messages()
+        messages = yield from turn.messages()
         outcome = yield RunCode(
             source, (agent,), {"messages": messages, "sender": sender, "config": self._replier.config}
         )
@@ -39,10 +39,10 @@ class ReplyFunction(Speaker):
                 f"A reply function of {agent.name!r} must return (final, reply), such as (False, None)."
             )
         is_final, value = outcome
-        return cue.draft_of(value) if is_final else None
+        return turn.draft_of(value) if is_final else None
 
 
-class Override(Speaker):
+class Override(ReplySource):
     """A subclass's own `generate_reply`. Its call of `super()` asks the speakers that come after this one."""
 
     name = "override"
@@ -50,20 +50,20 @@ class Override(Speaker):
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
 
-    def reply(self, cue: Cue) -> Step[Spoken]:
-        if cue.agent is cue.frame.run.asked_directly:
+    def reply(self, turn: ReplyContext) -> Step[ReplyOutcome]:
+        if turn.agent is turn.frame.run.asked_directly:
             return None
-        messages = yield from cue.messages()
-        return cue.draft_of(
-            (yield RunCode(self._function, (), {"messages": messages, "sender": cue.frame.counterpart}))
+        messages = yield from turn.messages()
+        return turn.draft_of(
+            (yield RunCode(self._function, (), {"messages": messages, "sender": turn.frame.counterpart}))
         )
 
 
-class DefaultReply(Speaker):
+class DefaultReply(ReplySource):
     """What an agent says when nobody else has anything to say for it."""
 
     name = "default"
 
-    def reply(self, cue: Cue) -> Step[Spoken]:
+    def reply(self, turn: ReplyContext) -> Step[ReplyOutcome]:
         yield from ()
-        return cue.draft_of(cue.agent.default_auto_reply)
+        return turn.draft_of(turn.agent.default_auto_reply)

@@ -10,13 +10,13 @@ from typing import Any
 from groupchat import events
 from groupchat._util.structs import struct
 from groupchat._util.text import encodable
-from groupchat.engine.effects import Basis, Step, TextFilter
+from groupchat.engine.effects import RequestFingerprint, Step, TextFilter
 from groupchat.engine.frame import Frame
 from groupchat.engine.history import window
-from groupchat.engine.interfaces import Again, Speaker, Spoken
+from groupchat.engine.interfaces import Again, ReplyOutcome, ReplySource
 from groupchat.engine.replies import repair
 from groupchat.engine.replies.repair import Fault
-from groupchat.engine.replies.source import Cue
+from groupchat.engine.replies.source import ReplyContext
 from groupchat.engine.requests import ask_model
 from groupchat.engine.views import as_turns
 from groupchat.errors import ContextLengthError, ModelError
@@ -47,7 +47,7 @@ class Progress:
 
 
 @struct
-class Material:
+class PromptParts:
     """What a request for this reply is made of."""
 
     config: LLMConfig
@@ -61,72 +61,72 @@ class Material:
         return self.tools + self.handoffs
 
     @property
-    def basis(self) -> Basis:
-        return Basis(self.instructions, self.offers, self.shown.basis)
+    def fingerprint(self) -> RequestFingerprint:
+        return RequestFingerprint(self.instructions, self.offers, self.shown.fingerprint)
 
 
-class ModelSpeaker(Speaker):
+class ModelSource(ReplySource):
     name = "model"
 
-    def reply(self, cue: Cue) -> Step[Spoken]:
-        config = cue.agent.llm_config
+    def reply(self, turn: ReplyContext) -> Step[ReplyOutcome]:
+        config = turn.agent.llm_config
         if not config:
             return None
-        progress = Progress(**cue.progress)
-        if (yield from _make_room(cue, progress)):
+        progress = Progress(**turn.progress)
+        if (yield from _make_room(turn, progress)):
             return progress.again()
-        material = yield from _gather(cue, config, progress)
+        parts = yield from _gather(turn, config, progress)
         try:
-            return (yield from self.write(cue, material, progress))
+            return (yield from self.write(turn, parts, progress))
         except ContextLengthError:
-            if not _can_make_room(cue, progress):
-                cue.progress.clear()  # so that a resumed chat has its tries again
+            if not _can_make_room(turn, progress):
+                turn.progress.clear()  # so that a resumed chat has its tries again
                 raise
             progress.overflows += 1
             return progress.again()
 
-    def write(self, cue: Cue, material: Material, progress: Progress) -> Step[Spoken]:
+    def write(self, turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
         """Make one call, and say what has come of it."""
-        return write_freely(cue, material, progress)
+        return write_freely(turn, parts, progress)
 
 
-def write_freely(cue: Cue, material: Material, progress: Progress) -> Step[Spoken]:
-    entries = as_turns(material.shown.entries, *corrections_of(progress))
-    prompt = Prompt(material.instructions, entries, material.offers)
-    overrides = {"tool_choice": None} if _is_done_forcing(cue.frame, material.config) else None
-    request = request_for(cue.agent.name, material.config, prompt, "reply", overrides)
-    reply = yield from ask_model(cue.frame, request, material.basis, text_filter(cue, material))
-    return checked(cue, material, progress, reply)
+def write_freely(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
+    entries = as_turns(parts.shown.entries, *corrections_of(progress))
+    prompt = Prompt(parts.instructions, entries, parts.offers)
+    overrides = {"tool_choice": None} if _is_done_forcing(turn.frame, parts.config) else None
+    request = request_for(turn.agent.name, parts.config, prompt, "reply", overrides)
+    reply = yield from ask_model(turn.frame, request, parts.fingerprint, text_filter(turn, parts))
+    return checked(turn, parts, progress, reply)
 
 
-def checked(cue: Cue, material: Material, progress: Progress, reply: ModelReply) -> Spoken:
+def checked(turn: ReplyContext, parts: PromptParts, progress: Progress, reply: ModelReply) -> ReplyOutcome:
     """A reply that cannot stand goes back to the model, with what is wrong with it."""
-    mended = _mended(cue, material, reply)
+    mended = _mended(turn, parts, reply)
     if isinstance(mended, ModelReply):
-        draft = cue.draft(encodable(mended.content), mended.tool_calls, mended.provider_fields)
-        if not mended.tool_calls and repair.wants_json(wanted := material.config.response_format):
+        draft = turn.draft(encodable(mended.content), mended.tool_calls, mended.provider_fields)
+        if not mended.tool_calls and repair.wants_json(wanted := parts.config.response_format):
             draft.output = Output.of(wanted, encodable(repair.unfenced(reply.content)), mended.content)
         return draft
-    return sent_back(cue, progress, reply, mended)
+    return request_retry(turn, progress, reply, mended)
 
 
-def sent_back(cue: Cue, progress: Progress, reply: ModelReply, fault: Fault) -> Again:
+def request_retry(turn: ReplyContext, progress: Progress, reply: ModelReply, fault: Fault) -> Again:
     """Have the model try again, unless it has had its tries."""
     tries = len(progress.corrections) // 2 + 1
     if fault.correction is None or tries > MAX_CORRECTIONS:
-        cue.progress.clear()
-        raise ModelError(f"{cue.agent.name!r} {fault.problem}" + (f" It had {tries} tries." if tries > 1 else ""))
+        turn.progress.clear()
+        raise ModelError(f"{turn.agent.name!r} {fault.problem}" + (f" It had {tries} tries." if tries > 1 else ""))
     progress.corrections += [encodable(reply.content), fault.correction]
-    take_back(cue, fault.problem, reply.use.model if reply.use else "")
+    take_back(turn, fault.problem, reply.use.model if reply.use else "")
     return progress.again()
 
 
-def take_back(cue: Cue, problem: str, model: str) -> None:
+def take_back(turn: ReplyContext, problem: str, model: str) -> None:
     """Record that the last reply does not stand, and tell those who have seen it streamed."""
-    reason = f"{cue.agent.name} {problem.rstrip('.')}"
-    cue.frame.note_retry(cue.agent.name, reason, call=len(cue.frame.conversation.model_calls) - 1)
-    if cue.may_stream:
-        cue.frame.emit(events.ModelRetried, reason, 0.0, model)
+    reason = f"{turn.agent.name} {problem.rstrip('.')}"
+    turn.frame.note_retry(turn.agent.name, reason, call=len(turn.frame.conversation.model_calls) - 1)
+    if turn.may_stream:
+        turn.frame.emit(events.ModelRetried, reason, 0.0, model)
 
 
 def corrections_of(progress: Progress) -> list[Entry]:
@@ -136,24 +136,24 @@ def corrections_of(progress: Progress) -> list[Entry]:
     return [Entry.saying(role, text) for role, text in said if text.strip()]
 
 
-def text_filter(cue: Cue, material: Material) -> Callable[[], TextFilter] | None:
-    if cue.frame.run.outbox is None or not cue.may_stream:
+def text_filter(turn: ReplyContext, parts: PromptParts) -> Callable[[], TextFilter] | None:
+    if turn.frame.run.outbox is None or not turn.may_stream:
         return None
-    if not material.offers or not _mends(cue) or repair.wants_json(material.config.response_format):
+    if not parts.offers or not _mends(turn) or repair.wants_json(parts.config.response_format):
         return repair.AsWritten
-    return lambda: repair.UnlessACall({offer.name for offer in material.offers})
+    return lambda: repair.UnlessACall({offer.name for offer in parts.offers})
 
 
-def _mends(cue: Cue) -> bool:
-    return cue.agent._mends_replies and cue.frame.run.mends_replies
+def _mends(turn: ReplyContext) -> bool:
+    return turn.agent._repairs_replies and turn.frame.run.repairs_replies
 
 
-def _mended(cue: Cue, material: Material, reply: ModelReply) -> ModelReply | Fault:
-    wanted = material.config.response_format
-    if _mends(cue):
+def _mended(turn: ReplyContext, parts: PromptParts, reply: ModelReply) -> ModelReply | Fault:
+    wanted = parts.config.response_format
+    if _mends(turn):
         if fault := repair.empty(reply):
             return fault
-        offered = {offer.name for offer in material.offers}
+        offered = {offer.name for offer in parts.offers}
         if reply.tool_calls:
             return repair.unfinished(reply) or repair.with_known_names(reply, offered)
         read = repair.with_written_calls(reply, offered, repair.wants_json(wanted))
@@ -163,45 +163,45 @@ def _mended(cue: Cue, material: Material, reply: ModelReply) -> ModelReply | Fau
     return repair.unfinished(reply) or repair.in_format(reply, wanted)
 
 
-def _make_room(cue: Cue, progress: Progress) -> Step[bool]:
+def _make_room(turn: ReplyContext, progress: Progress) -> Step[bool]:
     """Cut or summarize the history if that is due, and say whether it was."""
     if progress.must_shrink:
-        if cue.given is None:
-            yield from window.cut_after_overflow(cue.frame)
+        if turn.given is None:
+            yield from window.cut_after_overflow(turn.frame)
         progress.must_shrink = False
         progress.has_shrunk = True
         return True
-    if cue.agent.history and not progress.has_summarized and not progress.overflows:
-        progress.has_summarized = yield from window.summarize_if_due(cue.frame)
+    if turn.agent.history and not progress.has_summarized and not progress.overflows:
+        progress.has_summarized = yield from window.summarize_if_due(turn.frame)
         return progress.has_summarized
     return False
 
 
-def _can_make_room(cue: Cue, progress: Progress) -> bool:
+def _can_make_room(turn: ReplyContext, progress: Progress) -> bool:
     """One large result is shortened before the history is cut, and smaller ones after that."""
     if progress.overflows >= MAX_OVERFLOWS:
         return False
-    if window.shorten_results(cue.frame, must_dominate=True):
+    if window.shorten_results(turn.frame, must_dominate=True):
         return True
-    progress.must_shrink = not progress.has_shrunk and window.can_cut(cue.frame)
-    return progress.must_shrink or window.shorten_results(cue.frame, must_dominate=False)
+    progress.must_shrink = not progress.has_shrunk and window.can_cut(turn.frame)
+    return progress.must_shrink or window.shorten_results(turn.frame, must_dominate=False)
 
 
-def _gather(cue: Cue, config: LLMConfig, progress: Progress) -> Step[Material]:
-    frame = cue.frame
-    member = cue.member
-    if cue.given is not None:
-        shown = window.shown_of(frame, cue.given, progress.has_shrunk)
+def _gather(turn: ReplyContext, config: LLMConfig, progress: Progress) -> Step[PromptParts]:
+    frame = turn.frame
+    member = turn.member
+    if turn.given is not None:
+        shown = window.shown_of(frame, turn.given, progress.has_shrunk)
     else:
         _prompt_routine(frame)
-        shown = (yield from _shown_through_hooks(cue)) if cue.has_hooks else window.shown_of_log(frame)
-    handoffs = yield from cue.handoffs()
-    return Material(config, frame.instructions, shown, member.tool_offers, handoffs)
+        shown = (yield from _shown_through_hooks(turn)) if turn.has_hooks else window.shown_of_log(frame)
+    handoffs = yield from turn.handoffs()
+    return PromptParts(config, frame.instructions, shown, member.tool_offers, handoffs)
 
 
-def _shown_through_hooks(cue: Cue) -> Step[window.Shown]:
-    messages = yield from cue.messages()
-    return window.shown_of(cue.frame, read_messages(messages, f"What the hooks of {cue.agent.name!r} returned"))
+def _shown_through_hooks(turn: ReplyContext) -> Step[window.Shown]:
+    messages = yield from turn.messages()
+    return window.shown_of(turn.frame, read_messages(messages, f"What the hooks of {turn.agent.name!r} returned"))
 
 
 def _prompt_routine(frame: Frame) -> None:
@@ -212,7 +212,7 @@ def _prompt_routine(frame: Frame) -> None:
 
 def _is_done_forcing(frame: Frame, config: LLMConfig) -> bool:
     """A forced choice of tool holds until the agent has made a call. It could never answer otherwise."""
-    return bool(tool_choices(config) - {"none"}) and frame.run.mends_replies and has_called_this_turn(frame)
+    return bool(tool_choices(config) - {"none"}) and frame.run.repairs_replies and has_called_this_turn(frame)
 
 
 def tool_choices(config: LLMConfig) -> set[str]:

@@ -5,20 +5,20 @@ from __future__ import annotations
 from groupchat.agents.hooks import says_terminate
 from groupchat.engine.effects import RunCode, Step
 from groupchat.engine.frame import Frame
-from groupchat.engine.interfaces import Speaker, Spoken
-from groupchat.engine.replies.source import Cue
+from groupchat.engine.interfaces import ReplyOutcome, ReplySource
+from groupchat.engine.replies.source import ReplyContext
 from groupchat.engine.requests import ask_person
 from groupchat.messages.message import Message, with_attachments
 from groupchat.state.phases import Draft
 from groupchat.state.records import Question, Route
 
 
-class Person(Speaker):
+class Person(ReplySource):
     name = "person"
 
-    def reply(self, cue: Cue) -> Step[Spoken]:
-        agent = cue.agent
-        frame = cue.frame
+    def reply(self, turn: ReplyContext) -> Step[ReplyOutcome]:
+        agent = turn.agent
+        frame = turn.frame
         ending = yield from _reason_to_stop(frame)
         if agent.human_input_mode == "NEVER" or (agent.human_input_mode == "TERMINATE" and ending is None):
             return ending
@@ -39,7 +39,7 @@ class Person(Speaker):
 
 def _reason_to_stop(frame: Frame) -> Step[Route | None]:
     agent = frame.member.agent
-    flow = frame.room.flow
+    flow = frame.group.flow
     if last := flow.message_to_test(frame):
         test = agent.is_termination_msg
         if last.text == "TERMINATE" if test is says_terminate else (yield RunCode(test, (last.to_dict(),))):

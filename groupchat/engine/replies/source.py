@@ -13,7 +13,7 @@ from groupchat.agents.agent import AgentBase
 from groupchat.agents.transcript import seen_by
 from groupchat.engine.effects import RunCode, Step
 from groupchat.engine.frame import Frame
-from groupchat.engine.group_plan import Member
+from groupchat.engine.group_plan import MemberPlan
 from groupchat.engine.guards.stream_filters import stopping_patterns
 from groupchat.engine.requests import check_available, with_messages
 from groupchat.errors import DefinitionError
@@ -33,13 +33,13 @@ def _fixed_check(tool: str, condition: str, target: str) -> Check:
 
 
 @struct
-class Cue:
+class ReplyContext:
     frame: Frame
     progress: dict[str, Any] = field(default_factory=dict)  # from the speaker's last `Again`
     given: list[Message] | None = None  # messages that stand in for the log
     is_final: bool = True  # False where the reply goes to the program's own code, and not to the chat
     _handoffs: list[ToolOffer] | None = None
-    member: Member = field(init=False)
+    member: MemberPlan = field(init=False)
     agent: AgentBase = field(init=False)
 
     def __post_init__(self) -> None:
@@ -83,7 +83,7 @@ class Cue:
     def draft(
         self, content: Content, calls: list[ToolCall] | None = None, provider_fields: Mapping[str, Any] | None = None
     ) -> Draft:
-        is_users = self.agent is self.frame.room.user and not calls
+        is_users = self.agent is self.frame.group.user and not calls
         fields = dict(provider_fields) if provider_fields else None
         return Draft(
             Message("user" if is_users else "assistant", content, self.agent.name, calls or [], provider_fields=fields)
@@ -121,6 +121,6 @@ class Cue:
         if cut := frame.cursor.of(self.agent.name).cut:
             earlier = [message for message in kept[: cut.start] if message.role == "system"]
             kept = [Message("user", cut.note), *earlier, *kept[cut.start :]]
-        if frame.room.pattern.exclude_transit_message:
+        if frame.group.pattern.exclude_transit_message:
             kept = list(without_handoffs(kept))
         return seen_by(self.agent.name, kept)

@@ -32,7 +32,7 @@ def ask_for_approvals(frame: Frame, phase: Tools, calls: list[ToolCall]) -> Step
     """
     questions = []
     timeouts = {}
-    through = frame.room.user
+    through = frame.group.user
     for call in calls:
         owned = tool_for(frame, call)
         if not owned or not (owned.approver or owned.tool.requires_approval or call.id in phase.calls):

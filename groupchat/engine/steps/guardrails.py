@@ -7,7 +7,7 @@ import json
 from groupchat._util.overrides import is_builtin
 from groupchat._util.text import encodable
 from groupchat.agents.guardrails import Guardrail, GuardrailResult, LLMGuardrail, RegexGuardrail, checked_text
-from groupchat.engine.effects import Basis, Step, run
+from groupchat.engine.effects import RequestFingerprint, Step, run
 from groupchat.engine.frame import Frame
 from groupchat.engine.history.shared_view import unscreened
 from groupchat.engine.requests import PLAIN_TEXT, ask_model, in_json, object_of
@@ -94,7 +94,7 @@ def _act_on(frame: Frame, guardrail: Guardrail, result: GuardrailResult) -> None
     if not result.activated:
         return
     draft = Draft(Message("assistant", guardrail.activation_message, frame.member.name))
-    if frame.room.flow.follows_handoffs:
+    if frame.group.flow.follows_handoffs:
         draft.then = route_to(frame, guardrail.target, "guardrail", f"the guardrail {guardrail.name!r} tripped")
     frame.go(Send(draft))
 
@@ -102,15 +102,15 @@ def _act_on(frame: Frame, guardrail: Guardrail, result: GuardrailResult) -> None
 def _judge(frame: Frame, guardrail: LLMGuardrail, context: str | list[MessageDict]) -> Step[GuardrailResult]:
     text = context if isinstance(context, str) else json.dumps(list(map(_without_files, context)), ensure_ascii=False)
     prompt = Prompt(_JUDGE.format(condition=guardrail.condition), [Entry.saying("user", text)])
-    basis = Basis(guardrail.condition)
+    fingerprint = RequestFingerprint(guardrail.condition)
     try:
         request = request_for(guardrail.name, guardrail.llm_config, prompt, "guardrail", _AS_VERDICT)
-        reply = yield from ask_model(frame, request, basis)
+        reply = yield from ask_model(frame, request, fingerprint)
     except ModelError as error:
         if error.status != 400:
             raise
         request = request_for(guardrail.name, guardrail.llm_config, prompt, "guardrail", PLAIN_TEXT)
-        reply = yield from ask_model(frame, request, basis)
+        reply = yield from ask_model(frame, request, fingerprint)
     try:
         verdict = json.loads(reply.content[reply.content.index("{") : reply.content.rindex("}") + 1])
         return GuardrailResult(verdict["activated"] is not False, str(verdict.get("justification", "")), guardrail)

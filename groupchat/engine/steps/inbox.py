@@ -57,7 +57,7 @@ def reading(frame: Frame) -> ReadInbox:
             return ReadInbox(had_ended, owes_answer)
         case Summary():
             return ReadInbox(had_ended=True)
-    return ReadInbox(owes_answer=frame.member.agent is not frame.room.user)
+    return ReadInbox(owes_answer=frame.member.agent is not frame.group.user)
 
 
 def read_inbox(frame: Frame, phase: ReadInbox) -> Step[None]:
@@ -72,7 +72,7 @@ def read_inbox(frame: Frame, phase: ReadInbox) -> Step[None]:
             continue
         speaker = _say(frame, command)
         owes_answer = speaker != cursor.holder
-        has_had_turn |= speaker == cursor.speaker != frame.room.opener and not phase.had_ended
+        has_had_turn |= speaker == cursor.speaker != frame.group.opener and not phase.had_ended
     cursor.inbox = []
     cursor.is_overruled = False
     cursor.stop_reason = None
@@ -90,13 +90,13 @@ def read_inbox(frame: Frame, phase: ReadInbox) -> Step[None]:
         cursor.last_speaker = cursor.last_agent = cursor.speaker
         frame.go_if_rounds_last(Decide())
     else:
-        frame.room.flow.after_follow_up(frame, phase.had_ended)
+        frame.group.flow.after_follow_up(frame, phase.had_ended)
 
 
 def wait_while_held(frame: Frame, phase: Held) -> Step[None]:
-    user = frame.room.opener
+    user = frame.group.opener
     question = Question(frame.moment("input"), "input", f"{user}: ", user)
-    answer = yield from ask_person(frame, question, frame.room.user)
+    answer = yield from ask_person(frame, question, frame.group.user)
     if answer.leaves:
         frame.cursor.holder = None
         frame.end("human_exit", f"{user} left the chat")
@@ -107,11 +107,11 @@ def wait_while_held(frame: Frame, phase: Held) -> Step[None]:
 
 
 def _message_of(frame: Frame, command: Say) -> Message:
-    return Message("user", command.content, command.speaker or frame.room.opener, message_id=command.message_id)
+    return Message("user", command.content, command.speaker or frame.group.opener, message_id=command.message_id)
 
 
 def _say(frame: Frame, command: Say) -> str:
-    speaker = command.speaker or frame.room.opener
+    speaker = command.speaker or frame.group.opener
     frame.append(_message_of(frame, command), typed=True)
     frame.conversation.human_inputs.append(text_of(command.content))
     frame.cursor.rounds += 1
@@ -130,7 +130,7 @@ def _hold(frame: Frame, holder: str | None) -> None:
 
 def _rest(frame: Frame, had_ended: bool) -> None:
     """Nothing is left for an agent to answer."""
-    user = frame.room.user
+    user = frame.group.user
     if user and not had_ended:
         frame.give_turn(user.name, "takeover", "the user has had an answer")
     else:

@@ -11,7 +11,7 @@ from groupchat.agents.agent import AgentBase
 from groupchat.agents.memory import Memory, digest_of
 from groupchat.engine.effects import Fetch, RunCode, Step
 from groupchat.engine.frame import Frame, Run
-from groupchat.engine.history.shared_view import onlookers_log, transcript
+from groupchat.engine.history.shared_view import shared_log, transcript
 from groupchat.errors import DefinitionError
 
 _EMPTY_KEY = digest_of("")
@@ -43,12 +43,12 @@ def remember(frame: Frame, only_keyed: bool = False) -> Step[bool]:
     if any(run.state.forked_from for run in _runs_outwards(frame)):  # a fork is a trial
         return False
     for name, state in list(frame.cursor.agents.items()):
-        if state.remembered is None or name not in frame.room.members or (only_keyed and not state.memory_key):
+        if state.remembered is None or name not in frame.group.members or (only_keyed and not state.memory_key):
             continue
-        agent = frame.room.members[name].agent
+        agent = frame.group.members[name].agent
         if not agent.memory or (_is_keyed(frame, agent.memory) and not _has_key(state.memory_key)):
             continue
-        if text := "\n\n".join(transcript(onlookers_log(frame)[state.remembered :])):
+        if text := "\n\n".join(transcript(shared_log(frame)[state.remembered :])):
             yield Fetch("memory", name, "write", partial(_write, agent, state.memory_key, text))
             state.remembered = len(frame.log)
             return True

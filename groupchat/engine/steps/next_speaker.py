@@ -19,7 +19,7 @@ MAX_HOPS = 100
 
 def decide(frame: Frame, phase: Decide) -> Step[None]:
     member = frame.member
-    pattern = frame.room.pattern
+    pattern = frame.group.pattern
     if prompt := _routines_next_prompt(frame):
         frame.append(Message("user", prompt, audience=member.name))
         frame.give_turn(member.name, "routine", "its routine has more to do")
@@ -28,7 +28,7 @@ def decide(frame: Frame, phase: Decide) -> Step[None]:
     if rule is not None:
         why = f": {why_it_holds(checks[-1])}" if rule.condition else ""
         route = route_to(frame, rule.target, "after_work", f"the after-work of {member.name}{why}")
-    elif member.agent is frame.room.user:
+    elif member.agent is frame.group.user:
         target = yield from run(pattern.next_speaker_after_user, ReadOnlyChat(frame))
         route = route_to(frame, target, "user_replied", "the user has replied")
     else:
@@ -44,7 +44,7 @@ def follow(frame: Frame, phase: Follow) -> Step[None]:
     if not route.certain or route.kind in ("manager", "ask"):
         frame.cursor.visited = []
     match route.kind:
-        case "agent" if route.name in frame.room.members:
+        case "agent" if route.name in frame.group.members:
             frame.give_turn(route.name, route.rule, route.reason)
         case "end":
             frame.end(route.rule, route.reason)
@@ -81,7 +81,7 @@ def _routines_next_prompt(frame: Frame) -> str | None:
 def _dead_end(frame: Frame, route: Route) -> RoutingError:
     """The speaker keeps the turn, so that the chat can be resumed without running the tool again."""
     speaker = frame.member.name
-    known = frame.room.members
+    known = frame.group.members
     frame.give_turn(speaker, "tool_results", "its handoff led nowhere")
     if route.kind == "invalid":
         return RoutingError(route.reason)

@@ -16,13 +16,13 @@ def open_chat(frame: Frame, phase: Open) -> Step[None]:
     if not phase.is_announced:
         for index, message in enumerate(frame.log):
             frame.emit(events.MessageAdded, message, index, False, frame.silent, agent=message.name)
-        if last and last.name in frame.room.members:
+        if last and last.name in frame.group.members:
             frame.cursor.last_speaker = last.name
         phase.is_announced = True
     elif last and (yield from ends_chat(frame, last)):
         frame.end("termination", "the termination test accepted the opening message")
     else:
-        yield from frame.room.flow.open(frame, phase.first)
+        yield from frame.group.flow.open(frame, phase.first)
 
 
 def sum_up(frame: Frame, phase: Summary) -> Step[None]:
@@ -31,5 +31,5 @@ def sum_up(frame: Frame, phase: Summary) -> Step[None]:
     if frame.parent and frame.must_yield:  # no model is asked for a summary, since the agents are to be silent
         frame.cursor.summary = last_said(frame.log[frame.conversation.opening :], skip_empty=True)
     else:
-        frame.cursor.summary = yield from frame.room.flow.summary(frame)
+        frame.cursor.summary = yield from frame.group.flow.summary(frame)
     frame.go(Done(phase.resume))

@@ -7,12 +7,12 @@ from itertools import dropwhile
 
 from groupchat.engine.effects import Step
 from groupchat.engine.frame import Frame
-from groupchat.engine.group_plan import Member
-from groupchat.engine.interfaces import Again, Speaker
-from groupchat.engine.replies.drafts import accepted, submit
+from groupchat.engine.group_plan import MemberPlan
+from groupchat.engine.interfaces import Again, ReplySource
+from groupchat.engine.replies.drafts import submit, validate_calls
 from groupchat.engine.replies.functions import Override
-from groupchat.engine.replies.source import Cue
-from groupchat.engine.replies.standard import speakers_of
+from groupchat.engine.replies.source import ReplyContext
+from groupchat.engine.replies.standard import sources_of
 from groupchat.messages.message import Message
 from groupchat.state.phases import Draft, Follow, Reply
 from groupchat.state.records import Route
@@ -20,15 +20,15 @@ from groupchat.state.records import Route
 
 def reply(frame: Frame, phase: Reply) -> Step[None]:
     """Take one step of the first speaker that has not passed yet, and act on what it returns."""
-    cue = Cue(frame, phase.progress)
-    speaker = _next_speaker(cue.member, phase)
-    match (yield from speaker.reply(cue)):
+    turn = ReplyContext(frame, phase.progress)
+    speaker = _next_speaker(turn.member, phase)
+    match (yield from speaker.reply(turn)):
         case None:
             phase.passed.append(speaker.name)
             phase.writer = None
             phase.progress = {}
         case Draft() as draft:
-            submit(frame, (yield from accepted(cue, draft)))
+            submit(frame, (yield from validate_calls(turn, draft)))
         case Again(progress):
             phase.writer = speaker.name
             phase.progress = progress
@@ -40,32 +40,32 @@ def reply(frame: Frame, phase: Reply) -> Step[None]:
 
 def inherited_reply(frame: Frame, given: list[Message] | None) -> Step[Message | None]:
     """Ask the speakers after a subclass's override, which is what its `super().generate_reply()` does in a chat."""
-    _, *inherited = dropwhile(lambda speaker: not isinstance(speaker, Override), _speakers(frame.member))
+    _, *inherited = dropwhile(lambda speaker: not isinstance(speaker, Override), _reply_sources(frame.member))
     draft = yield from first_draft(frame, inherited, given, is_final=False)
     return draft.message if draft else None
 
 
 def first_draft(
-    frame: Frame, speakers: Iterable[Speaker], given: list[Message] | None, *, is_final: bool
+    frame: Frame, speakers: Iterable[ReplySource], given: list[Message] | None, *, is_final: bool
 ) -> Step[Draft | None]:
     """Ask these speakers in order, within one step, and return the first reply."""
     for speaker in speakers:
-        spoken = yield from speaker.reply(Cue(frame, {}, given, is_final))
-        while isinstance(spoken, Again):
-            spoken = yield from speaker.reply(Cue(frame, spoken.progress, given, is_final))
-        if spoken is not None:
-            return spoken if isinstance(spoken, Draft) else None
+        outcome = yield from speaker.reply(ReplyContext(frame, {}, given, is_final))
+        while isinstance(outcome, Again):
+            outcome = yield from speaker.reply(ReplyContext(frame, outcome.progress, given, is_final))
+        if outcome is not None:
+            return outcome if isinstance(outcome, Draft) else None
     return None
 
 
-def _speakers(member: Member) -> list[Speaker]:
+def _reply_sources(member: MemberPlan) -> list[ReplySource]:
     if not member.speakers:
-        member.speakers = speakers_of(member.agent)
+        member.speakers = sources_of(member.agent)
     return member.speakers
 
 
-def _next_speaker(member: Member, phase: Reply) -> Speaker:
-    waiting = [speaker for speaker in _speakers(member) if speaker.name not in phase.passed]
+def _next_speaker(member: MemberPlan, phase: Reply) -> ReplySource:
+    waiting = [speaker for speaker in _reply_sources(member) if speaker.name not in phase.passed]
     if phase.writer is None:
         return waiting[0]
     return next((speaker for speaker in waiting if speaker.name == phase.writer), waiting[0])

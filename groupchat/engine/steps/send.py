@@ -7,8 +7,8 @@ from dataclasses import replace
 from groupchat.agents.hooks import says_terminate
 from groupchat.engine.effects import RunCode, Step
 from groupchat.engine.frame import Frame
-from groupchat.engine.replies.drafts import accepted, submit_edited
-from groupchat.engine.replies.source import Cue
+from groupchat.engine.replies.drafts import submit_edited, validate_calls
+from groupchat.engine.replies.source import ReplyContext
 from groupchat.messages.message import Message, read_message
 from groupchat.state.phases import Decide, Draft, Edit, Follow, Send, Tools
 
@@ -34,7 +34,7 @@ def edit(frame: Frame, phase: Edit) -> Step[None]:
     after = replace(before, role=role, content=edited.content, tool_calls=edited.tool_calls)
     frame.call_ids.difference_update(call.id for call in before.tool_calls)
     known_open = [call.name for call in before.tool_calls if call.handoff]
-    phase.draft = yield from accepted(Cue(frame), replace(phase.draft, message=after), known_open)
+    phase.draft = yield from validate_calls(ReplyContext(frame), replace(phase.draft, message=after), known_open)
     phase.hooks_run += 1
 
 
@@ -55,8 +55,8 @@ def send(frame: Frame, phase: Send) -> Step[None]:
 
 
 def ends_chat(frame: Frame, message: Message) -> Step[bool]:
-    test = frame.room.pattern.termination_test
-    if test is None or not frame.room.flow.may_end_on(message):
+    test = frame.group.pattern.termination_test
+    if test is None or not frame.group.flow.may_end_on(message):
         return False
     if test is says_terminate:
         return message.text == "TERMINATE"
@@ -69,7 +69,7 @@ def _count(frame: Frame, draft: Draft) -> None:
     message = draft.message
     cursor.rounds += 1
     cursor.last_speaker = member.name
-    if member.agent is not frame.room.user:
+    if member.agent is not frame.group.user:
         cursor.last_agent = member.name
     if message.transit:
         return

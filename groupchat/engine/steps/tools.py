@@ -83,7 +83,7 @@ def _is_overtaken(frame: Frame, phase: Tools) -> bool:
     main = frame.root
     if not main.cursor.inbox or phase.was_asked_about:
         return False
-    is_from_user = (not isinstance(one, Hold) and one.speaker in (None, main.room.opener) for one in main.cursor.inbox)
+    is_from_user = (not isinstance(one, Hold) and one.speaker in (None, main.group.opener) for one in main.cursor.inbox)
     return frame.must_yield or (frame.parent is None and any(is_from_user))
 
 
@@ -191,10 +191,14 @@ def _delegate(frame: Frame, phase: Tools, tool: Tool, call: ToolCall, task: str)
     delegate = tool.func
     assert isinstance(delegate, Delegate)
     name = delegate.agent.name
-    room = frame.run.plan.solo_room(delegate.agent)
+    group = frame.run.plan.solo_group(delegate.agent)
     if call.id not in phase.children:
-        phase.children[call.id] = children.start(frame, name, [Message("user", task, room.opener)], delegate.max_rounds)
-    (ended,) = yield from children.join(frame, phase.children[call.id], [room], is_delegated=True, timeout=tool.timeout)
+        phase.children[call.id] = children.start(
+            frame, name, [Message("user", task, group.opener)], delegate.max_rounds
+        )
+    (ended,) = yield from children.join(
+        frame, phase.children[call.id], [group], is_delegated=True, timeout=tool.timeout
+    )
     if not ended.is_finished:
         return _failed(call, f"Error: {name} did not finish: {ended.why_not}.")
     return ToolOutcome(ToolResult(call.id, ended.summary))
@@ -208,7 +212,7 @@ def _send_results(frame: Frame, phase: Tools, calls: list[ToolCall]) -> None:
     for call in reversed(calls):
         outcome = outcomes[call.id]
         result = outcome.result
-        if outcome.route and frame.room.flow.follows_handoffs:
+        if outcome.route and frame.group.flow.follows_handoffs:
             if call.handoff and route:
                 result = replace(result, content=_SUPERSEDED)
             route = route or outcome.route

@@ -21,7 +21,7 @@ def update(frame: Frame, phase: Update) -> Step[None]:
     agent = frame.member.agent
     if agent.memory and (yield from recall(frame)):
         return
-    if agent is frame.room.user and (yield from remember(frame, only_keyed=True)):  # this user may never come back
+    if agent is frame.group.user and (yield from remember(frame, only_keyed=True)):  # this user may never come back
         return
     hooks = agent.hook_lists["update_agent_state"]
     if phase.hooks_run < len(hooks):

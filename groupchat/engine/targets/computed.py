@@ -8,8 +8,8 @@ from groupchat._util.text import encodable
 from groupchat.engine.chat_view import ReadOnlyChat
 from groupchat.engine.effects import RunCode, Step
 from groupchat.engine.frame import Frame
-from groupchat.engine.group_plan import Room
-from groupchat.engine.interfaces import Rooms, TargetRunner
+from groupchat.engine.group_plan import GroupPlan
+from groupchat.engine.interfaces import Planner, TargetRunner
 from groupchat.engine.routes import route_from, route_to
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.functions import FunctionTarget, FunctionTargetResult, SelectorTarget
@@ -19,27 +19,27 @@ from groupchat.state.phases import Follow
 from groupchat.state.records import Route
 
 
-class Resolving(TargetRunner[TransitionTarget]):
+class ResolveRunner(TargetRunner[TransitionTarget]):
     """Any target that has a `resolve` of its own."""
 
     def follow(self, frame: Frame, phase: Follow, target: TransitionTarget) -> Step[None]:
-        selection = yield RunCode(target.resolve, (ReadOnlyChat(frame), frame.member.agent, frame.room.user))
+        selection = yield RunCode(target.resolve, (ReadOnlyChat(frame), frame.member.agent, frame.group.user))
         reason = f"{phase.route.reason}; {type(target).__name__} chose"
         _hop(frame, phase.route, route_from(frame, target, selection, phase.route.rule, reason))
 
 
-class Reverting(Resolving):
-    def check(self, plan: Rooms, room: Room, target: TransitionTarget, owner: str) -> None:
+class RevertRunner(ResolveRunner):
+    def check(self, plan: Planner, group: GroupPlan, target: TransitionTarget, owner: str) -> None:
         assert isinstance(target, RevertToUserTarget)
-        if not room.user and not target.or_terminate:
+        if not group.user and not target.or_terminate:
             raise DefinitionError(
                 f"A handoff of {owner} leads to the user, but the pattern has no user_agent. Add one."
             )
 
 
-class Selecting(TargetRunner[SelectorTarget]):
-    def check(self, plan: Rooms, room: Room, target: SelectorTarget, owner: str) -> None:
-        plan.declare(room, target.targets or (), owner)
+class SelectorRunner(TargetRunner[SelectorTarget]):
+    def check(self, plan: Planner, group: GroupPlan, target: SelectorTarget, owner: str) -> None:
+        plan.declare(group, target.targets or (), owner)
 
     def follow(self, frame: Frame, phase: Follow, target: SelectorTarget) -> Step[None]:
         chat = ReadOnlyChat(frame)
@@ -48,9 +48,9 @@ class Selecting(TargetRunner[SelectorTarget]):
         _hop(frame, phase.route, route_to(frame, chosen, phase.route.rule, reason))
 
 
-class Calling(TargetRunner[FunctionTarget]):
-    def check(self, plan: Rooms, room: Room, target: FunctionTarget, owner: str) -> None:
-        plan.declare(room, target.targets or (), owner)
+class FunctionRunner(TargetRunner[FunctionTarget]):
+    def check(self, plan: Planner, group: GroupPlan, target: FunctionTarget, owner: str) -> None:
+        plan.declare(group, target.targets or (), owner)
 
     def follow(self, frame: Frame, phase: Follow, target: FunctionTarget) -> Step[None]:
         last = frame.last_public()

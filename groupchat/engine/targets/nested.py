@@ -10,10 +10,10 @@ from groupchat.agents.transcript import seen_by
 from groupchat.engine.concurrency import children
 from groupchat.engine.effects import RunCode, Step
 from groupchat.engine.frame import Frame
-from groupchat.engine.group_plan import Room
-from groupchat.engine.history.shared_view import onlookers_log
+from groupchat.engine.group_plan import GroupPlan
+from groupchat.engine.history.shared_view import shared_log
 from groupchat.engine.history.summaries import reflect
-from groupchat.engine.interfaces import Rooms, TargetRunner
+from groupchat.engine.interfaces import Planner, TargetRunner
 from groupchat.engine.replies.drafts import submit
 from groupchat.handoffs.nested import GroupChatTarget, NestedChatTarget, QueuedChat
 from groupchat.handoffs.targets import TransitionTarget
@@ -35,7 +35,7 @@ from groupchat.tools.results import as_text
 _Target = TypeVar("_Target", bound=TransitionTarget)
 
 
-class Nesting(TargetRunner[_Target]):
+class NestedRunner(TargetRunner[_Target]):
     """The base of runners whose work is in `inside`, which ends with `hand_back`."""
 
     def follow(self, frame: Frame, phase: Follow, target: _Target) -> Step[None]:
@@ -44,28 +44,28 @@ class Nesting(TargetRunner[_Target]):
         frame.go(Nested(phase.route))
 
 
-class InnerGroup(Nesting[GroupChatTarget]):
-    def check(self, plan: Rooms, room: Room, target: GroupChatTarget, owner: str) -> None:
+class GroupChatRunner(NestedRunner[GroupChatTarget]):
+    def check(self, plan: Planner, group: GroupPlan, target: GroupChatTarget, owner: str) -> None:
         require_count(target.group_chat_config.max_rounds, f"max_rounds of the group inside {owner}")
-        plan.room(target.group_chat_config.pattern)
+        plan.group(target.group_chat_config.pattern)
 
     def inside(self, frame: Frame, phase: Nested, target: GroupChatTarget) -> Step[None]:
         config = target.group_chat_config
-        room = frame.run.plan.room(config.pattern)
+        group = frame.run.plan.group(config.pattern)
         if phase.first_child is None:
-            opening = read_opening(config.messages or request_in(frame), room.opener)
+            opening = read_opening(config.messages or request_in(frame), group.opener)
             own = config.pattern.context_variables
-            if own is not None and (own.data is frame.context.data or own is frame.room.pattern.context_variables):
+            if own is not None and (own.data is frame.context.data or own is frame.group.pattern.context_variables):
                 own = None
             phase.first_child = children.start(frame, type(config.pattern).__name__, opening, config.max_rounds, own)
-        (ended,) = yield from children.join(frame, phase.first_child, [room])
-        hand_back(frame, phase, ended.summary, room.flow.author_of_summary(ended.frame))
+        (ended,) = yield from children.join(frame, phase.first_child, [group])
+        hand_back(frame, phase, ended.summary, group.flow.author_of_summary(ended.frame))
 
 
-class ChatQueue(Nesting[NestedChatTarget]):
-    def check(self, plan: Rooms, room: Room, target: NestedChatTarget, owner: str) -> None:
+class ChatQueueRunner(NestedRunner[NestedChatTarget]):
+    def check(self, plan: Planner, group: GroupPlan, target: NestedChatTarget, owner: str) -> None:
         for position in range(len(target.chats)):
-            _queued_room(plan, target, position)
+            _queued_group(plan, target, position)
 
     def inside(self, frame: Frame, phase: Nested, target: NestedChatTarget) -> Step[None]:
         position = len(phase.summaries)
@@ -74,15 +74,15 @@ class ChatQueue(Nesting[NestedChatTarget]):
             hand_back(frame, phase, summary, target.chats[-1].recipient.name)
             return
         chat = target.chats[position]
-        room = _queued_room(frame.run.plan, target, position)
+        group = _queued_group(frame.run.plan, target, position)
         if phase.first_child is not None:
-            (ended,) = yield from children.join(frame, phase.first_child, [room], silent=chat.silent)
+            (ended,) = yield from children.join(frame, phase.first_child, [group], silent=chat.silent)
             phase.first_child = None
             phase.summaries.append(ended.summary)
         elif opening := (yield from _opening(frame, phase, target, chat)):
-            assert isinstance(room.pattern, DialoguePattern)
-            opening = replace(opening, role="user", name=room.opener)
-            phase.first_child = children.start(frame, chat.recipient.name, [opening], room.pattern.max_rounds)
+            assert isinstance(group.pattern, DialoguePattern)
+            opening = replace(opening, role="user", name=group.opener)
+            phase.first_child = children.start(frame, chat.recipient.name, [opening], group.pattern.max_rounds)
         else:
             phase.summaries.append(None)
 
@@ -101,7 +101,7 @@ def hand_back(frame: Frame, phase: Nested, summary: str, author: str) -> None:
 
 def request_in(frame: Frame) -> MessageDict:
     """What a nested chat is about when it is not told: the last thing said, with the files since the user spoke."""
-    log = onlookers_log(frame)
+    log = shared_log(frame)
     files: list[MessageDict] = []
     for message in reversed(log):
         if message.audience is None:
@@ -112,7 +112,7 @@ def request_in(frame: Frame) -> MessageDict:
     return {"content": with_attachments(text, files) or "Continue."}
 
 
-def _queued_room(plan: Rooms, target: NestedChatTarget, position: int) -> Room:
+def _queued_group(plan: Planner, target: NestedChatTarget, position: int) -> GroupPlan:
     chat = target.chats[position]
 
     def dialogue() -> DialoguePattern:
@@ -124,7 +124,7 @@ def _queued_room(plan: Rooms, target: NestedChatTarget, position: int) -> Room:
             summary_args=chat.summary_args,
         )
 
-    return plan.made_room((id(target), position), dialogue)
+    return plan.derived_group((id(target), position), dialogue)
 
 
 def _opening(frame: Frame, phase: Nested, target: NestedChatTarget, chat: QueuedChat) -> Step[Message | None]:
@@ -152,13 +152,13 @@ def _carried_from_outside(frame: Frame, chat: QueuedChat) -> Step[str]:
         return as_text((yield RunCode(how, (chat.recipient, _outer_messages(frame), args))))
     if how == "reflection_with_llm":
         return (
-            yield from reflect(frame, args, chat.recipient, frame.room.config_for(chat.recipient, frame.member.agent))
+            yield from reflect(frame, args, chat.recipient, frame.group.config_for(chat.recipient, frame.member.agent))
         )
     if how == "last_msg":
-        return last_said(onlookers_log(frame))
+        return last_said(shared_log(frame))
     contents = [message["content"] for message in _outer_messages(frame)]
     return "\n".join(content for content in contents if content and isinstance(content, str))
 
 
 def _outer_messages(frame: Frame) -> list[MessageDict]:
-    return seen_by(frame.member.name, list(without_handoffs(onlookers_log(frame))))
+    return seen_by(frame.member.name, list(without_handoffs(shared_log(frame))))

@@ -10,10 +10,10 @@ from groupchat.engine.concurrency import children
 from groupchat.engine.concurrency.branch_merge import merge_contexts
 from groupchat.engine.effects import Step
 from groupchat.engine.frame import Frame
-from groupchat.engine.group_plan import Room
-from groupchat.engine.history.shared_view import onlookers_log
-from groupchat.engine.interfaces import Rooms
-from groupchat.engine.targets.nested import Nesting, hand_back
+from groupchat.engine.group_plan import GroupPlan
+from groupchat.engine.history.shared_view import shared_log
+from groupchat.engine.interfaces import Planner
+from groupchat.engine.targets.nested import NestedRunner, hand_back
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.parallel import ParallelTarget
 from groupchat.messages.message import Message, without_handoffs
@@ -22,56 +22,58 @@ from groupchat.state.last_message import without_terminate
 from groupchat.state.phases import Nested
 
 
-class Branches(Nesting[ParallelTarget]):
-    def check(self, plan: Rooms, room: Room, target: ParallelTarget, owner: str) -> None:
+class ParallelRunner(NestedRunner[ParallelTarget]):
+    def check(self, plan: Planner, group: GroupPlan, target: ParallelTarget, owner: str) -> None:
         for branch in target.branches:
             if not isinstance(branch, AgentBase | Pattern):
                 kind = type(branch).__name__
                 raise DefinitionError(
                     f"Each branch of the ParallelTarget of {owner} is an agent or a pattern, not {kind}."
                 )
-        _rooms(plan, target)
+        _groups(plan, target)
 
     def inside(self, frame: Frame, phase: Nested, target: ParallelTarget) -> Step[None]:
-        rooms = _rooms(frame.run.plan, target)
+        groups = _groups(frame.run.plan, target)
         if phase.first_child is None:
-            phase.first_child = _start(frame, rooms, target.max_rounds)
-        rooms = children.in_stored_order(frame, phase.first_child, dict(zip(_labels(rooms), rooms, strict=True)))
+            phase.first_child = _start(frame, groups, target.max_rounds)
+        groups = children.in_stored_order(frame, phase.first_child, dict(zip(_labels(groups), groups, strict=True)))
         # Silent, since the console shows the answers once they are joined.
         ended = yield from children.join(
-            frame, phase.first_child, rooms, silent=True, limit=target.max_concurrency, overlaps=True
+            frame, phase.first_child, groups, silent=True, limit=target.max_concurrency, overlaps=True
         )
         yield from merge_contexts(frame, [one.frame.conversation for one in ended], target)
         hand_back(frame, phase, "\n\n".join(map(_answer, ended)), "parallel work")
 
 
-def _rooms(plan: Rooms, target: ParallelTarget) -> list[Room]:
-    return [plan.room(one) if isinstance(one, Pattern) else plan.solo_room(one) for one in target.branches]
+def _groups(plan: Planner, target: ParallelTarget) -> list[GroupPlan]:
+    return [plan.group(one) if isinstance(one, Pattern) else plan.solo_group(one) for one in target.branches]
 
 
-def _labels(rooms: list[Room]) -> list[str]:
+def _labels(groups: list[GroupPlan]) -> list[str]:
     """Each branch goes by its first agent, with a number if an earlier one has that name."""
     seen = Counter[str]()
     labels = []
-    for room in rooms:
-        name = room.pattern.initial_agent.name
+    for group in groups:
+        name = group.pattern.initial_agent.name
         seen[name] += 1
         labels.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
     return labels
 
 
-def _start(frame: Frame, rooms: list[Room], max_rounds: int) -> int:
+def _start(frame: Frame, groups: list[GroupPlan], max_rounds: int) -> int:
     first = len(frame.conversation.children)
-    so_far = [message for message in without_handoffs(onlookers_log(frame)) if message.audience is None]
-    for label, room in zip(_labels(rooms), rooms, strict=True):
-        opening = [_as_heard_in(room, frame, message) for message in so_far]
-        position = children.start(frame, label, opening, max_rounds, {**room.pattern._default_context, **frame.context})
+    so_far = [message for message in without_handoffs(shared_log(frame)) if message.audience is None]
+    for label, group in zip(_labels(groups), groups, strict=True):
+        opening = [_as_heard_in(group, frame, message) for message in so_far]
+        position = children.start(
+            frame, label, opening, max_rounds, {**group.pattern._default_context, **frame.context}
+        )
         frame.conversation.children[position].cursor.is_branch = True
     return first
 
 
-def _as_heard_in(room: Room, outer: Frame, message: Message) -> Message:
-    return replace(message, name=room.opener) if message.name == outer.room.opener else message
+def _as_heard_in(group: GroupPlan, outer: Frame, message: Message) -> Message:
+    return replace(message, name=group.opener) if message.name == outer.group.opener else message
 
 
 def _answer(ended: children.Ended) -> str:

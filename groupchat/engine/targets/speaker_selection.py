@@ -10,16 +10,16 @@ from typing import Any
 
 from groupchat._util.text import listing, suggest
 from groupchat.agents.history import History, tokens_in
-from groupchat.engine.effects import Basis, Step, method, run
+from groupchat.engine.effects import RequestFingerprint, Step, method, run
 from groupchat.engine.frame import Frame
-from groupchat.engine.group_plan import Room
-from groupchat.engine.history.shared_view import kept_from_onlookers
+from groupchat.engine.group_plan import GroupPlan
+from groupchat.engine.history.shared_view import withheld_from_any
 from groupchat.engine.history.window import SHORTEST_RESULT, limited_start
-from groupchat.engine.interfaces import Rooms
+from groupchat.engine.interfaces import Planner
 from groupchat.engine.replies.repair import unfenced
 from groupchat.engine.requests import PLAIN_TEXT, ask_model, ask_person, in_json, object_of, with_messages
 from groupchat.engine.routes import after
-from groupchat.engine.targets.computed import Resolving
+from groupchat.engine.targets.computed import ResolveRunner
 from groupchat.engine.views import Viewer, as_turns
 from groupchat.errors import ContextLengthError, DefinitionError, ModelError, RoutingError
 from groupchat.handoffs.part import Callback
@@ -40,9 +40,9 @@ _INSTRUCTION = f"Who should speak next? Pick one of {AGENT_LIST}, and give the n
 _NEEDS_MODEL = "Pass group_manager_args={'llm_config': ...} to the pattern."
 
 
-class Managing(Resolving):
-    def check(self, plan: Rooms, room: Room, target: TransitionTarget, owner: str) -> None:
-        if not room.config_for():
+class ManagerRunner(ResolveRunner):
+    def check(self, plan: Planner, group: GroupPlan, target: TransitionTarget, owner: str) -> None:
+        if not group.config_for():
             raise DefinitionError(f"A model is to pick the next speaker for {owner}, and there is none. {_NEEDS_MODEL}")
 
     def follow(self, frame: Frame, phase: Follow, target: TransitionTarget) -> Step[None]:
@@ -80,7 +80,7 @@ def by_person(frame: Frame, phase: Follow) -> Step[None]:
     heading = "That is none of them. Who speaks next?" if phase.failed_picks else "Who speaks next?"
     prompt = f"{heading}\n{menu}A number or a name, or 'exit': "
     question = Question(frame.moment("choice", phase.failed_picks), "choice", prompt, frame.member.name, names)
-    answer = yield from ask_person(frame, question, frame.room.user)
+    answer = yield from ask_person(frame, question, frame.group.user)
     text = answer.text.strip()
     choices = {name.casefold(): name for name in names} | {str(number): name for number, name in enumerate(names, 1)}
     picked = text if text in names else choices.get(text.casefold())
@@ -96,7 +96,7 @@ def by_person(frame: Frame, phase: Follow) -> Step[None]:
 
 
 def _candidates(frame: Frame, among: Sequence[str] | None) -> list[str]:
-    members = frame.room.members
+    members = frame.group.members
     for name in among or ():
         if name not in members:
             raise RoutingError(f"{name!r} is a candidate to speak, but not in the chat.{suggest(name, members)}")
@@ -114,18 +114,22 @@ def _instruction(frame: Frame, message: GroupManagerSelectionMessage | None) -> 
 
 def _ask_manager(frame: Frame, names: list[str], style: int, instruction: str | None) -> Step[ModelReply | None]:
     """None where the provider has refused the request, and the next one will be shorter or plainer."""
-    manager = frame.room.pattern.manager
-    config = frame.room.config_for()
+    manager = frame.group.pattern.manager
+    config = frame.group.config_for()
     if config is None:
         raise RoutingError(f"A model is to pick the next speaker. {_NEEDS_MODEL}")
-    roles = "\n".join(f"- {name}: {frame.room.members[name].agent.description}" for name in names)
+    roles = "\n".join(f"- {name}: {frame.group.members[name].agent.description}" for name in names)
     question = Entry.saying("user", (instruction or _INSTRUCTION).replace(AGENT_LIST, listing(names, len(names))))
     start, entries = _managers_view(frame)
     tools, overrides = _way_of_asking(style, names)
     prompt = Prompt(f"{manager.system_message}\n\n{_ROLE}\n{roles}".strip(), as_turns(entries, question), tools)
-    basis = Basis("\n".join(filter(None, [manager.system_message, roles, instruction])), history=start)
+    fingerprint = RequestFingerprint(
+        "\n".join(filter(None, [manager.system_message, roles, instruction])), history=start
+    )
     try:
-        return (yield from ask_model(frame, request_for(manager.name, config, prompt, "selection", overrides), basis))
+        return (
+            yield from ask_model(frame, request_for(manager.name, config, prompt, "selection", overrides), fingerprint)
+        )
     except ContextLengthError:
         if frame.run.picking_tokens is not None:
             raise
@@ -141,11 +145,11 @@ def _managers_view(frame: Frame) -> tuple[int, list[Entry]]:
     """A pick needs no images, and the manager's model may not read them."""
     tokens = frame.run.picking_tokens
     longest_result = None if tokens is None else SHORTEST_RESULT
-    view = frame.views.of(Viewer(None, kept_from_onlookers(frame), longest_result, reads_files=False))
-    config = frame.room.config_for()
+    view = frame.views.of(Viewer(None, withheld_from_any(frame), longest_result, reads_files=False))
+    config = frame.group.config_for()
     assert config
     history = History(len(frame.log), view.entry, None, 0, partial(frame.run.context_window, config))
-    start = limited_start(frame.room.pattern.manager.history, view, history)
+    start = limited_start(frame.group.pattern.manager.history, view, history)
     if tokens is not None:
         start = max(start, history.start_within(tokens))
     return start, view.entries_from(start)

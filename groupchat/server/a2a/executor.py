@@ -24,7 +24,7 @@ from groupchat.server.a2a.inputs import Incoming, read_incoming, submission_of
 from groupchat.server.a2a.tasks import MAX_TASKS, approvals_of, caller_in, question_of, thread_of
 from groupchat.server.backends import Job
 from groupchat.server.options import Caller, RefusedError
-from groupchat.server.roles import People
+from groupchat.server.roles import Roles
 from groupchat.server.service import Service
 from groupchat.state.chat import Conversation
 
@@ -56,12 +56,12 @@ class ChatExecutor(AgentExecutor):
         updater = TaskUpdater(event_queue, context.task_id, context.context_id)
         caller = caller_in(context.call_context)
         thread_id = thread_of(caller, context.context_id)
-        people = self._service.people
+        roles = self._service.roles
         metadata = None
         try:
             result = await self._run(thread_id, caller, incoming, updater)
-            state, text = _ending(result, incoming.writer(caller), people)
-            metadata = approvals_of(result, caller, people)
+            state, text = _ending(result, incoming.writer(caller), roles)
+            metadata = approvals_of(result, caller, roles)
             self._note_shown(thread_id, result)
         except (RefusedError, ChatBusyError, InboxFullError) as refused:
             state = TaskState.TASK_STATE_REJECTED
@@ -97,7 +97,7 @@ class ChatExecutor(AgentExecutor):
         incoming.shown = incoming.shown or self._shown.get(thread_id)
         ran_for = None
         try:
-            answering = partial(submission_of, incoming, caller, service.pattern, service.people)
+            answering = partial(submission_of, incoming, caller, service.pattern, service.roles)
             job = await service.prepare(thread_id, info, caller, answering)
             if job and job.earlier and job.submission == Submission():  # the client has missed the answer to it
                 await _Artifacts(updater).repeat_latest(job.earlier.conversation)
@@ -167,9 +167,9 @@ def _is_a_reply(message: Message) -> bool:
     return message.role == "assistant" and is_public and bool(message.content)
 
 
-def _ending(result: ChatResult, caller: Caller, people: People) -> tuple[TaskState, str]:
+def _ending(result: ChatResult, caller: Caller, roles: Roles) -> tuple[TaskState, str]:
     if result.pending:
-        return TaskState.TASK_STATE_INPUT_REQUIRED, question_of(result, caller, people)
+        return TaskState.TASK_STATE_INPUT_REQUIRED, question_of(result, caller, roles)
     if result.stop_reason == "terminated":
         return TaskState.TASK_STATE_COMPLETED, ""
     if result.stop_reason == "cancelled":

@@ -24,7 +24,7 @@ from groupchat.patterns.pattern import Pattern
 from groupchat.runtime.human_input import verdict_in
 from groupchat.server import inputs
 from groupchat.server.options import Caller, RefusedError, ServerLimits
-from groupchat.server.roles import People, is_staff
+from groupchat.server.roles import Roles, is_staff
 from groupchat.state.records import Question
 
 
@@ -68,10 +68,10 @@ def read_incoming(message: types.Message, task: types.Task | None, limits: Serve
 
 
 def submission_of(
-    incoming: Incoming, caller: Caller, pattern: Pattern, people: People, earlier: ChatResult | None
+    incoming: Incoming, caller: Caller, pattern: Pattern, roles: Roles, earlier: ChatResult | None
 ) -> Submission | None:
     """Return None where the message changes nothing, and the client is only told what the chat waits for."""
-    people = people.for_owner(caller)
+    roles = roles.for_owner(caller)
     if earlier is None:
         return Submission(incoming.said)
     was_decided = incoming.id and any(approval.message_id == incoming.id for approval in earlier.approvals)
@@ -79,19 +79,19 @@ def submission_of(
         return Submission()
     pending = [question for question in earlier.pending if not question.has_expired]
     if incoming.decisions:
-        return _from_data(incoming, caller, people, earlier, pending)
+        return _from_data(incoming, caller, roles, earlier, pending)
     if not pending or any(question.kind != "approval" for question in pending):
-        return inputs.saying(incoming.said, earlier, pattern, people)
+        return inputs.saying(incoming.said, earlier, pattern, roles)
     assert incoming.said
     writer = incoming.writer(caller)
     verdict = verdict_in(incoming.plain_text)
     is_yes_or_no = verdict.approved or verdict.text != incoming.plain_text.strip()
-    may_approve = all(people.may_approve(writer, question) for question in pending)
+    may_approve = all(roles.may_approve(writer, question) for question in pending)
     # An approver's "yes, but only half" refuses, and reaches the model as the reason. Other words wait as a message.
     is_objection = may_approve and incoming.plain_text and not any(question.may_have_run for question in pending)
     if not is_yes_or_no and not is_objection:
-        return Submission(inputs.as_customers(incoming.said, earlier, people))
-    if not all(people.may_decide(writer, question, verdict.approved) for question in pending):
+        return Submission(inputs.as_customers(incoming.said, earlier, roles))
+    if not all(roles.may_decide(writer, question, verdict.approved) for question in pending):
         return None
     if verdict.approved and not _has_seen(incoming, earlier, pending):
         return None
@@ -104,14 +104,14 @@ def submission_of(
 
 
 def _from_data(
-    incoming: Incoming, caller: Caller, people: People, earlier: ChatResult, pending: list[Question]
+    incoming: Incoming, caller: Caller, roles: Roles, earlier: ChatResult, pending: list[Question]
 ) -> Submission:
     """Take the decisions on the calls that still wait. Someone else may have decided on the others."""
     questions = [one for one in pending if one.kind == "approval" and one.id in incoming.decisions]
     verdicts = {question.id: incoming.decisions[question.id] for question in questions}
-    if not all(people.may_decide(caller, question, verdicts[question.id]) for question in questions):
+    if not all(roles.may_decide(caller, question, verdicts[question.id]) for question in questions):
         raise RefusedError(403, "You may not approve this tool call.")
-    reply = incoming.said and inputs.as_customers(incoming.said, earlier, people)
+    reply = incoming.said and inputs.as_customers(incoming.said, earlier, roles)
     if not verdicts:
         return Submission(reply)
     reason = Verbatim(incoming.reason) if incoming.reason else None

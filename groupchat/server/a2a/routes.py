@@ -39,7 +39,7 @@ class A2ARoutes:
         self._has_token = has_token
         self._handler = DefaultRequestHandler(
             ChatExecutor(service),
-            Tasks(service.store, service.people),
+            Tasks(service.store, service.roles),
             self._card(RPC_PATH),
             request_context_builder=TaskIds(),
             interrupted_task_timeout=_IDLE_SECONDS,

@@ -18,7 +18,7 @@ from groupchat.api.stored_chats import load_chat
 from groupchat.integrations.a2a_parts import EXTENSION
 from groupchat.server.nested_chats import open_questions
 from groupchat.server.options import Caller
-from groupchat.server.roles import People
+from groupchat.server.roles import Roles
 from groupchat.state.last_message import last_said
 from groupchat.state.records import Question
 from groupchat.stores import Store, UnknownChatError, executors
@@ -36,19 +36,19 @@ def thread_of(caller: Caller, context_id: str) -> str:
     return "a2a-" + sha256(ascii((caller.id, context_id)).encode()).hexdigest()[:32]
 
 
-def question_of(result: ChatResult, caller: Caller, people: People) -> str:
+def question_of(result: ChatResult, caller: Caller, roles: Roles) -> str:
     """What a paused chat waits for, in words."""
-    people = people.for_owner(caller)
+    roles = roles.for_owner(caller)
     questions = [question for question in result.pending if question.kind != "approval"]
     if questions and questions[0].kind == "choice":
         return f"Who speaks next? One of: {', '.join(questions[0].options)}"
-    if questions and not people.customers_turn(result.state):
+    if questions and not roles.customers_turn(result.state):
         return "That needs an answer from staff. Ask again later."
-    if nested := open_questions(caller, result.state, people):
+    if nested := open_questions(caller, result.state, roles):
         return nested[0].text
     if questions:
         return last_said(result.state.conversation.messages, skip_empty=True)
-    is_allowed = all(people.may_approve(caller, question) for question in result.pending)
+    is_allowed = all(roles.may_approve(caller, question) for question in result.pending)
     if any(question.may_have_run for question in result.pending):
         advice = "Answer yes to run that, or answer no and what happened." if is_allowed else "Staff are checking."
     else:
@@ -64,15 +64,15 @@ def _call_in_words(question: Question) -> str:
     return f"{question.agent} wants to run {call}."
 
 
-def approvals_of(result: ChatResult, caller: Caller, people: People) -> dict[str, Any] | None:
+def approvals_of(result: ChatResult, caller: Caller, roles: Roles) -> dict[str, Any] | None:
     """Return the metadata of a message that asks for approvals. It binds an answer to these calls and no later ones."""
     approvals = [
         {
             "id": question.id,
             "tool": question.tool,
             "arguments": question.arguments,
-            "approver": people.approver_of(question),
-            "mayApprove": people.may_approve(caller, question),
+            "approver": roles.approver_of(question),
+            "mayApprove": roles.may_approve(caller, question),
             "mayHaveRun": question.may_have_run,
         }
         for question in result.pending
@@ -101,10 +101,10 @@ class TaskIds(SimpleRequestContextBuilder):
 class Tasks(InMemoryTaskStore):
     """The latest tasks of each caller. One that waits for input is found again from the store of chats."""
 
-    def __init__(self, store: Store, people: People) -> None:
+    def __init__(self, store: Store, roles: Roles) -> None:
         super().__init__(lambda context: caller_in(context).id)
         self._chats = store
-        self._people = people
+        self._roles = roles
         self._latest: OrderedDict[tuple[str, str], Caller] = OrderedDict()
 
     async def save(self, task: types.Task, context: ServerCallContext) -> None:
@@ -127,7 +127,7 @@ class Tasks(InMemoryTaskStore):
         if result is None:
             return None
         ids: dict[str, Any] = {"context_id": context_id, "task_id": task_id}
-        asked = new_text_message(question_of(result, caller_in(context), self._people), **ids)
+        asked = new_text_message(question_of(result, caller_in(context), self._roles), **ids)
         status = types.TaskStatus(state=types.TaskState.TASK_STATE_INPUT_REQUIRED, message=asked)
         return types.Task(id=task_id, context_id=context_id, status=status)
 

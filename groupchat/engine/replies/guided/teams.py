@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from groupchat._util.structs import struct
-from groupchat.engine.group_plan import Member
+from groupchat.engine.group_plan import MemberPlan
 from groupchat.engine.replies.guided.choice import read_json
 from groupchat.engine.requests import object_of
 from groupchat.models.prompt import ToolOffer
@@ -27,7 +27,7 @@ class Teams:
     others: Mapping[str, ToolOffer]
 
     @classmethod
-    def around(cls, member: Member, tools: Sequence[ToolOffer], handoffs: Sequence[ToolOffer]) -> Teams:
+    def around(cls, member: MemberPlan, tools: Sequence[ToolOffer], handoffs: Sequence[ToolOffer]) -> Teams:
         """A handoff goes by its target's name, unless that is taken."""
         others: dict[str, ToolOffer] = {}
         for offer in handoffs:
