@@ -8,10 +8,10 @@ from groupchat.agents.hooks import HookName
 from groupchat.agents.toolbox import Function, Toolbox
 from groupchat.analysis.findings import Kind
 from groupchat.api.ag2.base_event import Printer
+from groupchat.api.chats import Outcome
 from groupchat.api.keywords import AgentOptions, AgentRunOptions, AssistantOptions, DialogueOptions
 from groupchat.api.launch import StateLike
 from groupchat.api.options import ResumeOptions, StartOptions
-from groupchat.api.result import Outcome
 from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.callbacks.hints import ToolFunction
 from groupchat.context.typed import ContextLike

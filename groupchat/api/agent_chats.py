@@ -13,7 +13,7 @@ from groupchat.agents.agent import AgentBase, Reply
 from groupchat.agents.transcript import seen_by
 from groupchat.api import launch
 from groupchat.api.options import StartOptions
-from groupchat.api.result import ChatResult, Outcome
+from groupchat.api.result import ChatResult, RunOutcome
 from groupchat.callbacks.active_chat import Agent, chat_of, last_chats
 from groupchat.engine.chat_view import running_frame
 from groupchat.engine.frame import Frame
@@ -51,7 +51,7 @@ async def initiate_chat(
 
 async def converse(
     sender: AgentBase, recipient: AgentBase, clear_history: bool, options: dict[str, Any], settings: RunSettings
-) -> Outcome:
+) -> RunOutcome:
     chat_options = run_options(options)
     opening = await _opening(sender, recipient, options, settings)
     summary = {"summary_method": options.get("summary_method", "last_msg"), "summary_args": options.get("summary_args")}

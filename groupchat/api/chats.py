@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from groupchat._util.generics import NeededDeps
 from groupchat.api import launch
 from groupchat.api.launch import StateLike
 from groupchat.api.options import ResumeOptions, StartOptions
-from groupchat.api.result import Outcome
+from groupchat.api.result import ChatResult
 from groupchat.messages.message import Opening
 from groupchat.patterns.pattern import Pattern
 from groupchat.runtime.threads import blocking
+
+if TYPE_CHECKING:
+    from groupchat.api.agents import ConversableAgent
+
+Outcome: TypeAlias = "tuple[ChatResult, Any, ConversableAgent]"
+"""What a chat gives: its result, its context in the class that it was given, and the last speaker."""
 
 # Lets a call in the old style, with no pattern, reach the error that shows the new one.
 _MISSING: Any = None

@@ -38,8 +38,9 @@ from groupchat._util.text import encodable
 from groupchat.agents.agent import AgentBase
 from groupchat.api import launch
 from groupchat.api.agents import ConversableAgent
+from groupchat.api.chats import Outcome
 from groupchat.api.options import StartOptions
-from groupchat.api.result import ChatResult, Outcome
+from groupchat.api.result import ChatResult
 from groupchat.api.usage import cost_summary
 from groupchat.callbacks.active_chat import chat_of
 from groupchat.callbacks.run_context import with_run
@@ -49,11 +50,11 @@ from groupchat.engine.flows.turns import DialogueFlow, GroupFlow
 from groupchat.engine.frame import Frame
 from groupchat.engine.group_plan import GroupPlan
 from groupchat.engine.history.summaries import reflect
-from groupchat.engine.interfaces import Planner, ReplyOutcome, ReplySource, flows
+from groupchat.engine.interfaces import Planner, flows
 from groupchat.engine.plan import with_gates_of
 from groupchat.engine.replies.drafts import validate_calls
-from groupchat.engine.replies.source import ReplyContext
-from groupchat.engine.replies.standard import MODEL
+from groupchat.engine.replies.source import ReplyContext, ReplyOutcome, ReplySource
+from groupchat.engine.replies.standard import MODEL, replace_sources
 from groupchat.engine.requests import ask_person
 from groupchat.engine.steps.reply import first_draft
 from groupchat.engine.targets.speaker_selection import by_manager
@@ -486,7 +487,7 @@ class _HostedFlow(GroupFlow):
 
     def check(self, plan: Planner, group: GroupPlan) -> None:
         for member in group.members.values():
-            member.speakers = [_ScheduledTurn()]
+            replace_sources(member, [_ScheduledTurn()])
         plan.check_members(group)
 
     def open(self, frame: Frame, first: Route | None) -> Step[None]:

@@ -15,7 +15,7 @@ from groupchat.agents.agent import AgentBase
 from groupchat.agents.redactor import Redactor
 from groupchat.api.contexts import bring_up_to_date, first_context, missing_fields, waiting_updates
 from groupchat.api.options import ResumeOptions, RunOptions, StartOptions, check_start, settings_from
-from groupchat.api.result import ChatResult, Outcome
+from groupchat.api.result import ChatResult, RunOutcome
 from groupchat.api.shared_state import remember_last_chat, sole_use_of
 from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.context import classes, typed
@@ -51,7 +51,7 @@ async def start(
     options: StartOptions,
     settings: RunSettings | None = None,
     asked_directly: AgentBase | None = None,
-) -> Outcome:
+) -> RunOutcome:
     """With `asked_directly`, the chat stands for one `generate_reply` of that agent, and leaves no trace."""
     check_start(pattern, options)
     require_count(max_rounds, "max_rounds")
@@ -102,7 +102,7 @@ async def resume(
     options: ResumeOptions,
     settings: RunSettings | None = None,
     submission: Submission | None = None,
-) -> Outcome:
+) -> RunOutcome:
     """Go on with a chat. A server passes its `submission`, and any other caller's is read from the options."""
     refuse_unknown(options, ("pattern", "state", *ResumeOptions.__annotations__), "Resuming a chat")
     require_count(options.get("max_rounds", 20), "max_rounds")
@@ -142,7 +142,7 @@ async def resume(
 
 async def run(
     frame: Frame, plan: Plan, settings: RunSettings, journal: Callable[[], Awaitable[Journal | None]]
-) -> Outcome:
+) -> RunOutcome:
     """The journal is begun last, so that a mistake in a definition leaves a store as it was."""
     driver = Driver(frame.run, plan, settings)
     try:

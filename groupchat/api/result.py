@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from groupchat._util.text import shortened
 from groupchat.api.contexts import context_of
 from groupchat.api.usage import Usage, calls_of, cost_summary
+from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.messages.message import MessageDict
 from groupchat.state.chat import ChatState
 from groupchat.state.last_message import last_said
 from groupchat.state.phases import Done
 from groupchat.state.records import Approval, Decision, PanelRound, Question
 
-if TYPE_CHECKING:
-    from groupchat.api.agents import ConversableAgent
-
-Outcome: TypeAlias = "tuple[ChatResult, Any, ConversableAgent]"
-"""What a chat gives: its result, its context in the class that it was given, and the last speaker."""
+RunOutcome: TypeAlias = "tuple[ChatResult, Any, AnyAgent]"  # `Outcome`, for the modules below the agents
 
 
 class ChatResult:

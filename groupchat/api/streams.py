@@ -13,7 +13,7 @@ from groupchat._util.generics import NeededDeps
 from groupchat.api import launch
 from groupchat.api.launch import StateLike
 from groupchat.api.options import ResumeOptions, StartOptions
-from groupchat.api.result import ChatResult, Outcome
+from groupchat.api.result import ChatResult, RunOutcome
 from groupchat.errors import DefinitionError
 from groupchat.events import Event
 from groupchat.messages.message import Opening
@@ -33,7 +33,7 @@ class ChatStream:
     Leaving the loop early cancels the chat, which `result.state` resumes. In async code, use `async with`.
     """
 
-    def __init__(self, begin: Callable[[RunSettings], Awaitable[Outcome]]) -> None:
+    def __init__(self, begin: Callable[[RunSettings], Awaitable[RunOutcome]]) -> None:
         self._begin = begin
         self._settings = RunSettings(listeners=[self._receive], streams=True)
         self._unread: deque[Event] = deque()
@@ -41,7 +41,7 @@ class ChatStream:
         self._is_read = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
         self._caller: threads.WaitingThread | None = None
-        self._outcome: Outcome | None = None
+        self._outcome: RunOutcome | None = None
         self._error: BaseException | None = None
         self._is_over = False
 
@@ -151,7 +151,7 @@ class ChatStream:
             self._is_read.clear()
             await self._is_read.wait()
 
-    def _finished(self) -> Outcome:
+    def _finished(self) -> RunOutcome:
         if self._outcome is None:
             raise self._error or DefinitionError(
                 "This chat has not stopped yet. Read the stream to its end, or leave its `with` or `async with` block."

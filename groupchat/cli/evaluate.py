@@ -6,14 +6,16 @@ import sys
 from pathlib import Path
 
 import click
+from rich import box
 from rich.console import Console
+from rich.table import Table
 
 from groupchat.cli.loader import load_pattern
 from groupchat.cli.main import Failure
 from groupchat.cli.progress import progress_bar
 from groupchat.evals.evaluate import evaluate
-from groupchat.evals.terminal import print_report, print_suggestions
-from groupchat.evals.thresholds import suggest_thresholds
+from groupchat.evals.terminal import print_heading, print_report
+from groupchat.evals.thresholds import ThresholdSuggestion, suggest_thresholds
 
 
 @click.command()
@@ -43,7 +45,7 @@ def command(
     pattern = load_pattern(chat)
     console = Console(highlight=False)
     if suggests:
-        print_suggestions(suggest_thresholds(pattern, cases), console)
+        _print_suggestions(suggest_thresholds(pattern, cases), console)
         return
     with progress_bar("Evaluating") as shown:
         report = evaluate(pattern, cases, n=repeats, concurrency=concurrency, run_tools=run_tools, on_progress=shown)
@@ -56,3 +58,24 @@ def command(
     if all(run.error for run in report.runs):
         raise Failure("Every run raised an error, so nothing was measured.")
     sys.exit(1 if min_accuracy is not None and report.accuracy < min_accuracy else 0)
+
+
+def _print_suggestions(suggestions: list[ThresholdSuggestion], console: Console) -> None:
+    for one in suggestions:
+        print_heading(
+            f"{one.agent}: {one.in_scope} cases for its semantic routes, {one.out_of_scope} for none", console
+        )
+        table = Table("", "threshold", "margin", "routed", "right when routed", "others routed", box=box.SIMPLE_HEAD)
+        for label, tried in (("now", one.current), ("suggested", one.suggested)):
+            if tried is not None:
+                numbers = ["mixed" if value is None else f"{value:.2f}" for value in (tried.threshold, tried.margin)]
+                shares = [
+                    "-" if share is None else f"{share:.1f}%" for share in (tried.routed, tried.right, tried.strays)
+                ]
+                table.add_row(label, *numbers, *shares)
+        console.print(table)
+        if one.suggested is None:
+            console.print("No setting is that accurate on these cases. Add examples like the cases that go wrong.")
+        if not one.out_of_scope:
+            console.print('With no case that should stay ("agent": null), the threshold is not lowered.')
+    console.print("These figures are fitted to your cases. Confirm them on others.")

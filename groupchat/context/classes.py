@@ -56,6 +56,8 @@ def _may_come_from(cls: type, module: str) -> bool:
     """One file is `__main__` when it is run, `shop` when a command is given its path, and `app.shop` when imported."""
     if cls.__module__ in _SCRIPTS:
         return True
+    if cls.__module__.startswith("groupchat.") and module.startswith("groupchat."):  # ours move between releases
+        return True
     is_same_file = module.endswith(f".{cls.__module__}") or cls.__module__.endswith(f".{module}")
     return (module in _SCRIPTS or is_same_file) and _is_own(cls)
 

@@ -19,7 +19,7 @@ from groupchat.patterns.pattern import Pattern
 from groupchat.tools.tool import Tool, ToolSource
 
 if TYPE_CHECKING:
-    from groupchat.engine.interfaces import Flow, ReplySource
+    from groupchat.engine.interfaces import Flow
 
 _NO_HANDOFFS = Handoffs()
 _LONGEST_HANDOFF_STEM = 58  # leaves room for a number in a name of 64
@@ -39,7 +39,7 @@ class MemberPlan:
         rules = agent.handoffs if follows_handoffs else _NO_HANDOFFS
         self.agent = agent
         self.name = agent.name
-        self.speakers: list[ReplySource] = []  # filled in at its first turn
+        self.uses_reply_functions = True  # False where an outside scheduler writes its replies
         self.context_conditions = list(rules.context_conditions)
         self.after_works = list(rules.after_works)
         self.tools: dict[str, OwnedTool] = {}
@@ -109,6 +109,19 @@ class GroupPlan:
         self.opener = self._name_of_opener()
         self.targets: dict[str, TransitionTarget] = {}  # those that a state may have to name
         self.target_keys: dict[int, str] = {}
+
+    @property
+    def hides_handoffs(self) -> bool:
+        return self.pattern.exclude_transit_message
+
+    def can_call(self, name: str | None) -> bool:
+        """Whether this member is offered any tool or handoff."""
+        member = self.members.get(name or "")
+        return bool(member and (member.tools or member.handoffs))
+
+    def is_obvious(self, speaker: str | None) -> bool:
+        """Whether a model needs no name in front of this speaker's messages."""
+        return speaker in (None, self.opener) or (not self.flow.names_speakers and speaker in self.members)
 
     def config_for(self, *preferred: AgentBase | None) -> LLMConfig | None:
         """The model for the chat's own work, such as picking a speaker."""

@@ -5,9 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
-from groupchat._util.structs import struct
 from groupchat.agents.agent import AgentBase
 from groupchat.callbacks.active_chat import Agent
 from groupchat.engine.effects import Step
@@ -15,12 +14,11 @@ from groupchat.engine.group_plan import GroupPlan
 from groupchat.handoffs.targets import TransitionTarget
 from groupchat.messages.message import Message
 from groupchat.patterns.pattern import Pattern
-from groupchat.state.phases import Draft, Follow, Nested
+from groupchat.state.phases import Follow, Nested
 from groupchat.state.records import Route
 
 if TYPE_CHECKING:
     from groupchat.engine.frame import Frame
-    from groupchat.engine.replies.source import ReplyContext
 
 _Target = TypeVar("_Target", bound=TransitionTarget)
 _Plugin = TypeVar("_Plugin")
@@ -44,27 +42,6 @@ class Planner(Protocol):
 
     def declare(self, group: GroupPlan, targets: Iterable[TransitionTarget], owner: str) -> None:
         """Check targets, and give a lasting key to each that a state may have to name."""
-
-
-@struct
-class Again:
-    """The speaker needs another step. `progress` is JSON data, and comes back as `turn.progress`."""
-
-    progress: dict[str, Any]
-
-
-# A reply; where to go without one; another step; or None, to pass to the next speaker.
-ReplyOutcome: TypeAlias = Draft | Route | Again | None
-
-
-class ReplySource(ABC):
-    """One way to come by an agent's reply. A member's speakers are asked in order, until one does not pass."""
-
-    name: str  # stored while a reply is under way, so it never changes
-
-    @abstractmethod
-    def reply(self, turn: ReplyContext) -> Step[ReplyOutcome]:
-        """Take one step towards a reply. Make at most one recorded call in it, so that a crash repeats no other."""
 
 
 class Flow(ABC):

@@ -183,7 +183,7 @@ def _targets_of(group: GroupPlan, member: MemberPlan) -> list[TransitionTarget]:
     if group.flow.follows_handoffs:
         targets += [guardrail.target for guardrail in (*agent.input_guardrails, *agent.output_guardrails)]
         targets += [target for owned in member.tools.values() for target in owned.tool.targets or ()]
-    if member.speakers:  # the flow has given it speakers of its own, so none of its reply functions is asked
+    if not member.uses_reply_functions:
         return targets
     return targets + [
         replier.reply for replier in agent._reply_functions if isinstance(replier.reply, TransitionTarget)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from groupchat._util.text import wire_name
 from groupchat.agents.history import tokens_in_text
-from groupchat.engine.group_plan import GroupPlan
 from groupchat.messages.attachments import data_url, text_in
 from groupchat.messages.message import (
     Content,
@@ -31,6 +30,17 @@ _LEAD_IN = Entry.saying("user", "The conversation begins.", "filler")
 _GO_ON = Entry.saying("user", "Continue.", "filler")
 
 
+class Group(Protocol):
+    """What a view needs to know about the group whose log it shows."""
+
+    @property
+    def hides_handoffs(self) -> bool: ...
+
+    def can_call(self, name: str | None) -> bool: ...
+
+    def is_obvious(self, speaker: str | None) -> bool: ...
+
+
 class Viewer(NamedTuple):
     """Who is shown the log, and what is kept from them. With no name, it is someone who takes no part."""
 
@@ -43,7 +53,7 @@ class Viewer(NamedTuple):
 class Views:
     """The views of one log."""
 
-    def __init__(self, group: GroupPlan, log: list[Message]) -> None:
+    def __init__(self, group: Group, log: list[Message]) -> None:
         self.group = group
         self.log = log
         self.as_heard: dict[int, Entry | None] = {}  # most viewers are shown another's message alike
@@ -93,10 +103,9 @@ class View:
         self.viewer = viewer
         self._views = views
         self._log = views.log
-        self._hides_handoffs = views.group.pattern.exclude_transit_message
+        self._hides_handoffs = views.group.hides_handoffs
         self._is_ordinary = viewer.longest_result is None and viewer.reads_files
-        member = views.group.members.get(viewer.name or "")
-        self._can_call = bool(member and (member.tools or member.handoffs))
+        self._can_call = views.group.can_call(viewer.name)
         self._entries: dict[int, Entry | None] = {}
         self._shown: list[Entry] = []
         self._shown_span = range(0)
@@ -253,11 +262,7 @@ class View:
         return {**part, "file": {**part["file"], "file_data": data_url("text/plain", fitted.encode())}}
 
     def _attributed(self, message: Message) -> Content:
-        group = self._views.group
-        is_obvious = message.name in (None, group.opener) or (
-            not group.flow.names_speakers and message.name in group.members
-        )
-        if is_obvious or not message.content:
+        if self._views.group.is_obvious(message.name) or not message.content:
             return message.content
         if isinstance(message.content, str):
             return f"{message.name}: {message.content}"

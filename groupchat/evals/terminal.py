@@ -11,7 +11,6 @@ from rich.text import Text
 
 from groupchat._util.text import printable
 from groupchat.evals.report import CaseResult, EvalReport
-from groupchat.evals.thresholds import ThresholdSuggestion
 
 MOST_LISTED = 50
 _MOST_COLUMNS = 12
@@ -20,10 +19,10 @@ _MOST_COLUMNS = 12
 def print_report(report: EvalReport, console: Console) -> None:
     """The totals come last, where they stay in view."""
     _print_failures(report, console)
-    _heading("Confusion (rows are expected, columns are actual)", console)
+    print_heading("Confusion (rows are expected, columns are actual)", console)
     console.print(_confusion(report.confusion, console.width))
     if report.uncovered:
-        _heading(f"Handoffs that no case covers ({len(report.uncovered)})", console)
+        print_heading(f"Handoffs that no case covers ({len(report.uncovered)})", console)
         for handoff in report.uncovered:
             console.print(_line(f"  {handoff.agent} -> {handoff.target}: {_short(handoff.condition)}"), soft_wrap=True)
     _print_totals(report, console)
@@ -34,25 +33,6 @@ def as_text(report: EvalReport) -> str:
     with console.capture() as captured:
         print_report(report, console)
     return captured.get().strip()
-
-
-def print_suggestions(suggestions: list[ThresholdSuggestion], console: Console) -> None:
-    for one in suggestions:
-        _heading(f"{one.agent}: {one.in_scope} cases for its semantic routes, {one.out_of_scope} for none", console)
-        table = Table("", "threshold", "margin", "routed", "right when routed", "others routed", box=box.SIMPLE_HEAD)
-        for label, tried in (("now", one.current), ("suggested", one.suggested)):
-            if tried is not None:
-                numbers = ["mixed" if value is None else f"{value:.2f}" for value in (tried.threshold, tried.margin)]
-                shares = [
-                    "-" if share is None else f"{share:.1f}%" for share in (tried.routed, tried.right, tried.strays)
-                ]
-                table.add_row(label, *numbers, *shares)
-        console.print(table)
-        if one.suggested is None:
-            console.print("No setting is that accurate on these cases. Add examples like the cases that go wrong.")
-        if not one.out_of_scope:
-            console.print('With no case that should stay ("agent": null), the threshold is not lowered.')
-    console.print("These figures are fitted to your cases. Confirm them on others.")
 
 
 def _print_totals(report: EvalReport, console: Console) -> None:
@@ -93,7 +73,7 @@ def _print_failures(report: EvalReport, console: Console) -> None:
     failed = report.failed
     if not failed:
         return
-    _heading(f"Failed cases ({len(failed)})", console)
+    print_heading(f"Failed cases ({len(failed)})", console)
     for result in failed[:MOST_LISTED]:
         _print_failure(result, console)
     if len(failed) > MOST_LISTED:
@@ -137,7 +117,7 @@ def _cell(count: int, as_expected: bool) -> Text:
     return Text(str(count), "green" if as_expected else "red") if count else Text(".", "dim")
 
 
-def _heading(text: str, console: Console) -> None:
+def print_heading(text: str, console: Console) -> None:
     console.print()
     console.print(_line(text, "bold"), soft_wrap=True)
 

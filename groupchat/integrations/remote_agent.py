@@ -17,9 +17,8 @@ from groupchat.api.agents import ConversableAgent
 from groupchat.engine.effects import Ask, Fetch, Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.history.shared_view import transcript
-from groupchat.engine.interfaces import Again, ReplyOutcome, ReplySource
 from groupchat.engine.replies.model import ModelSource
-from groupchat.engine.replies.source import ReplyContext
+from groupchat.engine.replies.source import Again, ReplyContext, ReplyOutcome, ReplySource
 from groupchat.engine.requests import ask_person
 from groupchat.engine.steps.approvals import approval_prompt
 from groupchat.errors import DefinitionError, ModelError

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from groupchat._util.structs import struct
 from groupchat.messages.message import MessageDict, ToolCall
 from groupchat.models import chat_format
+from groupchat.models.keys import InProcessModel
 from groupchat.models.prompt import Prompt
 
 if TYPE_CHECKING:
@@ -137,7 +138,7 @@ class ModelReply:
     provider_fields: dict[str, Any] | None = None
 
 
-class Model(ABC):
+class Model(InProcessModel, ABC):
     """A model in this process. Subclass it, define `complete`, and pass an instance as an `llm_config`.
 
     Attributes:

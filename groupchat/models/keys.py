@@ -8,7 +8,9 @@ from typing import Annotated, Any, Literal, Protocol, TypedDict, get_args, runti
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
-from groupchat.models.calls import Model
+
+class InProcessModel:
+    """The base of `Model`, by which a config recognizes one without importing the requests that it answers."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class CloudKeys(TypedDict, total=False):
 
 
 class ConfigKeys(RequestKeys, CloudKeys, total=False):
-    model: Annotated[str | Model, _Said("a model's name or a Model")]
+    model: Annotated[str | InProcessModel, _Said("a model's name or a Model")]
     api_type: _Text
     api_key: _Text
     base_url: _Text

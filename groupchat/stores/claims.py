@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 from groupchat._util.structs import struct
 from groupchat.errors import ChatBusyError, StoreError, UnstorableError
 from groupchat.stores.base import RUNNING, Claim, check_size
+from groupchat.stores.filters import now
 
 if TYPE_CHECKING:
     from groupchat.stores.sql import SqlStore
@@ -23,10 +24,6 @@ if TYPE_CHECKING:
 _BATCH_BYTES = 8 * 2**20
 _RETRY_SECONDS = 0.5
 live_claims: weakref.WeakValueDictionary[int, SqlClaim] = weakref.WeakValueDictionary()
-
-
-def now() -> int:
-    return time.time_ns() // 1000
 
 
 def new_token() -> int:

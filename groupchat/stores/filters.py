@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta
+from time import time_ns
 from typing import Any
 
 from groupchat.errors import StoreError
@@ -40,6 +41,11 @@ def wanted_pairs(metadata: Mapping[str, Any]) -> list[tuple[str, str]]:
         if not isinstance(value, str | int | float):
             raise StoreError(f"A filter on {key!r} is text, a number, True or False, not {type(value).__name__}.")
     return [(key, value if isinstance(value, str) else json.dumps(value)) for key, value in metadata.items()]
+
+
+def now() -> int:
+    """Return the time as the tables hold it: in microseconds since the epoch."""
+    return time_ns() // 1000
 
 
 def position_in(cursor: object) -> tuple[int, str]:

@@ -15,7 +15,6 @@ from groupchat.state.chat import ChatState, Path
 from groupchat.stores.base import JournalEntry, Store
 from groupchat.stores.entries import ChangeTracker, StateBuilder
 from groupchat.stores.files import StoredFiles
-from groupchat.stores.sql import SqlStore
 
 MAX_KEPT_CHATS = 1000
 MAX_KEPT_CHARACTERS = 16 * 2**20  # of their journals
@@ -121,7 +120,7 @@ _kept: WeakKeyDictionary[Store, _Kept] = WeakKeyDictionary()
 
 def keep_chats_of(store: Store) -> None:
     """From now on, this process remembers how far it has read the store's latest chats."""
-    if isinstance(store, SqlStore):
+    if store._coordination.has_inbox:  # a program's own store may be unhashable, or read in its own way
         _kept.setdefault(store, _Kept())
 
 
@@ -154,7 +153,7 @@ def builder_up_to(store: Store, chat_id: str, step: int) -> tuple[StateBuilder, 
 
 
 def _kept_of(store: Store) -> _Kept | None:
-    return _kept.get(store) if isinstance(store, SqlStore) else None
+    return _kept.get(store) if store._coordination.has_inbox else None
 
 
 @contextmanager

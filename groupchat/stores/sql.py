@@ -33,8 +33,8 @@ from groupchat.stores.base import (
     check_name,
     check_size,
 )
-from groupchat.stores.claims import Releases, SqlClaim, Write, Writer, live_claims, now
-from groupchat.stores.filters import EPOCH, metadata_text, microseconds, position_in, wanted_pairs
+from groupchat.stores.claims import Releases, SqlClaim, Write, Writer, live_claims
+from groupchat.stores.filters import EPOCH, metadata_text, microseconds, now, position_in, wanted_pairs
 from groupchat.stores.sql_coordination import SqlCoordination
 
 Row = tuple[Any, ...]

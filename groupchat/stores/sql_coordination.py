@@ -7,9 +7,8 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from groupchat.stores.base import QUEUED, RUNNING, ChatInfo
-from groupchat.stores.claims import now
 from groupchat.stores.coordination import Coordination
-from groupchat.stores.filters import microseconds, position_in
+from groupchat.stores.filters import microseconds, now, position_in
 
 _CHATS_PER_WRITE = 200
 _ADD_POST = """INSERT INTO groupchat_inbox

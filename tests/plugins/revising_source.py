@@ -2,7 +2,7 @@
 
 from groupchat import ConversableAgent
 from groupchat.engine.effects import RequestFingerprint
-from groupchat.engine.interfaces import Again, ReplySource
+from groupchat.engine.replies.source import Again, ReplySource
 from groupchat.engine.requests import ask_model
 from groupchat.models.calls import request_for
 from groupchat.models.prompt import Entry, Prompt

@@ -13,15 +13,15 @@ from uuid import uuid4
 from groupchat.api.ag2 import events as old
 from groupchat.api.ag2.io import IOStream, current_stream
 from groupchat.api.ag2.translate import completion, translated
-from groupchat.api.result import ChatResult, Outcome
+from groupchat.api.result import ChatResult, RunOutcome
 from groupchat.api.streams import ChatStream
 from groupchat.errors import DefinitionError
 from groupchat.runtime import threads
 from groupchat.runtime.human_input import read_console
 from groupchat.runtime.settings import RunSettings
 
-Begin: TypeAlias = Callable[[RunSettings], Awaitable[Outcome]]
-_FIELDS: dict[str, Callable[[Outcome], Any]] = {
+Begin: TypeAlias = Callable[[RunSettings], Awaitable[RunOutcome]]
+_FIELDS: dict[str, Callable[[RunOutcome], Any]] = {
     "summary": lambda outcome: outcome[0].summary,
     "messages": lambda outcome: outcome[0].chat_history,
     "cost": lambda outcome: outcome[0].cost,
@@ -43,7 +43,7 @@ class _Run(IOStream):
     def __init__(self, begin: Begin) -> None:
         self._begin = begin
         self.stream = ChatStream(self._start)
-        self.outcome: Outcome | None = None
+        self.outcome: RunOutcome | None = None
 
     def send(self, message: Any) -> None:
         self._loop.call_soon_threadsafe(self.stream._add, [message])
@@ -73,7 +73,7 @@ class _Run(IOStream):
             raise
         yield completion(self.stream._finished())
 
-    async def _start(self, settings: RunSettings) -> Outcome:
+    async def _start(self, settings: RunSettings) -> RunOutcome:
         self._loop = asyncio.get_running_loop()
         self._asking = set[Future[str]]()
         threads.calling_thread.set(None)  # the reader's thread must stay free to answer a tool's question
@@ -127,7 +127,7 @@ class _Response:
                 raise AttributeError(f"{type(self).__name__} has no {name!r}. It has events, {', '.join(_FIELDS)}.")
             return self._field(_FIELDS[name])
 
-    def _field(self, read: Callable[[Outcome], Any]) -> Any:
+    def _field(self, read: Callable[[RunOutcome], Any]) -> Any:
         return self._run.outcome and read(self._run.outcome)
 
     def _shows(self, event: object) -> bool:
@@ -164,7 +164,7 @@ class RunResponse(_Response):
         for event in self.events:
             _on_console(event)
 
-    def _field(self, read: Callable[[Outcome], Any]) -> Any:
+    def _field(self, read: Callable[[RunOutcome], Any]) -> Any:
         if "events" not in vars(self):
             self.process()
         return super()._field(read)
@@ -191,7 +191,7 @@ class AsyncRunResponse(_Response):
         async for event in self.events:
             await threads.call(_on_console, (event,), alone=isinstance(event, old.InputRequestEvent))
 
-    async def _field(self, read: Callable[[Outcome], Any]) -> Any:
+    async def _field(self, read: Callable[[RunOutcome], Any]) -> Any:
         if "events" not in vars(self):
             await self.process()
         return super()._field(read)

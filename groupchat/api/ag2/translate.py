@@ -7,7 +7,7 @@ from typing import Any
 
 from groupchat import events
 from groupchat.api.ag2 import events as old
-from groupchat.api.result import Outcome
+from groupchat.api.result import RunOutcome
 from groupchat.messages.message import ToolCall
 
 RECIPIENT = "chat_manager"
@@ -37,7 +37,7 @@ def translated(event: object) -> Any:
     return None if isinstance(event, events.Event) else event
 
 
-def completion(outcome: Outcome) -> Any:
+def completion(outcome: RunOutcome) -> Any:
     result, context, last = outcome
     fields: dict[str, Any] = {"summary": result.summary, "history": result.chat_history, "cost": result.cost}
     return old.RunCompletionEvent(last_speaker=last.name, context_variables=context, **fields)

@@ -7,8 +7,7 @@ from typing import Any
 
 from groupchat.agents.hooks import ReplyRegistration, is_triggered
 from groupchat.engine.effects import RunCode, Step
-from groupchat.engine.interfaces import ReplyOutcome, ReplySource
-from groupchat.engine.replies.source import ReplyContext
+from groupchat.engine.replies.source import ReplyContext, ReplyOutcome, ReplySource
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.targets import TransitionTarget
 from groupchat.state.records import Route

@@ -13,10 +13,9 @@ from groupchat._util.text import encodable
 from groupchat.engine.effects import RequestFingerprint, Step, TextFilter
 from groupchat.engine.frame import Frame
 from groupchat.engine.history import window
-from groupchat.engine.interfaces import Again, ReplyOutcome, ReplySource
 from groupchat.engine.replies import repair
 from groupchat.engine.replies.repair import Fault
-from groupchat.engine.replies.source import ReplyContext
+from groupchat.engine.replies.source import Again, ReplyContext, ReplyOutcome, ReplySource
 from groupchat.engine.requests import ask_model
 from groupchat.engine.views import as_turns
 from groupchat.errors import ContextLengthError, ModelError

@@ -5,8 +5,7 @@ from __future__ import annotations
 from groupchat.agents.hooks import says_terminate
 from groupchat.engine.effects import RunCode, Step
 from groupchat.engine.frame import Frame
-from groupchat.engine.interfaces import ReplyOutcome, ReplySource
-from groupchat.engine.replies.source import ReplyContext
+from groupchat.engine.replies.source import ReplyContext, ReplyOutcome, ReplySource
 from groupchat.engine.requests import ask_person
 from groupchat.messages.message import Message, with_attachments
 from groupchat.state.phases import Draft

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import field
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 from groupchat._util.structs import struct
 from groupchat._util.text import encodable
@@ -124,3 +125,24 @@ class ReplyContext:
         if frame.group.pattern.exclude_transit_message:
             kept = list(without_handoffs(kept))
         return seen_by(self.agent.name, kept)
+
+
+@struct
+class Again:
+    """The speaker needs another step. `progress` is JSON data, and comes back as `turn.progress`."""
+
+    progress: dict[str, Any]
+
+
+# A reply; where to go without one; another step; or None, to pass to the next speaker.
+ReplyOutcome: TypeAlias = Draft | Route | Again | None
+
+
+class ReplySource(ABC):
+    """One way to come by an agent's reply. A member's speakers are asked in order, until one does not pass."""
+
+    name: str  # stored while a reply is under way, so it never changes
+
+    @abstractmethod
+    def reply(self, turn: ReplyContext) -> Step[ReplyOutcome]:
+        """Take one step towards a reply. Make at most one recorded call in it, so that a crash repeats no other."""

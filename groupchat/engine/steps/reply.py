@@ -8,10 +8,9 @@ from itertools import dropwhile
 from groupchat.engine.effects import Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.group_plan import MemberPlan
-from groupchat.engine.interfaces import Again, ReplySource
 from groupchat.engine.replies.drafts import submit, validate_calls
 from groupchat.engine.replies.functions import Override
-from groupchat.engine.replies.source import ReplyContext
+from groupchat.engine.replies.source import Again, ReplyContext, ReplySource
 from groupchat.engine.replies.standard import sources_of
 from groupchat.messages.message import Message
 from groupchat.state.phases import Draft, Follow, Reply
@@ -40,7 +39,7 @@ def reply(frame: Frame, phase: Reply) -> Step[None]:
 
 def inherited_reply(frame: Frame, given: list[Message] | None) -> Step[Message | None]:
     """Ask the speakers after a subclass's override, which is what its `super().generate_reply()` does in a chat."""
-    _, *inherited = dropwhile(lambda speaker: not isinstance(speaker, Override), _reply_sources(frame.member))
+    _, *inherited = dropwhile(lambda speaker: not isinstance(speaker, Override), sources_of(frame.member))
     draft = yield from first_draft(frame, inherited, given, is_final=False)
     return draft.message if draft else None
 
@@ -58,14 +57,8 @@ def first_draft(
     return None
 
 
-def _reply_sources(member: MemberPlan) -> list[ReplySource]:
-    if not member.speakers:
-        member.speakers = sources_of(member.agent)
-    return member.speakers
-
-
 def _next_speaker(member: MemberPlan, phase: Reply) -> ReplySource:
-    waiting = [speaker for speaker in _reply_sources(member) if speaker.name not in phase.passed]
+    waiting = [speaker for speaker in sources_of(member) if speaker.name not in phase.passed]
     if phase.writer is None:
         return waiting[0]
     return next((speaker for speaker in waiting if speaker.name == phase.writer), waiting[0])

@@ -10,7 +10,6 @@ from typing import Any
 from groupchat.engine.effects import Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.guards.grounding import invented, occurs, scalars
-from groupchat.engine.interfaces import ReplyOutcome
 from groupchat.engine.replies.guided import choice
 from groupchat.engine.replies.guided.focus import Focus, in_one_voice, without_calls
 from groupchat.engine.replies.guided.identifiers import identifiers, words_of
@@ -26,7 +25,7 @@ from groupchat.engine.replies.model import (
     write_freely,
 )
 from groupchat.engine.replies.repair import Fault, with_written_calls
-from groupchat.engine.replies.source import ReplyContext
+from groupchat.engine.replies.source import ReplyContext, ReplyOutcome
 from groupchat.engine.requests import ask_model, in_json, object_of
 from groupchat.messages.message import ToolCall
 from groupchat.models.calls import ModelReply, request_for
