@@ -62,7 +62,8 @@ class ChatStream:
     @property
     def last_agent(self) -> ConversableAgent:
         """The last speaker, once the chat has stopped."""
-        return self._finished()[2]
+        agent: ConversableAgent = self._finished()[2]
+        return agent
 
     def __iter__(self) -> Iterator[Event]:
         self._caller = self._caller or threads.WaitingThread()

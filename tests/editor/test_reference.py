@@ -18,19 +18,22 @@ LISTED = re.compile(r"(?<=<!-- names -->\n).*?(?=<!-- /names -->)", re.DOTALL)
 NOTICE = "<!-- Written from the docstrings by `python -m tests.editor.test_reference`. -->"
 # Each page has the names of these modules and packages, in this order. The longest match counts.
 PAGES = {
-    "chats": ("Running a chat", "api.chats api.streams api.asking api runtime attachments chat_view state"),
-    "agents": ("Agents", "api.agents scope agents.hooks agents integrations.remote_agent"),
+    "chats": (
+        "Running a chat",
+        "api.chats api.streams api.ask api runtime messages.attachments callbacks.chat_view state",
+    ),
+    "agents": ("Agents", "api.agents callbacks.active_chat agents.hooks agents integrations.remote_agent"),
     "patterns": ("Patterns", "patterns.pattern patterns.standard patterns"),
     "handoffs": ("Handoffs", "handoffs.handoffs handoffs.conditions handoffs.selection semantic"),
     "targets": ("Targets", "handoffs.targets handoffs"),
-    "tools": ("Tools", "tools.tool tools run_context agents.toolbox integrations.mcp_tools sandbox"),
+    "tools": ("Tools", "tools.tool tools callbacks.run_context agents.toolbox integrations.mcp_tools sandbox"),
     "context": ("Context", "context.variables context expressions"),
     "models": ("Models", "models.config models messages providers"),
-    "stores": ("Stores", "stores.opening stores api.stored api.posting api.replay"),
-    "analysis": ("Checking and measuring", "analysis evals.running evals integrations"),
+    "stores": ("Stores", "stores.locations stores api.stored_chats api.post api.replay"),
+    "analysis": ("Checking and measuring", "analysis evals.evaluate evals integrations"),
     "serving": ("Serving", "server workers"),
     "events": ("Events", "events"),
-    "ag2-events": ("Events for AG2's programs", "api.ag2.running api.ag2.responses api.ag2"),
+    "ag2-events": ("Events for AG2's programs", "api.ag2.run api.ag2.responses api.ag2"),
     "errors": ("Errors", "errors evals.cases"),
     "testing": ("Testing", "testing"),
     "types": ("Types", ""),

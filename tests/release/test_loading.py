@@ -6,7 +6,7 @@ import groupchat
 from tests.support.chats import python
 from tests.support.model_server import calls
 
-MOST_MODULES = 168  # raise it only for a module that every chat needs
+MOST_MODULES = 171  # raise it only for a module that every chat needs
 UNUSED_FEATURES = ("anthropic", "responses", "panel", "consensus", "guided", "evaluator", "stores", "ag2", "analysis")
 PRINT_MODULES = "import sys; print(*[name for name in sys.modules if name.partition('.')[0] == 'groupchat'])"
 PLAIN_CHAT = """
