@@ -6,6 +6,7 @@ import json
 
 from groupchat._util.overrides import is_builtin
 from groupchat._util.text import encodable
+from groupchat.agents.agent import AgentBase
 from groupchat.agents.guardrails import Guardrail, GuardrailResult, LLMGuardrail, RegexGuardrail, checked_text
 from groupchat.engine.effects import RequestFingerprint, Step, run
 from groupchat.engine.frame import Frame
@@ -52,8 +53,8 @@ def screen(frame: Frame, phase: Screen) -> Step[None]:
     elif result.activated:
         state.withheld += indices
     phase.guardrails_passed += 1
-    if phase.has_checked_old:
-        _act_on(frame, guardrail, result)
+    if phase.has_checked_old and (notice := _notice_for(frame, guardrail, result, name)):
+        frame.go(Send(notice))
 
 
 def review(frame: Frame, phase: Review) -> Step[None]:
@@ -65,7 +66,18 @@ def review(frame: Frame, phase: Review) -> Step[None]:
     guardrail = guardrails[phase.guardrails_passed]
     result = yield from _verdict(frame, guardrail, text)
     phase.guardrails_passed += 1
-    _act_on(frame, guardrail, result)
+    if notice := _notice_for(frame, guardrail, result, frame.member.name, phase.draft.message.message_id):
+        frame.go(Send(notice))
+
+
+def review_at_once(frame: Frame, agent: AgentBase, message: Message) -> Step[Draft | None]:
+    """Try all of an agent's output guardrails within one step, and return what replaces the message if one trips."""
+    text = checked_text(message)
+    for guardrail in agent.output_guardrails if text else ():
+        result = yield from _verdict(frame, guardrail, text)
+        if notice := _notice_for(frame, guardrail, result, agent.name, message.message_id):
+            return notice
+    return None
 
 
 def _answered_before(frame: Frame, indices: list[int]) -> list[int]:
@@ -86,17 +98,24 @@ def _verdict(frame: Frame, guardrail: Guardrail, context: str | list[MessageDict
     return result
 
 
-def _act_on(frame: Frame, guardrail: Guardrail, result: GuardrailResult) -> None:
+def _notice_for(
+    frame: Frame, guardrail: Guardrail, result: GuardrailResult, speaker: str, message_id: str | None = None
+) -> Draft | None:
+    """Record a verdict, and return the guardrail's message if it has tripped.
+
+    That message takes the id of the one that it replaces, so that a client which sends the original again is not heard
+    twice.
+    """
     # A justification is a model's account of the very text that is being held back, so it stays out of the log.
     values = {"justification": encodable(str(result.justification))} if result.activated else {}
     target = guardrail.target.display_name()
     frame.cursor.checks.append(Check("guardrail", guardrail.name, target, held=bool(result.activated), values=values))
     if not result.activated:
-        return
-    draft = Draft(Message("assistant", guardrail.activation_message, frame.member.name))
+        return None
+    draft = Draft(Message("assistant", guardrail.activation_message, speaker, message_id=message_id))
     if frame.group.flow.follows_handoffs:
         draft.then = route_to(frame, guardrail.target, "guardrail", f"the guardrail {guardrail.name!r} tripped")
-    frame.go(Send(draft))
+    return draft
 
 
 def _judge(frame: Frame, guardrail: LLMGuardrail, context: str | list[MessageDict]) -> Step[GuardrailResult]:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from groupchat.engine.effects import Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.requests import ask_person, posted_by
-from groupchat.engine.steps.send import ends_chat
+from groupchat.engine.steps.send import ends_chat, run_send_hook
 from groupchat.messages.message import Message, text_of, with_attachments
 from groupchat.state.commands import Hold, Say
 from groupchat.state.phases import (
     NEXT,
     Conditions,
     Decide,
+    Draft,
     Follow,
     Held,
     Open,
@@ -62,15 +65,21 @@ def reading(frame: Frame) -> ReadInbox:
 
 def read_inbox(frame: Frame, phase: ReadInbox) -> Step[None]:
     cursor = frame.cursor
-    last = cursor.inbox[-1] if cursor.inbox and not cursor.next_holder else None
-    is_last = isinstance(last, Say) and (yield from ends_chat(frame, _message_of(frame, last)))
+    # All the user's code runs before the first message is logged, since a step that is cut short starts again.
+    drafts: dict[int, Draft] = {}
+    for position, command in enumerate(cursor.inbox):
+        if isinstance(command, Say):
+            drafts[position] = yield from _check_message(frame, _message_of(frame, command))
+    last = None if cursor.next_holder else drafts.get(len(cursor.inbox) - 1)
+    is_last = last is not None and (yield from ends_chat(frame, last.message))
+    tripped = next((draft for draft in reversed(drafts.values()) if draft.then), None)
     owes_answer = phase.owes_answer
     has_had_turn = False
-    for command in cursor.inbox:
+    for position, command in enumerate(cursor.inbox):
         if isinstance(command, Hold):
             _hold(frame, command.holder)
             continue
-        speaker = _say(frame, command)
+        speaker = _say(frame, command, drafts[position])
         owes_answer = speaker != cursor.holder
         has_had_turn |= speaker == cursor.speaker != frame.group.opener and not phase.had_ended
     cursor.inbox = []
@@ -86,6 +95,9 @@ def read_inbox(frame: Frame, phase: ReadInbox) -> Step[None]:
         frame.end("termination", f"the termination test accepted a message of {frame.log[-1].name}")
     elif not owes_answer:
         _rest(frame, phase.had_ended)
+    elif tripped and tripped.then:
+        cursor.speaker = cursor.last_speaker = tripped.message.name
+        frame.go_if_rounds_last(Follow(tripped.then))
     elif has_had_turn:
         cursor.last_speaker = cursor.last_agent = cursor.speaker
         frame.go_if_rounds_last(Decide())
@@ -94,6 +106,7 @@ def read_inbox(frame: Frame, phase: ReadInbox) -> Step[None]:
 
 
 def wait_while_held(frame: Frame, phase: Held) -> Step[None]:
+    """Wait for the user. What they write goes by way of the inbox, and so meets their hooks and guardrails."""
     user = frame.group.opener
     question = Question(frame.moment("input"), "input", f"{user}: ", user)
     answer = yield from ask_person(frame, question, frame.group.user)
@@ -102,17 +115,33 @@ def wait_while_held(frame: Frame, phase: Held) -> Step[None]:
         frame.end("human_exit", f"{user} left the chat")
     elif answer.text.strip() or answer.attachments:
         content = with_attachments(answer.text, answer.attachments)
-        frame.append(Message("user", content, user, message_id=answer.message_id), typed=True)
-        phase.owes_answer = True
+        frame.conversation.human_inputs.pop()  # it is noted again when the inbox is read
+        frame.cursor.inbox.insert(0, Say(content, message_id=answer.message_id))
 
 
 def _message_of(frame: Frame, command: Say) -> Message:
     return Message("user", command.content, command.speaker or frame.group.opener, message_id=command.message_id)
 
 
-def _say(frame: Frame, command: Say) -> str:
+def _check_message(frame: Frame, message: Message) -> Step[Draft]:
+    """Pass a message through the send hooks and output guardrails of the agent that it speaks for, if there is one."""
+    member = frame.group.members.get(message.name or "")
+    if member is None:
+        return Draft(message, typed=True)
+    for hook in member.agent.hook_lists["process_message_before_send"]:
+        edited = yield from run_send_hook(frame, member.agent, hook, message)
+        message = replace(message, content=edited.content)
+    if member.agent.output_guardrails:
+        from groupchat.engine.steps.guardrails import review_at_once  # most programs never need it
+
+        if notice := (yield from review_at_once(frame, member.agent, message)):
+            return notice
+    return Draft(message, typed=True)
+
+
+def _say(frame: Frame, command: Say, draft: Draft) -> str:
     speaker = command.speaker or frame.group.opener
-    frame.append(_message_of(frame, command), typed=True)
+    frame.append(draft.message, draft.typed)
     frame.conversation.human_inputs.append(text_of(command.content))
     frame.cursor.rounds += 1
     if command.speaker:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
+from groupchat.agents.agent import AgentBase
 from groupchat.agents.hooks import says_terminate
 from groupchat.engine.effects import RunCode, Step
 from groupchat.engine.frame import Frame
@@ -21,21 +24,25 @@ def edit(frame: Frame, phase: Edit) -> Step[None]:
         submit_edited(frame, phase.draft)
         return
     before = phase.draft.message
-    is_plain_text = isinstance(before.content, str) and not before.tool_calls
-    arguments = {
-        "sender": agent,
-        "message": before.content if is_plain_text else before.to_dict(),
-        "recipient": frame.counterpart,
-        "silent": frame.silent,
-    }
-    value = yield RunCode(hooks[phase.hooks_run], (), arguments)
-    edited = read_message(value, f"What a process_message_before_send hook of {agent.name!r} returned")
+    edited = yield from run_send_hook(frame, agent, hooks[phase.hooks_run], before)
     role = "assistant" if edited.tool_calls else before.role
     after = replace(before, role=role, content=edited.content, tool_calls=edited.tool_calls)
     frame.call_ids.difference_update(call.id for call in before.tool_calls)
     known_open = [call.name for call in before.tool_calls if call.handoff]
     phase.draft = yield from validate_calls(ReplyContext(frame), replace(phase.draft, message=after), known_open)
     phase.hooks_run += 1
+
+
+def run_send_hook(frame: Frame, agent: AgentBase, hook: Callable[..., Any], message: Message) -> Step[Message]:
+    is_plain_text = isinstance(message.content, str) and not message.tool_calls
+    arguments = {
+        "sender": agent,
+        "message": message.content if is_plain_text else message.to_dict(),
+        "recipient": frame.group.flow.partner_of(frame.group, agent),
+        "silent": frame.silent,
+    }
+    value = yield RunCode(hook, (), arguments)
+    return read_message(value, f"What a process_message_before_send hook of {agent.name!r} returned")
 
 
 def send(frame: Frame, phase: Send) -> Step[None]:
