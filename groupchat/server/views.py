@@ -116,11 +116,13 @@ class Views:
     def _may_wait_for_staff(self, after: str | None) -> list[ChatInfo]:
         """Return a page of threads. Those that wait for their customer, which is most of them, are not read."""
         store = self._service.store
-        statuses = ["awaiting_approval", AWAITING_STAFF]
-        page: list[ChatInfo] = []
+        statuses = ["awaiting_approval"]
+        narrowed = {AWAITING_STAFF: store._coordination.held(THREADS_PER_PAGE, after)}
         if names := self._service.roles.staff_agents:
-            ids = store._coordination.awaiting(names, THREADS_PER_PAGE, after)
-            statuses += ["awaiting_input"] if ids is None else []
+            narrowed["awaiting_input"] = store._coordination.awaiting(names, THREADS_PER_PAGE, after)
+        page: list[ChatInfo] = []
+        for status, ids in narrowed.items():
+            statuses += [status] if ids is None else []
             for chat_id in ids or ():
                 with suppress(UnknownChatError):
                     page.append(store.info(chat_id))
@@ -144,6 +146,8 @@ class Views:
         if who := turn.agent if turn else holder_who_owes_answer(result.state, posts):
             asked = turn or result.pending[0]
             items.append({"id": asked.id, "reason": "input_required", "message": f"{who} is to answer."})
+        if info.status == AWAITING_STAFF and not items:
+            await executors.writing(service.store._coordination.note_answered, info.id, info.updated, len(posts))
         return [thread | item for item in items]
 
     async def _snapshot(self, thread_id: str) -> _Snapshot:

@@ -71,5 +71,15 @@ class Coordination:
         """
         return None
 
+    def held(self, limit: int, after: str | None) -> list[str] | None:
+        """Return the ids of the latest chats that staff have taken over, less those that are noted as answered.
+
+        None means that the store keeps no such notes.
+        """
+        return None
+
+    def note_answered(self, chat_id: str, updated: datetime, posts: int) -> None:
+        """Note that staff have the last word. The note holds until the chat runs, or gets a post beyond this many."""
+
     def note_awaited(self, chat_id: str, updated: datetime, name: str) -> None:
         """Note whom a chat from before version 3 of the tables waits for, unless it has run since `updated`."""

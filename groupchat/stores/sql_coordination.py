@@ -6,11 +6,12 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Protocol
 
-from groupchat.stores.base import QUEUED, RUNNING, ChatInfo
+from groupchat.stores.base import AWAITING_STAFF, QUEUED, RUNNING, ChatInfo
 from groupchat.stores.coordination import Coordination
 from groupchat.stores.filters import microseconds, now, position_in
 
 _CHATS_PER_WRITE = 200
+_ANSWERED = "\tanswered:"  # in the column `awaits`, where no name has a tab
 _ADD_POST = """INSERT INTO groupchat_inbox
     SELECT id, ?, waiting.last + 1, ? FROM groupchat_chats, (
         SELECT coalesce(max(seq), 0) AS last, count(*) AS number, coalesce(sum(length(command)), 0) AS size
@@ -105,6 +106,18 @@ class SqlCoordination(Coordination):
         # One query for each name follows the index. An empty name stands for several people, or for an unknown one.
         rows = [row for name in {"", *names} for row in self._database.read(query, [name, *position, limit])]
         return [chat_id for _, chat_id in sorted(rows, reverse=True)[:limit]]
+
+    def held(self, limit: int, after: str | None) -> list[str] | None:
+        if not self._database.has_tables(3):
+            return None
+        query = """SELECT id FROM groupchat_chats WHERE status = ? AND (updated, id) < (?, ?)
+            AND awaits <> ? || (SELECT CAST(count(*) AS TEXT) FROM groupchat_inbox WHERE chat = groupchat_chats.id)
+            ORDER BY updated DESC, id DESC LIMIT ?"""
+        position = position_in(after) if after else (2**62, "")
+        return [row[0] for row in self._database.read(query, [AWAITING_STAFF, *position, _ANSWERED, limit])]
+
+    def note_answered(self, chat_id: str, updated: datetime, posts: int) -> None:
+        self.note_awaited(chat_id, updated, f"{_ANSWERED}{posts}")
 
     def note_awaited(self, chat_id: str, updated: datetime, name: str) -> None:
         query = "UPDATE groupchat_chats SET awaits = ? WHERE id = ? AND updated = ?"

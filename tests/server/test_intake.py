@@ -8,11 +8,13 @@ from contextlib import asynccontextmanager
 import pytest
 
 from groupchat import (
+    AgentTarget,
     ChatServer,
     ConversableAgent,
     GroupChatTarget,
     OnCondition,
     ParallelTarget,
+    RegexGuardrail,
     RevertToUserTarget,
     StoreError,
     UserProxyAgent,
@@ -26,7 +28,8 @@ from groupchat.types import ToolSource
 from tests.server.shop import by_token, desk, signed_in, with_a_form
 from tests.stores.waiting import until
 from tests.support.agui import Person, serving
-from tests.support.chats import agents, chat, group
+from tests.support.chats import agents, chat, group, said
+from tests.support.postgres import postgres_url  # noqa: F401
 
 
 @pytest.fixture
@@ -191,6 +194,72 @@ def test_the_queue_reads_no_thread_that_waits_for_its_customer(serve, store, mon
     entries = opened.entries
     monkeypatch.setattr(opened, "entries", lambda name, **options: read.append(name) or entries(name, **options))
     assert [one["threadId"] for one in maria.get("/approvals").json()] == read == ["waiting"]
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_the_queue_reads_a_thread_that_staff_have_answered_only_once(kind, store, request, monkeypatch):
+    place = store if kind == "sqlite" else request.getfixturevalue("postgres_url")
+    pattern = with_customer(*agents(ScriptedModel(["Hello"]), "desk"))
+    with open_store(place) as opened, serving(ChatServer(pattern, store=place, authenticate=by_token)) as client:
+        ada, maria = Person(client, signed_in("ada")), Person(client, signed_in("maria"))
+        ada.say("Hi")
+        ada.settled()
+        maria.post("takeover")
+        ada.say("Anyone there?")
+        until(lambda: maria.get("/approvals").json())
+        maria.say("Maria here")
+        assert ada.settled()["status"] == "awaiting_staff" and maria.get("/approvals").json() == []
+        read = []
+        monkeypatch.setattr(type(opened._coordination), "read_posts", lambda _, name: read.append(name) or {})
+        assert maria.get("/approvals").json() == [] and read == []
+        monkeypatch.undo()
+        post_message(place, "t", "Thanks, and one more thing")
+        assert [one["threadId"] for one in maria.get("/approvals").json()] == ["t"]
+
+
+def guarded_customer(model):
+    """The customer's words are put in capitals, and a threat goes to the security desk in place of the front desk."""
+    front, security = agents(model, "front", "security")
+    pattern = with_customer(front, security)
+    customer = pattern.user_agent
+    customer.register_hook("process_message_before_send", lambda sender, message, recipient, silent: message.upper())
+    threat = RegexGuardrail("threat", "BOMB", AgentTarget(security), activation_message="Withheld")
+    customer.register_output_guardrail(threat)
+    return pattern
+
+
+@pytest.mark.parametrize("is_typed", [True, False])
+@pytest.mark.parametrize(("text", "logged", "speaker"), [("ok", "OK", "front"), ("a bomb", "Withheld", "security")])
+def test_a_message_passes_its_agents_hooks_and_guardrails_once(store, is_typed, text, logged, speaker):
+    def post(request=None):
+        post_message(store, "t", text, message_id="x")
+        return "Hello"
+
+    def post_two(request):
+        post_message(store, "t", "first")
+        return post()
+
+    pattern = guarded_customer(model := ScriptedModel(["Hello" if is_typed else post_two, "Next"]))
+    where = {"store": store, "chat_id": "t", "human": "pause", "silent": True}
+    chat(pattern, **where)
+    for _ in range(2):
+        post()
+        result = resume_group_chat(pattern, **where)[0]
+    assert said(result)[-2:] == [("customer", logged), (speaker, "Next")]
+    assert "bomb" not in str([request.messages for request in model.requests]).lower()
+
+
+def test_a_message_during_a_takeover_passes_its_agents_guardrails(serve):
+    person = serve(guarded_customer(ScriptedModel(["Hello"])))
+    ada, maria = person("ada"), person("maria")
+    ada.say("Hi")
+    ada.settled()
+    maria.say("Maria here")
+    for text in ("one", "a bomb", "two"):
+        ada.say(text)
+        ada.settled()
+    until(lambda: not ada.view()["unread"])
+    assert ada.texts()[-3:] == ["ONE", "Withheld", "TWO"]
 
 
 def test_posting_reads_one_step_however_long_the_chat_is(store, monkeypatch):
