@@ -38,7 +38,7 @@ _NAMED_SECRET = re.compile(
     re.IGNORECASE,
 )
 _CONNECTION_FIELD = r"(?:host|hostaddr|port|dbname|user|server|data source|database|initial catalog|user id|uid)"
-_CONNECTION_FIELDS = re.compile(rf"\b{_CONNECTION_FIELD}=[^\s;]+(?:[; ]+\w[\w ]{{0,30}}=[^\s;]+)+", re.IGNORECASE)
+_CONNECTION_FIELDS = re.compile(rf"\b{_CONNECTION_FIELD}=[^\s;=]++(?:[; ]+\w[\w ]{{0,30}}=[^\s;]+)+", re.IGNORECASE)
 _KEY = re.compile(
     r"\b(?:[sr]k[-_]|AIza|AKIA|gsk_|gh[pousr]_|github_pat_|xox[abps]-|eyJ)[\w.*-]{8,}"
     r"|(?:(?<=Bearer )|(?<=Basic ))(?![a-z]+\b)[\w.~+/=-]{8,}"
