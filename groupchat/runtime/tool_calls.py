@@ -19,7 +19,6 @@ from groupchat.errors import DefinitionError
 from groupchat.messages.message import ToolCall, ToolResult, to_json
 from groupchat.runtime import threads
 from groupchat.state.records import ToolOutcome
-from groupchat.tools.failures import describe_failure
 from groupchat.tools.results import LEFT_OUT, MAX_RESULT_BYTES, Yielded, as_reply, as_text, joined, read_items
 from groupchat.tools.tool import Tool
 
@@ -58,6 +57,8 @@ async def outcome_of(
 
 
 def _describe(frame: Frame, call: ToolCall, error: Exception) -> str:
+    from groupchat.tools.failures import describe_failure
+
     member = frame.member
     owned = member.tools.get(member.name_today(call.name))
     function = owned.tool.func if owned else None
