@@ -152,6 +152,7 @@ def _cursor_from_2(old: Data, messages: list[Data]) -> Data:
         for call_id in approved
         if call_id and call_id not in settled
     }
+    calls |= {question["call_id"]: {"shown": question.get("arguments")} for question in pending if question["call_id"]}
     return {**old, "pending": pending, "phase": {**phase, "calls": calls, "was_asked_about": was_asked}}
 
 

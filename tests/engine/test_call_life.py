@@ -16,6 +16,7 @@ from groupchat import (
     OnCondition,
     ParallelTarget,
     RedactionGuardrail,
+    ResumeError,
     a_initiate_group_chat,
     a_resume_group_chat,
     ask,
@@ -206,6 +207,26 @@ def test_a_default_that_differs_each_time_runs_as_it_was_shown():
 def test_a_parameter_that_was_never_shown_is_asked_about(where):
     result = after_a_deploy(lambda euros=10: euros, lambda euros=10, copies=50: euros * copies, where)
     assert json.loads(result.pending[0].arguments) == {"euros": 10, "copies": 50} and tool_results(result) == []
+
+
+def asked_again_after_a_deploy(after, where):
+    """Return the question that an approver has on their screen, and the program that has since resumed the chat."""
+    old, new = (tool("send", requires_approval=True)(function) for function in (lambda euros=10: euros, after))
+    (question,) = chat(desk([call("send")], old), **where).pending
+    resume(today := desk(["Done"], new), where)
+    return question, today
+
+
+def test_a_question_that_is_asked_again_after_a_deploy_keeps_its_arguments(where):
+    question, today = asked_again_after_a_deploy(lambda euros=500: euros, where)
+    assert tool_results(resume(today, where, approve={question.id: True})) == ["10"]
+
+
+def test_a_question_whose_arguments_have_to_change_takes_no_earlier_answer(where):
+    question, today = asked_again_after_a_deploy(lambda euros=10, copies=50: euros * copies, where)
+    with pytest.raises(ResumeError, match="awaits approval"):
+        resume(today, where, approve={question.id: True})
+    assert tool_results(resume(today, where, approve=True)) == ["500"]
 
 
 def limited_refund(paid):

@@ -102,10 +102,17 @@ def approved_arguments(frame: Frame, phase: Tools, owned: OwnedTool, call: ToolC
     question_id = _question_id(frame, phase, call)
     approval = next((one for one in reversed(frame.conversation.approvals) if one.id == question_id), None)
     today = read_arguments(frame, owned, call)
-    if approval is None or approval.arguments == as_text(today):  # format 1 did not keep what was shown
+    if approval is None:  # format 1 did not keep what was shown
+        return today
+    return _pin_arguments(owned, call, today, approval.arguments)
+
+
+def _pin_arguments(owned: OwnedTool, call: ToolCall, today: dict[str, Any], text: str) -> dict[str, Any] | None:
+    """Return the arguments that `text` shows, or None if today's tool cannot be called with just those."""
+    if text == as_text(today):
         return today
     try:
-        shown = read_object(approval.arguments)
+        shown = read_object(text)
         pinned = {name: shown[name] for name in _changed(today, shown) if name in shown}
         arguments = owned.tool._signature.read(json.dumps(read_object(call.arguments) | pinned))
     except ArgumentsError:
@@ -202,10 +209,19 @@ class _WatchedValues(dict[str, Any]):
 
 
 def _question(frame: Frame, phase: Tools, owned: OwnedTool, call: ToolCall, arguments: dict[str, Any]) -> Question:
+    """Return the question about a call. Under one id it always shows the same arguments.
+
+    A chat asks again whenever it is resumed, perhaps after a deploy, while an approver may still have the earlier
+    question on their screen. So the earlier arguments stay if they can, and otherwise the question gets a new id.
+    """
     agent = frame.member.name
     tool = owned.tool
-    shown = as_text(arguments)
-    may_have_run = phase.calls[call.id].may_have_run
+    record = phase.calls[call.id]
+    if record.shown is not None and _pin_arguments(owned, call, arguments, record.shown) is None:
+        record.void_approval()
+        record.shown = None
+    shown = record.shown = record.shown or as_text(arguments)
+    may_have_run = record.may_have_run
     return Question(
         id=_question_id(frame, phase, call),
         kind="approval",
