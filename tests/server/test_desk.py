@@ -226,8 +226,9 @@ def test_the_text_of_a_tools_error_is_for_those_who_may_debug(serve):
     for name in ("ada", "dev"):
         one = person(name)
         seen = str(run(one.client, "Look", name, headers=one.headers)), one.get(f"/threads/{name}").text
-        assert [PASSWORD in text for text in seen] == [name == "dev"] * 2 and "The tool failed." in seen[1]
-    assert PASSWORD not in person("maria").get("/threads/ada").text
+        assert ["refused us" in text for text in seen] == [name == "dev"] * 2 and "The tool failed." in seen[1]
+        assert PASSWORD not in str(seen)
+    assert "refused us" not in person("maria").get("/threads/ada").text
 
 
 @pytest.mark.parametrize(
