@@ -184,7 +184,8 @@ def test_a_tools_error_is_shown_in_full_only_to_those_who_may_debug(window, serv
         page = window().open(wire.url, name)
         page.say("Look it up")
         page.sees(".call", "look up · Failed")
-        assert (PASSWORD in page.script("return document.documentElement.outerHTML")) == (name == "dev")
+        html = page.script("return document.documentElement.outerHTML")
+        assert (PASSWORD in html, "refused us" in html) == (False, name == "dev")
     page.assert_usable()
 
 
