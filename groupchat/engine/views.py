@@ -1,4 +1,25 @@
-"""One log, as each agent's model is shown it. A message is rendered once, however often it is sent."""
+"""Views: the one log of a conversation, as each agent's model is shown it.
+
+The problem. A provider knows two parties, the user and the assistant, and a group chat has many. Each model must see
+its own turns as the assistant's, and everyone else's as the user's. Some messages are not for it: private notes,
+handoffs that the pattern hides, and what its guardrails have stopped. And since the whole history is sent with every
+call, rendering it anew each time would make a chat's cost grow with the square of its length.
+
+The invariant. A `View` turns each message into at most one prompt `Entry`, once, and keeps it. The log only grows, so a
+view only grows, and the start of an agent's prompt stays the same from call to call. That also lets a provider's cache
+hold it. A view is rebuilt only when its `Viewer` changes, as when a guardrail withholds another message. Every call in
+a view is followed by its result, since providers refuse one without the other.
+
+An example. The same log, for two agents:
+
+    the log                      shown to triage             shown to billing
+    customer: My bill is off.    user: My bill is off.       user: My bill is off.
+    triage: Which month?         assistant: Which month?     user: triage: Which month?
+    customer: May.               user: May.                  user: May.
+    billing: It is mended.       user: billing: It is ...    assistant: It is mended.
+
+Most viewers are shown another agent's message alike, so `Views` keeps those entries once for all of them.
+"""
 
 from __future__ import annotations
 

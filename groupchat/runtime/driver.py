@@ -1,4 +1,33 @@
-"""The one loop: take the engine's next step, and perform each effect that it asks for."""
+"""The driver: the one loop that runs a chat.
+
+The problem. A chat calls models, tools and people, and its process can die at any moment. It must then go on without
+repeating what was finished, and without having told anyone of something that the store never got. If each feature did
+its own I/O, each would have to get that right.
+
+So the engine does no I/O. It has one generator for each phase of a conversation, and one run of such a generator is a
+step. When a step needs something from the world, it yields an effect. The driver performs the effect, and sends the
+outcome back into the generator, or throws the error into it. When the step ends, it has set the cursor's next phase,
+and the driver takes the step for that one. The loop ends at the phase `Done`, or when a `Halt` stops it, as for a
+pause.
+
+The invariant. Before each effect, the driver first commits what has changed, then tells the listeners, and only then
+performs the effect. A step writes an effect's outcome into the state only after it has it. So the store always holds a
+state from which the unfinished step can be taken again, and only the effect that was in flight is in doubt.
+
+An example. An agent's model calls a tool:
+
+    Reply    yields CallModel    commit, tell, call the model; the step keeps the reply as a draft
+    Send     yields nothing      the draft joins the log
+    Tools    yields CallTool     commit the reply and that the call has started, tell, call the tool
+    Send     yields nothing      the result joins the log, and is committed before the next effect
+
+If the process dies inside the tool, a new run starts at `Tools`. It does not ask the model again, and `state/calls.py`
+says what it does about the tool.
+
+The journal is where commits go. It also records the outcomes of model calls, tool calls and answers, which a replay
+plays back in their place. `RunCode`, which calls a hook or a condition, is not recorded, and runs again. A chat with no
+store has no journal. A nested chat is an effect too: `RunChats` has this same driver run the child's frame.
+"""
 
 from __future__ import annotations
 

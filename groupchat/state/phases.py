@@ -60,7 +60,7 @@ class Conditions:
 
 @struct
 class Reply:
-    """Its speakers are asked in turn: reply functions, an override, a person, the model."""
+    """The sources of its reply are asked in turn: reply functions, an override, a person, the model."""
 
     passed: list[str] = field(default_factory=list)  # those that had nothing to say
     writer: str | None = None  # the one that has begun, and needs another step

@@ -1,4 +1,21 @@
-"""Claims on the chats of a SQL store, and the thread that writes their entries."""
+"""Claims: how one run at a time holds a chat in a SQL store, and the thread that writes its entries.
+
+The problem. Any process may resume any chat. Two runs of one chat would call its tools twice, and tangle its journal. A
+plain lock is not enough, since its process may die while it holds it, or may freeze and wake up after others have gone
+on.
+
+The invariant. A chat's row names at most one claim, by a random token, and the process that made it, called the holder.
+A holder keeps a lock that the operating system or the database drops when it dies, so a dead holder's claim counts for
+nothing. Every write of an entry checks the token in the same transaction. So a run that has lost its claim can never
+write again, whatever it believes.
+
+An example. Server A claims a chat with token 17, and freezes. Server B finds that A is alive, and gets `ChatBusyError`.
+With `take_over=True`, it puts its own token in the row. When A wakes, its next entry does not match the row, so nothing
+is written, and its run stops before its next effect.
+
+A run's last entry sets the chat's status and ends the claim in one write. Entries go through one `Writer` thread for
+each store, so that the event loop never waits for a disk, and entries that queue up share a commit.
+"""
 
 from __future__ import annotations
 
