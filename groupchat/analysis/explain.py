@@ -124,7 +124,8 @@ def _said(message: Message, speaker: str | None) -> Iterator[tuple[str, str]]:
 def _decided(approval: Approval) -> tuple[str, str]:
     who = f" by {approval.by}" if approval.by else ""
     why = f": {approval.reason}" if approval.reason else ""
-    return approval.outcome, f"{approval.tool}{who} at {approval.time:%Y-%m-%d %H:%M:%S} UTC{why}"
+    what = f"a second run of {approval.tool}" if approval.may_have_run else approval.tool
+    return approval.outcome, f"{what}{who} at {approval.time:%Y-%m-%d %H:%M:%S} UTC{why}"
 
 
 def _waiting(question: Question) -> str:

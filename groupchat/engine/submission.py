@@ -101,6 +101,7 @@ def take_answer(conversation: Conversation, question: Question, answer: Answer, 
         reason=answer.text,
         call_id=question.call_id,
         message_id=answer.message_id,
+        may_have_run=question.may_have_run,
     )
     if answer.approved and question.call_id and isinstance(cursor.phase, Tools):
         cursor.phase.record_of(question.call_id).go("approved")

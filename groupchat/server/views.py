@@ -16,13 +16,14 @@ from typing import Any, NamedTuple, TypeAlias
 from groupchat._util.structs import struct
 from groupchat.analysis.explain import explain
 from groupchat.api.result import ChatResult
-from groupchat.messages.message import text_of
+from groupchat.messages.message import ToolCall, text_of
 from groupchat.server import agui
 from groupchat.server.nested_chats import NestedMessage, asides_for
 from groupchat.server.options import Caller
 from groupchat.server.service import Service
 from groupchat.server.unread import awaits_a_run, holder_of, holder_who_owes_answer
 from groupchat.state.commands import Say
+from groupchat.state.phases import Tools
 from groupchat.state.records import Approval
 from groupchat.stores import ChatInfo, UnknownChatError, executors, inbox
 from groupchat.stores.base import AWAITING_STAFF, INTERRUPTED, RUNNING
@@ -34,6 +35,7 @@ THREADS_PER_PAGE = 100
 _LONGEST_WAIT = 2.0  # short, since a server that is stopping waits for its requests
 _LOOK_WHILE_BUSY = 0.2
 _LOOK_WHILE_IDLE = 1.0
+_MOST_REMEMBERED = 10_000
 _CUT_OFF = ("length", "content_filter", "incomplete")
 
 
@@ -73,6 +75,7 @@ class Views:
     def __init__(self, service: Service, public_context: Collection[str]) -> None:
         self._service = service
         self._public_context = public_context
+        self._harmless: dict[str, tuple[str, int]] = {}  # the interrupted threads that were read and need no staff
 
     async def thread(self, thread_id: str, caller: Caller, known: str, may_wait: bool) -> View:
         """With the `version` that the caller has as `known`, wait a moment for a change, and give only what is new."""
@@ -116,7 +119,7 @@ class Views:
     def _may_wait_for_staff(self, after: str | None) -> list[ChatInfo]:
         """Return a page of threads. Those that wait for their customer, which is most of them, are not read."""
         store = self._service.store
-        statuses = ["awaiting_approval"]
+        statuses = ["awaiting_approval", INTERRUPTED]
         narrowed = {AWAITING_STAFF: store._coordination.held(THREADS_PER_PAGE, after)}
         if names := self._service.roles.staff_agents:
             narrowed["awaiting_input"] = store._coordination.awaiting(names, THREADS_PER_PAGE, after)
@@ -132,6 +135,8 @@ class Views:
 
     async def _waiting_in(self, info: ChatInfo, caller: Caller) -> list[View]:
         service = self._service
+        if self._harmless.get(info.id) == (info.cursor, info.steps):
+            return []
         posts = await inbox.fetch_posts(service.store, info.id) if info.status == AWAITING_STAFF else {}
         result = await service.read(info) if info.owner is not None else None
         if result is None:
@@ -141,6 +146,8 @@ class Views:
             await executors.writing(note, info.id, info.updated, awaited_in(result.state))
         thread = {"threadId": info.id, "title": info.title, "owner": info.owner, "cursor": info.cursor}
         thread["since"] = info.updated.isoformat()
+        if info.status == INTERRUPTED:
+            return [thread | item for item in self._in_doubt(info, result)]
         items = [_plain(one) for one in agui.interrupts(result, caller, service.roles) if one.reason == "tool_call"]
         turn = service.roles.staff_turn(result.state)
         if who := turn.agent if turn else holder_who_owes_answer(result.state, posts):
@@ -149,6 +156,18 @@ class Views:
         if info.status == AWAITING_STAFF and not items:
             await executors.writing(service.store._coordination.note_answered, info.id, info.updated, len(posts))
         return [thread | item for item in items]
+
+    def _in_doubt(self, info: ChatInfo, result: ChatResult) -> list[View]:
+        """Return the approved calls that a crash has cut short. Their customer may never come back to resume them."""
+        calls = _approved_calls_in_flight(result)
+        if not calls:
+            self._harmless[info.id] = (info.cursor, info.steps)
+            if len(self._harmless) > _MOST_REMEMBERED:
+                del self._harmless[next(iter(self._harmless))]
+        return [
+            {"id": call.id, "reason": "interrupted", "message": f"Interrupted, and may have run: {call.name}"}
+            for call in calls
+        ]
 
     async def _snapshot(self, thread_id: str) -> _Snapshot:
         """What moves into the journal is read before it, so that nothing is missed on its way."""
@@ -198,6 +217,7 @@ class Views:
             "holder": holder_of(state, snapshot.posts),
             "staffTurn": turn and turn.agent,
             "isDue": snapshot.info.status == INTERRUPTED or (is_due and snapshot.info.status != RUNNING),
+            "isInDoubt": snapshot.info.status == INTERRUPTED and bool(_approved_calls_in_flight(result)),
             "isSilent": _is_silent(result),
             "state": agui.visible_context(result, self._public_context),
         }
@@ -235,6 +255,17 @@ def _hashed(value: object) -> str:
     return sha256(ascii(value).encode()).hexdigest()[:12]
 
 
+def _approved_calls_in_flight(result: ChatResult) -> list[ToolCall]:
+    found = []
+    for _, conversation in result.state.conversation.walk():
+        phase = conversation.cursor.phase
+        if isinstance(phase, Tools):
+            approved = {one.call_id or one.id.rpartition("/")[2] for one in conversation.approvals}
+            started = {key for key, record in phase.calls.items() if record.state in ("started", "unknown")}
+            found += [call for call in conversation.messages[-1].tool_calls if call.id in approved & started]
+    return found
+
+
 def _is_silent(result: ChatResult) -> bool:
     """Whether an agent has had the last turn, and said nothing."""
     last = result.state.conversation.messages[-1]
@@ -264,7 +295,7 @@ def _approval(approval: Approval, caller: Caller) -> View:
     view: View = {"id": approval.id, "outcome": approval.outcome, "time": approval.time.isoformat()}
     is_yours = approval.by == caller.id
     is_named = caller.may_review or caller.may_debug or is_yours
-    view |= {"isYours": is_yours, "callId": approval.call_id or approval.id}
+    view |= {"isYours": is_yours, "callId": approval.call_id or approval.id, "mayHaveRun": approval.may_have_run}
     return view | {"tool": approval.tool, "reason": approval.reason, "by": approval.by if is_named else None}
 
 

@@ -225,6 +225,7 @@ class Approval(Record):
         reason: Why they refused.
         call_id: The id of the tool call. Decisions that were stored before format 3 have none.
         message_id: The id of the A2A message that carried the decision.
+        may_have_run: Whether the call had been interrupted. "refused" then means only that it was not run again.
     """
 
     at: int
@@ -238,6 +239,7 @@ class Approval(Record):
     reason: str = ""
     call_id: str | None = None
     message_id: str | None = None
+    may_have_run: bool = False
 
 
 @frozen_struct

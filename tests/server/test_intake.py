@@ -142,13 +142,15 @@ def test_only_its_approver_says_what_came_of_an_interrupted_call(serve, store):
         chat(pattern, store=store, chat_id="t", owner="ada", human=lambda prompt: "y")
     person = serve(pattern)
     ada, maria = person("ada"), person("maria")
-    ada.post("resume")
+    assert [one["reason"] for one in maria.get("/approvals").json()] == ["interrupted"] and maria.view()["isInDoubt"]
+    maria.post("resume")
     (asked,) = until(lambda: ada.view()["interrupts"])
     assert asked["metadata"]["mayHaveRun"] and ada.decide(asked, False).status_code == 403
     assert maria.decide({"id": asked["toolCallId"]}, True).status_code == 202  # the first approval, sent again
     assert ada.settled()["interrupts"] == [asked]
     maria.decide(asked, False)
     assert ada.texts()[-1] == "Sorted"
+    assert [one["mayHaveRun"] for one in ada.view()["approvals"]] == [False, True]
 
 
 def test_an_inner_group_is_silent_after_a_takeover(serve):

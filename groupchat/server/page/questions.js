@@ -36,6 +36,7 @@ export function drawQuestions(shown, actions) {
 
 function noticeOf({ view, isBusy, unsent }) {
   if (isBusy || unsent.length) return null;
+  if (view.isInDoubt) return { text: "An approved call was interrupted, and may have run.", label: "Take it up" };
   const offer = (label) => view.isOwn && label;
   if (STOPS[view.status]) return { text: STOPS[view.status][0], label: offer(STOPS[view.status][1]) };
   if (view.interrupts.length || view.unread?.length || view.holder) return null;

@@ -57,7 +57,7 @@ export class Sidebar {
       key: `${threadId} ${id}`,
       id: threadId,
       title: metadata ? `${inWords(metadata.tool)}: ${Object.values(metadata.values).join(", ")}` : message,
-      line: `${owner} · ${when(since)}`,
+      line: [metadata?.mayHaveRun && "May have run", owner, when(since)].filter(Boolean).join(" · "),
       isOpen: threadId === open,
     }));
     drawList($("queue"), waiting, (row) => element("li", {}, link(row)));

@@ -92,8 +92,9 @@ function call({ tool, arguments: values, result, approval }) {
   );
 }
 
-function decided({ outcome, by, isYours, time, reason }) {
+function decided({ outcome, by, isYours, time, reason, mayHaveRun }) {
   const who = isYours ? "you" : by;
-  const text = `${OUTCOMES[outcome]}${who ? ` by ${who}` : ""}, ${when(time)}${reason ? `: ${reason}` : ""}`;
-  return element("span", { className: outcome }, text);
+  const isNotRepeated = mayHaveRun && outcome === "refused"; // which must not read as if the call had been turned down
+  const text = `${isNotRepeated ? "Interrupted, and checked" : OUTCOMES[outcome]}${who ? ` by ${who}` : ""}, ${when(time)}${reason ? `: ${reason}` : ""}`;
+  return element("span", { className: isNotRepeated ? "soft" : outcome }, text);
 }

@@ -5,12 +5,12 @@ import time
 
 import pytest
 
-from groupchat import ChatServer, ManualPattern, ModelError, ModelReply, explain, load_chat
+from groupchat import ChatServer, ManualPattern, ModelError, ModelReply, explain, load_chat, tool
 from groupchat.testing import ScriptedModel, call
 from tests.server.shop import PASSWORD, Stalling, by_token, desk, with_a_form
 from tests.stores.waiting import until
 from tests.support.agui import serving
-from tests.support.chats import agents, group
+from tests.support.chats import agents, chat, group
 from tests.support.model_server import Say
 
 pytestmark = pytest.mark.slow
@@ -291,6 +291,27 @@ def test_the_report_and_the_page_show_approvals_retries_and_small_sums(window, s
     page.sees(".retry + dd", "$0.0000040")
     page.sees("p", "tokens, $0.000012")
     page.assert_usable()
+
+
+def test_staff_settle_a_call_that_may_have_run(window, serve, tmp_path):
+    class Crash(BaseException): ...
+
+    @tool(requires_approval=True)
+    async def refund():
+        raise Crash
+
+    pattern = group(*agents(ScriptedModel([call("refund"), "Sorted"]), "desk", functions=[refund]))
+    with pytest.raises(Crash):
+        chat(pattern, store=tmp_path / "chats.db", owner="ada", human=lambda prompt: "y")
+    staff = window().open(serve(pattern, authenticate=by_token).url, "maria")
+    staff.show_list()
+    staff.find("#queue a", "may have run").click()
+    staff.press("Take it up")
+    staff.find(".question input").send_keys("It was paid")
+    staff.assert_usable()
+    staff.press("Do not run it again")
+    staff.sees("#messages", "Sorted")
+    staff.sees(".call", "Interrupted, and checked by you")
 
 
 def test_a_customer_and_staff_in_two_windows(window, serve):
