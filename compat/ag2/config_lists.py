@@ -9,6 +9,7 @@ from typing import Any
 
 from compat.notices import warn_once
 from groupchat import DefinitionError, filter_config
+from groupchat._util.text import encoding_of
 
 Entries = list[dict[str, Any]]
 
@@ -136,6 +137,7 @@ def _variable(name: str, default: Any) -> Any:
 
 def saved_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        data = path.read_bytes()
+        return data.decode(encoding_of(data)).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
-        raise DefinitionError(f"{path} is not UTF-8 text. Save it as that.") from None
+        raise DefinitionError(f"{path} is not text. Save it as UTF-8.") from None

@@ -11,6 +11,7 @@ from typing import Any
 
 from compat.migrate.files import MAX_CODE, TOO_LONG
 from compat.migrate.report import Note, Section, Unreadable, lines
+from groupchat._util.text import encoding_of
 
 CELL_END = "__end_of_cell__"
 _MAGIC = re.compile(r"([ \t]*)((?:[%!?]|[\w., ]+=[ \t]*[%!]|[\w.]+\?+\s*$)[^\r\n]*)")
@@ -23,7 +24,7 @@ class Notebook:
     """A notebook file. Only the `source` of a changed cell is rewritten, and every other byte stays."""
 
     def __init__(self, data: bytes) -> None:
-        self.encoding = json.detect_encoding(data)
+        self.encoding = encoding_of(data)
         try:
             self.text = data.decode(self.encoding)
             cells = json.loads(self.text)["cells"]

@@ -7,11 +7,27 @@ import re
 import zlib
 from collections.abc import Collection, Iterable
 from functools import lru_cache
+from typing import Any
 
 from groupchat.errors import DefinitionError
 
 _NOT_WIRE_SAFE = re.compile(r"[^A-Za-z0-9_-]+")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+# Unicode, and the code pages in which Windows programs such as Excel save text. Rarer ones would only cause mistakes.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("cp932", "cp949", "gb18030", "big5"),
+)
+
+
+def encoding_of(data: bytes) -> str:
+    """Return the name of the codec with which to decode a user's file. Decoding binary data with it may fail."""
+    import chardet
+
+    # chardet names no encoding for text that is rich in control characters, such as a coloured log.
+    return chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 def suggest(name: str, known: Iterable[object]) -> str:
@@ -59,8 +75,17 @@ def is_name(value: object) -> bool:
 
 
 def encodable(text: str) -> str:
-    """Text without lone surrogates, which UTF-8 cannot hold."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
+    """Replace each lone surrogate with "?", because UTF-8 cannot hold one. Call this where text enters a chat."""
+    return text if text.isascii() else _SURROGATE.sub("?", text)
+
+
+def encodable_json(value: Any) -> Any:
+    """Return a copy of JSON data in which `encodable` has been applied to every key and string."""
+    if isinstance(value, dict):
+        return {encodable_json(key): encodable_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [encodable_json(item) for item in value]
+    return encodable(value) if isinstance(value, str) else value
 
 
 def shortened(text: str, most: int = 200) -> str:

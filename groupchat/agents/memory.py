@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shutil
@@ -15,7 +14,7 @@ from pkgutil import resolve_name
 from typing import Any, Protocol
 from uuid import UUID
 
-from groupchat._util.text import require_count, wire_name
+from groupchat._util.text import encoding_of, require_count, wire_name
 from groupchat.callbacks.run_context import RunContext
 from groupchat.errors import DefinitionError, StoreError
 
@@ -189,11 +188,11 @@ def digest_of(key: object) -> str:
 def _read(path: Path) -> str:
     try:
         data = path.read_bytes()
-        text = data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
+        text = data.decode(encoding_of(data)).replace("\r\n", "\n")
     except FileNotFoundError:
         return ""
     except UnicodeDecodeError:
-        raise StoreError(f"The memory file {path} is not UTF-8 text. Save it as UTF-8.") from None
+        raise StoreError(f"The memory file {path} is not text. Save it as UTF-8.") from None
     except OSError as error:
         raise StoreError(f"The memory file {path} cannot be read: {error.strerror}.") from None
     if (header := _HEADER.match(text)) and int(header[1]) > FORMAT_VERSION:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from groupchat._util.text import encoding_of
 from groupchat.evals.cases import Case, CaseError, read_case
 from groupchat.evals.turns import is_conversation, read_conversation
 
@@ -56,10 +57,10 @@ def _read(path: str) -> str:
     if len(data) > MAX_FILE_BYTES:
         raise CaseError(f"{path} is larger than {MAX_FILE_BYTES // 1_000_000} MB. Split it.")
     try:
-        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
+        return data.decode(encoding_of(data)).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise CaseError(f"{path}, line {line} is not UTF-8 text. Save the file as UTF-8.") from None
+        raise CaseError(f"{path}, line {line} is not text. Save the file as UTF-8.") from None
 
 
 def _entries(text: str, path: str) -> Iterator[tuple[int | None, object]]:

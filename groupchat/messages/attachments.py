@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import mimetypes
 import os
 import re
@@ -11,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
-from groupchat._util.text import encodable
+from groupchat._util.text import encodable, encoding_of
 from groupchat.errors import DefinitionError
 from groupchat.messages.message import MessageDict, with_attachments
 
@@ -42,7 +41,7 @@ class Attachment:
         media_type: Such as "application/pdf", for a URL whose ending does not say. Other files show their own type.
 
     Raises:
-        DefinitionError: The file cannot be read, is over 20 MB, or is no PNG, JPEG, GIF, WebP, PDF or Unicode text.
+        DefinitionError: The file cannot be read, is over 20 MB, or is no PNG, JPEG, GIF, WebP, PDF or text.
     """
 
     def __init__(self, source: Source, name: str | None = None, media_type: str | None = None) -> None:
@@ -124,7 +123,7 @@ def text_in(url: str) -> str | None:
         data = bytes_in(url)
     except ValueError:
         return None
-    return data.decode(json.detect_encoding(data), errors="replace")
+    return data.decode(encoding_of(data), errors="replace")
 
 
 def _image_part(url: str) -> dict[str, Any]:
@@ -191,11 +190,9 @@ def _recognized(data: bytes, label: str) -> tuple[str, bytes]:
     """A file's type by its content, and its bytes. Text becomes plain UTF-8, however it was saved."""
     if kind := _SIGNATURE.match(data):
         return PDF if kind["pdf"] else f"image/{kind.lastgroup}", data
-    refusal = DefinitionError(
-        f"{label} is not PNG, JPEG, GIF, WebP, PDF or UTF-8 text. Convert it to one of those, or save it as UTF-8."
-    )
+    refusal = DefinitionError(f"{label} is not PNG, JPEG, GIF, WebP, PDF or text. Convert it to one of those.")
     try:
-        text = data.decode(json.detect_encoding(data))
+        text = data.decode(encoding_of(data))
     except UnicodeDecodeError:
         raise refusal from None
     if "\0" in text:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from groupchat._util.text import encoding_of
 from groupchat.errors import DefinitionError
 from groupchat.models.settings import ConfigEntry, canonical
 
@@ -97,9 +98,9 @@ def _parse(data: bytes, source: str) -> list[dict[str, Any]]:
         raise DefinitionError(f"{source} is over {MAX_CONFIG_BYTES:,} bytes, too large for a config list.")
     # The errors are raised outside the handlers, because the decoder's own hold the whole text, keys included.
     try:
-        return _entries(json.loads(_without_extras(data.decode(json.detect_encoding(data)))), source)
+        return _entries(json.loads(_without_extras(data.decode(encoding_of(data)))), source)
     except UnicodeDecodeError:
-        problem = "is not UTF-8 text. Save it as UTF-8"
+        problem = "is not text. Save it as UTF-8"
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         problem = f"is not valid JSON: {error.msg} ({where})" if error.doc.strip() else "is empty"

@@ -1,6 +1,6 @@
 import json
 import random
-from base64 import b64encode
+from base64 import b64decode, b64encode
 
 import pytest
 
@@ -102,6 +102,27 @@ def test_a_text_file_is_the_same_however_it_was_saved(tmp_path, encoding):
     assert with_files("", tmp_path / "A.CSV") == with_files("", Attachment("é,1\nb,2\n".encode(), "A.CSV"))
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("café", "cp1252"),
+        ("Ware;Preis\nKäse;4,20 €\n", "cp1252"),
+        ("name,city\nJosé,São Paulo\n", "cp1252"),
+        ("Имя;Город\nИван;Москва\n", "cp1251"),
+        ("名前,都市\n太郎,東京\n", "cp932"),
+        ("no mark, é", "utf-16-le"),
+        ("£5", "utf-8"),
+        ("Ã©", "utf-8"),
+        ("<meta charset='windows-1252'>é", "utf-8"),
+        ("\x1b[31mfailed\x1b[0m", "utf-8"),
+        pytest.param("a" * 300_000 + "é", "utf-8", id="late accent"),
+    ],
+)
+def test_a_text_file_is_read_as_it_was_written(text, encoding):
+    url = with_files("", text.encode(encoding))["content"][-1]["file"]["file_data"]
+    assert b64decode(url.partition(",")[2]).decode() == text
+
+
 def test_a_url_is_passed_on_as_what_its_ending_says():
     image, pdf = with_files("", "https://files.test/A.PNG?v=1", "https://files.test/my%20bill.pdf")["content"]
     assert (image["image_url"]["url"], pdf["file"]["filename"]) == ("https://files.test/A.PNG?v=1", "my bill.pdf")
@@ -111,8 +132,8 @@ def test_a_url_is_passed_on_as_what_its_ending_says():
     ("files", "problem"),
     [
         (lambda: ["missing.pdf"], "'missing.pdf' cannot be read"),
-        (lambda: [b"PK\x03\x04\x14\0\0\0"], "is not PNG, JPEG, GIF, WebP, PDF or UTF-8 text"),
-        (lambda: ["café".encode("cp1252")], "save it as UTF-8"),
+        (lambda: [b"PK\x03\x04\x14\0\0\0"], "is not PNG, JPEG, GIF, WebP, PDF or text"),
+        (lambda: [bytes(range(1, 256))], "PDF or text"),
         (lambda: ["https://files.test/download"], "media_type="),
         (lambda: [[PNG]], "not list"),
         (lambda: [PDF + bytes(20 * 2**20)], "over 20 MB"),
