@@ -183,5 +183,5 @@ def answer_in(reply: Reply) -> Answer:
         return Answer(encodable(str(reply)), verbatim=isinstance(reply, Verbatim))
     message = read_message(reply, "the reply")
     attachments = attachments_of(message.content)
-    text = encodable(text_of(message.content))
+    text = text_of(message.content)
     return Answer(text, verbatim=True, attachments=attachments, message_id=message.message_id)

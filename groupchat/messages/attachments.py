@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
-from groupchat._util.text import encodable, encoding_of
+from groupchat._util.text import encoding_of
 from groupchat.errors import DefinitionError
 from groupchat.messages.message import MessageDict, with_attachments
 
@@ -47,14 +47,14 @@ class Attachment:
     def __init__(self, source: Source, name: str | None = None, media_type: str | None = None) -> None:
         if _is_address(source):
             self._url = str(source)
-            self.name = encodable(name or _name_in(self._url))
+            self.name = name or _name_in(self._url)
             self.media_type = media_type or _type_of_address(self._url, self.name)
             return
         is_path = isinstance(source, str | os.PathLike) and not _is_data_url(source)
         name = name or (Path(str(source)).name if is_path else None)
         label = f"The file {name[:200]!r}" if name else "A file"
         self.media_type, data = _recognized(_bytes_of(source, label), label)
-        self.name = encodable(name or f"attachment{mimetypes.guess_extension(self.media_type) or ''}")
+        self.name = name or f"attachment{mimetypes.guess_extension(self.media_type) or ''}"
         self._url = data_url(self.media_type, data)
 
     def __repr__(self) -> str:
@@ -82,7 +82,7 @@ def with_files(text: str, *files: Source | Attachment) -> MessageDict:
     attachments = [one if isinstance(one, Attachment) else Attachment(one) for one in files]
     if sum(len(one._url) for one in attachments) * 3 // 4 > MAX_MESSAGE_BYTES + 2**10:
         raise DefinitionError(f"A message's files are over {MAX_MESSAGE_BYTES >> 20} MB together. Send fewer at once.")
-    return MessageWithFiles(role="user", content=with_attachments(encodable(text), [one._part for one in attachments]))
+    return MessageWithFiles(role="user", content=with_attachments(text, [one._part for one in attachments]))
 
 
 def with_images(text: str, *images: Image) -> MessageDict:

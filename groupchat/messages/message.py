@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 
 from groupchat._util.frozen import Record, frozen, frozen_records, set_field, thawed
 from groupchat._util.structs import frozen_struct
-from groupchat._util.text import encodable
+from groupchat._util.text import encodable_json
 from groupchat.errors import DefinitionError
 
 Role: TypeAlias = Literal["user", "assistant", "tool", "system"]
@@ -268,8 +268,9 @@ def read_messages(entries: Opening, source: str) -> list[Message]:
 
 
 def read_message(entry: object, source: str, default_role: Role = "user") -> Message:
+    entry = encodable_json(dict(entry) if isinstance(entry, Mapping) else entry)
     if isinstance(entry, str):
-        return Message(default_role, encodable(entry))
+        return Message(default_role, entry)
     if not isinstance(entry, Mapping) or not entry.keys() & {"content", "tool_calls", "tool_responses"}:
         raise DefinitionError(f"{source} must be text or a dict with 'content', such as {{'content': 'Hello'}}.")
     role = _ROLES.get(str(entry.get("role") or default_role).lower())
@@ -283,14 +284,14 @@ def read_message(entry: object, source: str, default_role: Role = "user") -> Mes
         calls = [_read_call(call) for call in entry.get("tool_calls") or ()]
     except (KeyError, TypeError, AttributeError) as error:
         raise DefinitionError(f"{source} has a malformed tool call or result: {error!r}.") from None
-    message_id = None if entry.get("message_id") is None else encodable(str(entry["message_id"]))
+    message_id = None if entry.get("message_id") is None else str(entry["message_id"])
     role = "assistant" if calls else role
     return Message(role, content, name, calls, provider_fields=entry.get("provider_fields"), message_id=message_id)
 
 
 def _read_content(content: object, source: str) -> Content:
     if content is None or isinstance(content, str):
-        return encodable(content or "")
+        return content or ""
     if isinstance(content, list) and all(isinstance(part, dict) for part in content):
         return list(content)
     raise DefinitionError(f"The content of {source} must be text or a list of parts, not {type(content).__name__}.")

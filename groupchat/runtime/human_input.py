@@ -10,7 +10,6 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal, TypeAlias
 
 from groupchat._util.overrides import overridden
-from groupchat._util.text import encodable
 from groupchat.agents.agent import AgentBase
 from groupchat.engine.effects import Ask, Halt
 from groupchat.engine.submission import Reply, answer_in
@@ -53,14 +52,14 @@ async def answer_to(
         return answer_in(given)
     if not isinstance(given, str):
         raise DefinitionError(f"The answer to {question.prompt!r} must be text, not {type(given).__name__}.")
-    return verdict_in(given) if question.kind == "approval" else Answer(encodable(given))
+    return verdict_in(given) if question.kind == "approval" else answer_in(str(given))
 
 
 def verdict_in(given: str) -> Answer:
     """Anything but a plain yes refuses, so "yes, but only half" reaches the model as the reason."""
     if given.strip(" \t\r\n.!").lower() in ("y", "yes"):
         return Answer(approved=True)
-    return Answer(encodable(_NO.sub("", given.strip())))
+    return answer_in(_NO.sub("", given.strip()))
 
 
 def pause_for(question: Question) -> Halt:

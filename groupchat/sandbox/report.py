@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from groupchat._util.text import encodable, listing
+from groupchat._util.text import listing
 from groupchat.errors import DefinitionError
 from groupchat.messages.attachments import with_files
 from groupchat.messages.message import MessageDict
@@ -21,7 +21,7 @@ def report(finished: Finished, limits: Limits, folder: Path, made: list[str]) ->
     attached = _attachable(folder, made)
     if made:
         lines.append(f"Files written: {listing(made)}")
-    text = encodable("\n".join(filter(None, lines)))
+    text = "\n".join(filter(None, lines))
     return with_files(text, *attached) if attached else text
 
 

@@ -11,7 +11,7 @@ from ag_ui.core import ResumeEntry, RunAgentInput
 from pydantic import BaseModel, ValidationError
 from starlette.requests import Request
 
-from groupchat._util.text import encodable, is_name, shortened
+from groupchat._util.text import is_name, shortened
 from groupchat.agents.redactor import Redactor
 from groupchat.api.result import ChatResult
 from groupchat.engine.submission import Reply, Submission, answer_in
@@ -149,7 +149,7 @@ def _checked(text: object, field: str, limits: ServerLimits) -> str:
         raise RefusedError(422, f"{field}: it must be text, and not empty.")
     if len(text) > limits.message_characters:
         raise RefusedError(413, f"{field}: a message has at most {limits.message_characters} characters.")
-    return Verbatim(encodable(text))
+    return Verbatim(text)
 
 
 def checked_id(message_id: str | None, field: str | None) -> str | None:

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from groupchat._util.overrides import builtin
-from groupchat._util.text import encodable
+from groupchat._util.text import encodable, encodable_json
 from groupchat.callbacks.active_chat import Agent
 from groupchat.context.typed import ContextLike, class_of, variables_in
 from groupchat.errors import DefinitionError
@@ -57,8 +57,8 @@ class ReplyResult:
         if isinstance(message, Attachment):
             message = with_files("", message)
         has_files = isinstance(message, MessageWithFiles)
-        self.message = text_of(message["content"]) if has_files else as_text(message)
-        self._attachments = attachments_of(message["content"]) if has_files else []
+        self.message = as_text(text_of(message["content"]) if has_files else message)
+        self._attachments = encodable_json(attachments_of(message["content"])) if has_files else []
         self.target = None if target is None else as_target(target, "The target of ReplyResult")
         self.context_variables = context_variables
 
@@ -88,17 +88,22 @@ def _has_files(items: Sequence[object]) -> bool:
 
 
 def as_text(value: object) -> str:
+    """Turn what a tool has returned into the text that a model reads."""
+    return encodable(_serialize(value))
+
+
+def _serialize(value: object) -> str:
     if value is None or isinstance(value, str):
-        return encodable(value or "")
+        return value or ""
     try:
         value = _read_iterators(value)
     except RecursionError:
-        return encodable(str(value))
+        return str(value)
     try:
         plain = to_jsonable_python(value, fallback=_plain)
     except ValueError:  # a cycle, or bytes that are not text
         plain = str(value)
-    return encodable(plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False))
+    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
 
 
 def _read_iterators(value: object) -> object:

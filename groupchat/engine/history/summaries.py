@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from groupchat._util.structs import struct
-from groupchat._util.text import encodable
 from groupchat.callbacks.active_chat import Agent
 from groupchat.engine.effects import RequestFingerprint, Step
 from groupchat.engine.frame import Frame
@@ -49,7 +48,7 @@ class Summarizer:
             if len(shorter) > len(text) * 3 / 4:
                 raise
             return (yield from self.of(shorter, instructions, closing))
-        return encodable(reply.content)
+        return reply.content
 
 
 def _halves(text: str) -> tuple[str, str]:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import TypeAlias
 
 from groupchat._util.structs import struct
+from groupchat._util.text import encodable
 from groupchat.errors import ContextLengthError, ModelError
 from groupchat.models.calls import Model, ModelReply, ModelRequest, TextSink
 from groupchat.models.settings import ModelSettings
@@ -73,8 +75,10 @@ class InProcessClient(Client):
 
     async def attempt(self, request: ModelRequest, listeners: Listeners, quirks: frozenset[Quirk]) -> ModelReply:
         try:
-            return await self._model.complete(request, listeners.on_text)
+            reply = await self._model.complete(request, listeners.on_text)
         except ModelError as error:
             too_long = isinstance(error, ContextLengthError)
             transient = not too_long and (error.status is None or is_transient(error.status))
             raise AttemptError(str(error), status=error.status, transient=transient, too_long=too_long) from error
+        calls = [replace(one, name=encodable(one.name), arguments=encodable(one.arguments)) for one in reply.tool_calls]
+        return replace(reply, content=encodable(reply.content), tool_calls=calls)

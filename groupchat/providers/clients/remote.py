@@ -5,12 +5,10 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing
-from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from groupchat._util.structs import struct
-from groupchat._util.text import encodable
 from groupchat.models.calls import ModelReply, ModelRequest, prompt_of
 from groupchat.models.prompt import MADE_BY
 from groupchat.models.settings import OPAQUE_KEYS, SECRET_KEYS, ModelSettings
@@ -79,6 +77,7 @@ class RemoteClient(Client):
                 reply = await self._streamed(outgoing, listeners)
             else:
                 reply = read_with(self.dialect.read, await self.whole(outgoing), outgoing)
+            _require_text(*(text for call in reply.tool_calls for text in (call.id, call.name, call.arguments)))
         except AttemptError as error:
             if quirk := quirk_shown_by(error, outgoing):
                 if is_passing(quirk, error, self.label):
@@ -90,10 +89,7 @@ class RemoteClient(Client):
         reply.content = without_thinking(reply.content)
         reply.provider = self.endpoint.provider_name
         if reply.provider_fields or any(call.provider_fields for call in reply.tool_calls):
-            reply.provider_fields = {**_storable(reply.provider_fields or {}), MADE_BY: self.endpoint.maker}
-            reply.tool_calls = [
-                replace(one, provider_fields=_storable(one.provider_fields)) for one in reply.tool_calls
-            ]
+            reply.provider_fields = {**(reply.provider_fields or {}), MADE_BY: self.endpoint.maker}
         return reply
 
     def _options(self, request: ModelRequest, has_tools: bool, stream: bool, quirks: frozenset[Quirk]) -> Options:
@@ -119,6 +115,7 @@ class RemoteClient(Client):
                 if isinstance(event, WholeBody):
                     reply = read_with(self.dialect.read, event.body, request)
                 text = reply.content if reply else read_with(reader.add, event)
+                _require_text(text, *reader.reasoning)
                 if text or reader.reasoning:
                     await self._tell(splitter.add(text), splitter, listeners)
         reply = reply or read_with(reader.finish)
@@ -140,13 +137,10 @@ class RemoteClient(Client):
             await listeners.on_text(text)
 
 
-def _storable(value: Any) -> Any:
-    """JSON from a server may hold half of a surrogate pair, which a state cannot."""
-    if isinstance(value, dict):
-        return {_storable(key): _storable(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_storable(inner) for inner in value]
-    return encodable(value) if isinstance(value, str) else value
+def _require_text(*values: object) -> None:
+    for value in values:
+        if not isinstance(value, str):
+            raise AttemptError(f"the reply is not in the format of its protocol ({type(value).__name__} for text)")
 
 
 def _without(settings: ModelSettings, keys: Collection[str]) -> ModelSettings:

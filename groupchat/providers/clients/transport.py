@@ -13,6 +13,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
+from groupchat._util.text import encodable_json
 from groupchat.errors import DefinitionError
 from groupchat.models.settings import public_url
 from groupchat.providers.clients.per_loop import PerLoop
@@ -27,6 +28,7 @@ _CONNECT_TIMEOUT = 30
 _WAIT_FOR_END_OF_BODY = 0.25
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 _MARKUP = re.compile(r"<[^<>]*>")
+_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
 _decode_json = json.JSONDecoder(strict=False).decode
 
 
@@ -158,7 +160,9 @@ async def _read_json(response: aiohttp.ClientResponse) -> Any:
 
 def _parsed(body: bytes) -> Any:
     try:
-        return _decode_json(body.decode("utf-8", "replace").removeprefix("\ufeff"))
+        parsed = _decode_json(body.decode("utf-8", "replace").removeprefix("\ufeff"))
+        # Only an escape can put half of a surrogate pair into the text, so most replies need no cleaning.
+        return encodable_json(parsed) if _SURROGATE_ESCAPE.search(body) else parsed
     except (ValueError, RecursionError):
         raise AttemptError(f"the reply is not JSON: {_readable(body) or 'it is empty'}") from None
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from groupchat._util.text import suggest
+from groupchat._util.text import encodable_json, suggest
 from groupchat.errors import DefinitionError
 from groupchat.messages.message import MessageDict
 from groupchat.models.catalog import facts_about
@@ -148,7 +148,7 @@ class LiteLLMClient(RemoteClient):
                 response = await litellm.acompletion(**self._arguments(request))
         except Exception as error:
             raise self._failure(litellm, error) from None
-        body = response.model_dump(warnings=False)
+        body = encodable_json(response.model_dump(warnings=False))
         if isinstance(body.get("usage"), dict):
             body["usage"]["cost"] = response._hidden_params.get("response_cost")
         return body
@@ -164,7 +164,7 @@ class LiteLLMClient(RemoteClient):
                     chunk = await anext(stream, None)
                 if chunk is None:
                     break
-                yield chunk.model_dump(warnings=False)
+                yield encodable_json(chunk.model_dump(warnings=False))
         except Exception as error:
             raise self._failure(litellm, error) from None
         finally:

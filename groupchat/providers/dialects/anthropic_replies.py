@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from groupchat._util.text import encodable
+from groupchat._util.text import encodable_json
 from groupchat.messages.message import ToolCall
 from groupchat.models.calls import ModelReply
 from groupchat.providers.dialects.base import StreamReader
@@ -31,7 +31,7 @@ def read_message(message: Any, model: str) -> ModelReply:
     has_other_blocks = False
     for block in message["content"]:
         if block["type"] == "text":
-            texts.append(encodable(block["text"]))
+            texts.append(block["text"])
         elif block["type"] == "tool_use":
             calls.append(_call(block))
         else:
@@ -45,7 +45,7 @@ def read_message(message: Any, model: str) -> ModelReply:
 
 def _call(block: dict[str, Any]) -> ToolCall:
     arguments = block.get("partial_json") or json.dumps(block.get("input") or {}, ensure_ascii=False)
-    return ToolCall(encodable(block.get("id") or ""), encodable(block["name"]), encodable(arguments))
+    return ToolCall(block.get("id") or "", block["name"], arguments)
 
 
 def _is_unsigned(block: dict[str, Any]) -> bool:
@@ -55,12 +55,12 @@ def _is_unsigned(block: dict[str, Any]) -> bool:
 
 def _slot(block: dict[str, Any]) -> Any:
     if block["type"] == "text":
-        return text_slot(encodable(block["text"]))
+        return text_slot(block["text"])
     if block["type"] == "tool_use":
-        return call_slot(encodable(block.get("id") or ""))
+        return call_slot(block.get("id") or "")
     kept = dict(block)
     if arguments := kept.pop("partial_json", None):  # of a tool that Anthropic runs
-        kept["input"] = json.loads(arguments)
+        kept["input"] = encodable_json(json.loads(arguments))
     return kept_slot(kept)
 
 
@@ -82,7 +82,7 @@ class MessageStream(StreamReader):
             block = self._blocks[event["index"]] = dict(event["content_block"])
             if block["type"] == "thinking" and not block.get("signature"):
                 block["signature"] = None
-            return encodable(block.get("text") or "")
+            return block.get("text") or ""
         if kind == "message_start":
             self._usage = dict(event["message"].get("usage") or {})
         elif kind == "message_delta":
@@ -107,7 +107,7 @@ class MessageStream(StreamReader):
         name = _GROWING_FIELD.get(delta["type"])
         if name is None:
             return ""
-        piece = encodable(delta[name])
+        piece = delta[name]
         self._pieces.setdefault((index, name), []).append(piece)
         if name == "thinking" and piece:
             self.reasoning.append(piece)

@@ -7,7 +7,6 @@ from dataclasses import field
 from typing import Any
 
 from groupchat._util.structs import struct
-from groupchat._util.text import encodable
 from groupchat.messages.message import ToolCall
 from groupchat.models.calls import ModelReply, TokenUse
 from groupchat.providers.dialects.base import StreamReader
@@ -58,18 +57,18 @@ def _native_reason(choice: dict[str, Any]) -> Any:
 
 
 def _text(content: Any) -> str:
-    if isinstance(content, list):
-        content = "".join(part.get("text") or "" for part in content if part.get("type") == "text")
-    return encodable(content or "")
+    if not content or isinstance(content, str):
+        return content or ""
+    return "".join(part.get("text") or "" for part in content if part.get("type") == "text")
 
 
 def _call(call: dict[str, Any]) -> ToolCall:
     function = call["function"]
     fields = {key: call[key] for key in _CALL_FIELDS if call.get(key)}
-    call_id, _, signature = encodable(str(call.get("id") or "")).partition(_SIGNATURE_IN_ID)
+    call_id, _, signature = str(call.get("id") or "").partition(_SIGNATURE_IN_ID)
     if signature:
         fields["provider_specific_fields"] = {"thought_signature": signature, **_specific(call)}
-    arguments = encodable(_arguments(function.get("arguments")) or "{}")
+    arguments = _arguments(function.get("arguments")) or "{}"
     return ToolCall(call_id, _text(function.get("name")), arguments, provider_fields=fields or None)
 
 
@@ -164,7 +163,7 @@ class ChunkReader(StreamReader):
                 self._fields[key] = value
         thought = delta.get("reasoning_content") or delta.get("reasoning")
         if thought and isinstance(thought, str):
-            self.reasoning.append(encodable(thought))
+            self.reasoning.append(thought)
         return shown
 
     def _add_call(self, piece: dict[str, Any]) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from groupchat._util.text import encodable
 from groupchat.messages.message import ToolCall
 from groupchat.models.calls import ModelReply
 from groupchat.providers.dialects.base import StreamReader
@@ -45,12 +44,12 @@ def _ending(response: dict[str, Any]) -> str:
 
 
 def _text(message: dict[str, Any]) -> str:
-    return encodable("".join([part.get("text") or part.get("refusal") or "" for part in message["content"]]))
+    return "".join([part.get("text") or part.get("refusal") or "" for part in message["content"]])
 
 
 def _call(item: dict[str, Any]) -> ToolCall:
-    arguments = encodable(item.get("arguments") or "{}")
-    return ToolCall(encodable(item.get("call_id") or ""), encodable(item["name"]), arguments)
+    arguments = item.get("arguments") or "{}"
+    return ToolCall(item.get("call_id") or "", item["name"], arguments)
 
 
 def _layout(output: list[dict[str, Any]]) -> list[Slot]:
@@ -81,9 +80,9 @@ class ResponseStream(StreamReader):
     def add(self, event: Any) -> str:
         kind = event.get("type")
         if kind in _TEXT_EVENTS:
-            return encodable(event["delta"])
+            return event["delta"]
         if kind in _REASONING_EVENTS:
-            self.reasoning.append(encodable(event["delta"]))
+            self.reasoning.append(event["delta"])
         elif kind == "response.output_item.done":
             self._items.append(event["item"])
         elif kind in _LAST_EVENTS:
