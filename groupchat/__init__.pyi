@@ -150,8 +150,8 @@ from .integrations.remote_agent import RemoteAgent as RemoteAgent
 from .integrations.tracing import Tracing as Tracing
 from .messages.message import ToolCall as ToolCall
 from .models.calls import Model as Model, ModelReply as ModelReply, ModelRequest as ModelRequest, TokenUse as TokenUse
-from .models.config import (
-    LLMConfig as LLMConfig,
+from .models.config import LLMConfig as LLMConfig
+from .models.config_files import (
     config_list_from_json as config_list_from_json,
     filter_config as filter_config,
 )

@@ -14,7 +14,6 @@ from groupchat._util.text import listing, names_in, refuse_unknown, require_coun
 from groupchat.agents.guardrails import Guardrail
 from groupchat.agents.history import HistoryPolicy
 from groupchat.agents.hooks import HOOKS, HookName, ReplyRegistration, Routine, UpdateSystemMessage, says_terminate
-from groupchat.agents.memory import Memory
 from groupchat.agents.toolbox import Function, Toolbox
 from groupchat.agents.transcript import Transcript
 from groupchat.callbacks.active_chat import Agent, chat_of, refuse_inside_chat
@@ -28,6 +27,7 @@ from groupchat.tools.delegate import delegate_tool
 from groupchat.tools.tool import Tool, ToolLike, ToolOptions, ToolSource
 
 if TYPE_CHECKING:
+    from groupchat.agents.memory import Memory
     from groupchat.callbacks.hints import NoOptions, ToolFunction
 
 HumanInputMode: TypeAlias = Literal["ALWAYS", "NEVER", "TERMINATE"]
@@ -113,7 +113,10 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         self._expect(self.is_termination_msg, callable(self.is_termination_msg), "is_termination_msg", "a function")
         self._expect(history, isinstance(history, HistoryPolicy | None), "history", "LastMessages(n) or its kin")
         self._expect(routine, isinstance(routine, Routine | None), "routine", "a Routine")
-        self._expect(memory, isinstance(memory, Memory | None), "memory", "a Memory(folder)")
+        if memory is not None:
+            from groupchat.agents.memory import Memory
+
+            self._expect(memory, isinstance(memory, Memory), "memory", "a Memory(folder)")
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"

@@ -200,10 +200,6 @@ class Redactor(_ValueRedactor):
         return self._string(text if after is before else json.dumps(after, ensure_ascii=False))
 
 
-def redactor_of(guardrails: Sequence[RedactionGuardrail]) -> Redactor | None:
-    return Redactor(guardrails) if guardrails else None
-
-
 def _are_same(these: Iterable[object], those: Iterable[object]) -> bool:
     return all(one is other for one, other in zip(these, those, strict=True))
 

@@ -12,7 +12,6 @@ from pydantic import ValidationError
 
 from groupchat._util.text import listing, refuse_unknown, require_count, suggest
 from groupchat.agents.agent import AgentBase
-from groupchat.agents.redactor import Redactor
 from groupchat.api.contexts import bring_up_to_date, first_context, missing_fields, waiting_updates
 from groupchat.api.options import ResumeOptions, RunOptions, StartOptions, check_start, settings_from
 from groupchat.api.result import ChatResult, RunOutcome
@@ -200,6 +199,8 @@ def _plan_for(pattern: Pattern, options: RunOptions) -> Plan:
     """Lay a pattern out. A chat that a tool or a hook starts is redacted as the chat around it is."""
     plan = Plan(pattern, options.get("deps") is not None)
     if (outer := running_frame()) and outer.run.redactor:
+        from groupchat.agents.redactor import Redactor
+
         inherited = outer.run.redactor._guardrails
         plan.redactor = Redactor([*inherited, *(one for one in pattern.guardrails if one not in inherited)])
     return plan

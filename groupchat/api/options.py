@@ -11,7 +11,6 @@ from groupchat.callbacks.active_chat import Agent
 from groupchat.context.typed import ContextLike
 from groupchat.errors import DefinitionError
 from groupchat.runtime import listeners
-from groupchat.runtime.budget import Budget
 from groupchat.runtime.console import ConsoleView, own_terminal
 from groupchat.runtime.human_input import Human
 from groupchat.runtime.listeners import EventFunction
@@ -19,6 +18,7 @@ from groupchat.runtime.settings import RunSettings
 from groupchat.runtime.tool_calls import ToolErrorHook
 
 if TYPE_CHECKING:
+    from groupchat.runtime.budget import Budget
     from groupchat.stores import StoreLike
 
 
@@ -80,7 +80,10 @@ def settings_from(options: RunOptions, settings: RunSettings) -> RunSettings:
     human = options.get("human", "console")
     if not callable(human) and human not in ("console", "pause"):
         raise DefinitionError(f"human= is 'console', 'pause', or a function from a prompt to text, not {human!r}.")
-    _expect(options, "budget", Budget, "a Budget, such as Budget(tokens=50_000)")
+    if options.get("budget") is not None:
+        from groupchat.runtime.budget import Budget
+
+        _expect(options, "budget", Budget, "a Budget, such as Budget(tokens=50_000)")
     _expect(options, "chat_id", str, "text")
     on_event = options.get("on_event") or ()
     on_tool_error = options.get("on_tool_error")

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import reprlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from groupchat import events
 from groupchat._util.text import encodable, shortened
-from groupchat.agents.redactor import Redactor
 from groupchat.context.copies import share, shared_values
 from groupchat.context.merge import MISSING, is_same
 from groupchat.context.variables import snapshot
 from groupchat.engine.frame import Frame
 from groupchat.state.records import ContextChange
+
+if TYPE_CHECKING:
+    from groupchat.agents.redactor import Redactor
 
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 120

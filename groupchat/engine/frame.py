@@ -11,7 +11,6 @@ from groupchat import events
 from groupchat._util.structs import struct
 from groupchat._util.text import encodable, shortened, suggest
 from groupchat.agents.agent import AgentBase
-from groupchat.agents.redactor import Redactor
 from groupchat.agents.transcript import seen_by
 from groupchat.callbacks.active_chat import Agent
 from groupchat.callbacks.run_context import RunContext
@@ -30,6 +29,7 @@ from groupchat.state.records import Decision, Retry, Rule, StopReason
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
+    from groupchat.agents.redactor import Redactor
     from groupchat.engine.effects import Step
     from groupchat.engine.interfaces import Planner
 

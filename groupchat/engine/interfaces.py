@@ -140,8 +140,8 @@ runners: Registry[TargetRunner[Any]] = Registry(
     {
         "groupchat.handoffs.targets:TransitionTarget": "groupchat.engine.targets.computed:ResolveRunner",
         "groupchat.handoffs.targets:RevertToUserTarget": "groupchat.engine.targets.computed:RevertRunner",
-        "groupchat.handoffs.functions:SelectorTarget": "groupchat.engine.targets.computed:SelectorRunner",
-        "groupchat.handoffs.functions:FunctionTarget": "groupchat.engine.targets.computed:FunctionRunner",
+        "groupchat.handoffs.functions:SelectorTarget": "groupchat.engine.targets.functions:SelectorRunner",
+        "groupchat.handoffs.functions:FunctionTarget": "groupchat.engine.targets.functions:FunctionRunner",
         "groupchat.handoffs.targets:GroupManagerTarget": "groupchat.engine.targets.speaker_selection:ManagerRunner",
         "groupchat.handoffs.parallel:ParallelTarget": "groupchat.engine.targets.parallel:ParallelRunner",
         "groupchat.handoffs.nested:GroupChatTarget": "groupchat.engine.targets.nested:GroupChatRunner",

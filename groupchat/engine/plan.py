@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from groupchat._util.text import listing, suggest
 from groupchat.agents.agent import AgentBase
 from groupchat.agents.guardrails import LLMGuardrail
-from groupchat.agents.redactor import redactor_of
 from groupchat.engine.former_names import new_names
 from groupchat.engine.group_plan import GroupPlan, MemberPlan
 from groupchat.engine.interfaces import flows, runners
@@ -21,6 +20,9 @@ from groupchat.patterns.dialogue import DialoguePattern
 from groupchat.patterns.pattern import Pattern
 from groupchat.tools.delegate import Delegate
 from groupchat.tools.tool import Tool, ToolSource
+
+if TYPE_CHECKING:
+    from groupchat.agents.redactor import Redactor
 
 
 def unchecked_group(pattern: Pattern) -> GroupPlan:
@@ -40,7 +42,7 @@ class Plan:
         self.unopened: list[tuple[MemberPlan, ToolSource]] = []
         self._outermost = pattern
         self.root = self.group(pattern)
-        self.redactor = redactor_of(pattern.guardrails)
+        self.redactor = _make_redactor(pattern)
         self.new_names = new_names(self.agents.values())
 
     @property
@@ -129,6 +131,14 @@ class Plan:
     def _use(self, config: LLMConfig | bool, owner: str) -> None:
         if isinstance(config, LLMConfig):
             self.unchecked.setdefault(id(config), (config, owner))
+
+
+def _make_redactor(pattern: Pattern) -> Redactor | None:
+    if not pattern.guardrails:
+        return None
+    from groupchat.agents.redactor import Redactor
+
+    return Redactor(pattern.guardrails)
 
 
 def _executor(group: GroupPlan, caller: AgentBase, tool_name: str) -> AgentBase | None:

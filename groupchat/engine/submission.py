@@ -13,17 +13,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from groupchat._util.structs import struct
 from groupchat._util.text import encodable, is_name, listing, suggest
-from groupchat.agents.redactor import Redactor
 from groupchat.errors import InboxFullError, ResumeError
 from groupchat.messages.message import Verbatim, attachments_of, read_message, text_of, with_attachments
 from groupchat.state.chat import WAS_INTERRUPTED, ChatState, Conversation
 from groupchat.state.commands import MAX_UNREAD, Say
 from groupchat.state.phases import Done, ReadInbox, Summary, Tools, Update
 from groupchat.state.records import Answer, Approval, Question
+
+if TYPE_CHECKING:
+    from groupchat.agents.redactor import Redactor
 
 Reply: TypeAlias = str | Mapping[str, Any]  # text, or what `with_files` gives
 EXPIRED = Answer(expired=True)

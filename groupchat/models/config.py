@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, Union, Unpack
 from groupchat._util.text import listing, suggest
 from groupchat.errors import DefinitionError
 from groupchat.models.calls import Model
-from groupchat.models.config_files import config_list_from_json, filter_config
 from groupchat.models.keys import KNOWN_KEYS
 from groupchat.models.settings import (
     OPAQUE_KEYS,
@@ -28,7 +27,7 @@ from groupchat.models.settings import (
 if TYPE_CHECKING:
     from groupchat.models.keywords import ModelOptions
 
-__all__ = ["LLMConfig", "LLMConfigLike", "config_list_from_json", "filter_config", "get_current_llm_config"]
+__all__ = ["LLMConfig", "LLMConfigLike", "get_current_llm_config"]
 
 _EntryLike: TypeAlias = Mapping[str, Any] | str | Model
 LLMConfigLike: TypeAlias = Union["LLMConfig", _EntryLike, Sequence[_EntryLike]]
@@ -128,6 +127,8 @@ class LLMConfig(MutableMapping[str, Any]):
         source = path if env is None else env
         if source is None or (env is not None and path is not None):
             raise DefinitionError("LLMConfig.from_json takes either path= or env=.")
+        from groupchat.models.config_files import config_list_from_json
+
         entries = config_list_from_json(source, file_location)
         return cls(_filtered(entries, filter_dict) if filter_dict else entries, **settings)
 
@@ -350,6 +351,8 @@ def _not_empty(entries: list[ConfigEntry]) -> list[ConfigEntry]:
 def _filtered(
     entries: Sequence[Mapping[str, Any]], wanted: Mapping[str, Any], exclude: bool = False
 ) -> list[Mapping[str, Any]]:
+    from groupchat.models.config_files import filter_config
+
     kept = filter_config(entries, wanted, exclude)
     if not kept:
         models = listing(entry.get("model") for entry in entries)

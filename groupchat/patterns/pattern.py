@@ -10,7 +10,6 @@ from groupchat._util.generics import NeededDeps, Subscriptable
 from groupchat._util.overrides import builtin
 from groupchat._util.text import refuse_unknown
 from groupchat.agents.agent import AgentBase
-from groupchat.agents.redaction import RedactionGuardrail
 from groupchat.callbacks.chat_view import ChatView
 from groupchat.context.typed import ContextLike, class_of, variables_in
 from groupchat.context.variables import ContextVariables, snapshot
@@ -20,6 +19,7 @@ from groupchat.handoffs.targets import TargetLike, TerminateTarget, as_target
 from groupchat.messages.message import MessageDict
 
 if TYPE_CHECKING:
+    from groupchat.agents.redaction import RedactionGuardrail
     from groupchat.callbacks.hints import NoOptions
 
 ContextUpgrade: TypeAlias = Callable[[dict[str, Any]], Any]
@@ -101,7 +101,7 @@ class Pattern(Subscriptable[NeededDeps]):
         self.seed: int | None = None
         self.guardrails = list(guardrails) if isinstance(guardrails, Iterable) else [guardrails]
         self.upgrade_context = list(upgrade_context) if isinstance(upgrade_context, Iterable) else [upgrade_context]
-        if not all(isinstance(one, RedactionGuardrail) for one in self.guardrails):
+        if not all(map(_is_redaction, self.guardrails)):
             raise DefinitionError(f"guardrails= of {kind} takes RedactionGuardrail(...). Register others on an agent.")
         if not all(map(callable, self.upgrade_context)):
             raise DefinitionError(f"upgrade_context= of {kind} is a function of the variables, or a list of them.")
@@ -230,6 +230,12 @@ class DefaultPattern(Pattern[NeededDeps]):
         >>> DefaultPattern(desk, [desk], UserProxyAgent("you"), group_after_work=RevertToUserTarget()).speakers
         [ConversableAgent('desk'), UserProxyAgent('you')]
     """
+
+
+def _is_redaction(guardrail: object) -> bool:
+    from groupchat.agents.redaction import RedactionGuardrail
+
+    return isinstance(guardrail, RedactionGuardrail)
 
 
 def _manager(options: dict[str, Any], member: object) -> AgentBase:

@@ -11,18 +11,18 @@ from time import perf_counter
 from typing import TYPE_CHECKING, cast
 
 from groupchat import events
-from groupchat.agents.redactor import Redactor
 from groupchat.engine.effects import CallModel, RequestFingerprint
 from groupchat.engine.frame import Frame
 from groupchat.engine.requests import record_of
 from groupchat.models.calls import ModelReply, prompt_of, request_for
 from groupchat.models.config import LLMConfig
 from groupchat.providers.gateway import ModelGateway
-from groupchat.runtime.budget import Meter
 from groupchat.runtime.stream_relay import StreamRelay
 from groupchat.state.records import ModelCall
 
 if TYPE_CHECKING:
+    from groupchat.agents.redactor import Redactor
+    from groupchat.runtime.budget import Meter
     from groupchat.runtime.driver import Driver
 
 
@@ -30,8 +30,11 @@ class ModelCalls:
     def __init__(self, driver: Driver) -> None:
         self._driver = driver
         self._gateway = ModelGateway()
-        budget = driver.settings.budget
-        self._meter = Meter(budget, driver.run.state) if budget else None
+        self._meter = None
+        if budget := driver.settings.budget:
+            from groupchat.runtime.budget import Meter
+
+            self._meter = Meter(budget, driver.run.state)
 
     async def check(self, config: LLMConfig, owner: str) -> None:
         await self._gateway.check(config, owner)

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import field
+from typing import TYPE_CHECKING
 
 from groupchat._util.structs import struct
 from groupchat.engine.frame import Frame
-from groupchat.runtime.budget import Budget
 from groupchat.runtime.human_input import Human, HumanFunction
 from groupchat.runtime.journal import Journal
 from groupchat.runtime.listeners import Listener
 from groupchat.runtime.stopper import Stopper
 from groupchat.runtime.tool_calls import ToolErrorHook
+
+if TYPE_CHECKING:
+    from groupchat.runtime.budget import Budget
 
 
 @struct

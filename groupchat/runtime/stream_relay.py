@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from groupchat import events
 from groupchat.engine.effects import TextFilter
 from groupchat.engine.frame import Frame
-from groupchat.engine.guards.stream_filters import guarded
 
 
 class StreamRelay:
@@ -52,6 +51,8 @@ class StreamRelay:
         self._reasoning = None
 
     def _guarded(self, *first: TextFilter) -> TextFilter:
+        from groupchat.engine.guards.stream_filters import guarded
+
         return guarded(self._frame.run.redactor, self._frame.member.agent, *first)
 
     async def _show(self, kind: type[events.TextDelta | events.ReasoningDelta], text: str) -> None:

@@ -11,7 +11,7 @@ HALF = "half \ud83d"
 def assert_is_clean(result):
     stored = result.state.model_dump_json()
     assert "half ?" in stored
-    assert ChatState.model_validate_json(stored).log == result.state.log
+    assert ChatState.model_validate_json(stored).model_dump_json() == stored
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ def assert_is_clean(result):
     ids=["text", "name", "part"],
 )
 def test_in_a_message(message):
-    assert_is_clean(ask(ConversableAgent("a", llm_config=ScriptedModel("Hello")), message, silent=True))
+    assert_is_clean(ask(ConversableAgent("a", llm_config=ScriptedModel(["Hello"])), message, silent=True))
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_in_a_tools_result(value):
     def look():
         return value
 
-    agent = ConversableAgent("a", llm_config=ScriptedModel(call("look"), "Done"), functions=[look])
+    agent = ConversableAgent("a", llm_config=ScriptedModel([call("look"), "Done"]), functions=[look])
     assert_is_clean(ask(agent, "Look.", silent=True))
 
 

@@ -6,8 +6,11 @@ import groupchat
 from tests.support.chats import python
 from tests.support.model_server import calls
 
-MOST_MODULES = 171  # raise it only for a module that every chat needs
-UNUSED_FEATURES = ("anthropic", "responses", "panel", "consensus", "guided", "evaluator", "stores", "ag2", "analysis")
+MOST_MODULES = 159  # raise it only for a module that every chat needs
+UNUSED_FEATURES = (
+    *("anthropic", "responses", "panel", "consensus", "guided", "evaluator", "stores", "ag2", "analysis", "memory"),
+    *("redact", "grounding", "summaries", "budget", "config_files", "children", "targets.nested", "handoffs.functions"),
+)
 PRINT_MODULES = "import sys; print(*[name for name in sys.modules if name.partition('.')[0] == 'groupchat'])"
 PLAIN_CHAT = """
 from groupchat import ConversableAgent, DefaultPattern, OnCondition, initiate_group_chat

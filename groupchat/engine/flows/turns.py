@@ -8,7 +8,6 @@ from groupchat.engine.chat_view import ReadOnlyChat
 from groupchat.engine.effects import RunCode, Step, run
 from groupchat.engine.frame import Frame
 from groupchat.engine.group_plan import GroupPlan
-from groupchat.engine.history.summaries import NEEDS_MODEL, reflect
 from groupchat.engine.interfaces import Flow, Planner
 from groupchat.engine.routes import route_to
 from groupchat.errors import DefinitionError
@@ -28,6 +27,8 @@ class GroupFlow(Flow):
     def check(self, plan: Planner, group: GroupPlan) -> None:
         plan.check_members(group)
         if group.pattern.summary_method == "reflection_with_llm" and not group.config_for():
+            from groupchat.engine.history.summaries import NEEDS_MODEL
+
             raise DefinitionError(NEEDS_MODEL)
 
     def open(self, frame: Frame, first: Route | None) -> Step[None]:
@@ -47,6 +48,8 @@ class GroupFlow(Flow):
             sender = pattern.user_agent or self.partner_of(frame.group, host)
             return as_text((yield RunCode(how, (sender, host, dict(pattern.summary_args)))))
         if how == "reflection_with_llm":
+            from groupchat.engine.history.summaries import reflect
+
             return (yield from reflect(frame, pattern.summary_args, host, frame.group.config_for()))
         return last_said(frame.log) if how else ""
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from groupchat._util.overrides import is_builtin
 from groupchat.agents.agent import AgentBase
 from groupchat.agents.guardrails import RegexGuardrail
-from groupchat.agents.redactor import Redactor
 from groupchat.engine.effects import TextFilter
+
+if TYPE_CHECKING:
+    from groupchat.agents.redactor import Redactor
 
 _FLAGS = ("ASCII", "IGNORECASE", "MULTILINE", "DOTALL", "VERBOSE")
 _FLAGS_IN_FRONT = re.compile(r"\A(?:\(\?[aimsux]+\))+")

@@ -13,7 +13,6 @@ from groupchat.agents.history import History, HistoryPolicy, tokens_in, tokens_i
 from groupchat.engine.effects import Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.history.shared_view import transcript
-from groupchat.engine.history.summaries import KEEP_THE_FACTS, Summarizer
 from groupchat.engine.views import NOTHING, WITHHELD, View, Viewer, Views, text_of_file, without_middle
 from groupchat.errors import ContextLengthError, DefinitionError
 from groupchat.messages.message import Message, to_json
@@ -179,6 +178,8 @@ def _has_entries(view: View, start: int, end: int) -> bool:
 
 
 def _summary(frame: Frame, end: int) -> Step[str]:
+    from groupchat.engine.history.summaries import KEEP_THE_FACTS, Summarizer
+
     agent = frame.member.agent
     assert agent.llm_config
     old = frame.cursor.of(agent.name).cut

@@ -13,7 +13,6 @@ from groupchat._util.text import listing
 from groupchat.engine.effects import Ask, RunCode, Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.group_plan import OwnedTool
-from groupchat.engine.guards.grounding import invented
 from groupchat.messages.message import ToolCall
 from groupchat.state.phases import Nested, Tools
 from groupchat.state.records import Answer, Question
@@ -87,7 +86,11 @@ def has_stateful_rule(frame: Frame, call: ToolCall) -> bool:
 
 def read_arguments(frame: Frame, owned: OwnedTool, call: ToolCall) -> dict[str, Any]:
     arguments = owned.tool._signature.read(call.arguments)
-    if owned.tool.grounded and (names := invented(frame, read_object(call.arguments), owned.tool.grounded)):
+    if not owned.tool.grounded:
+        return arguments
+    from groupchat.engine.guards.grounding import invented
+
+    if names := invented(frame, read_object(call.arguments), owned.tool.grounded):
         raise UngroundedError(
             f"Not run: nobody has given you this value of {listing(names)}. Ask for it, and do not guess."
         )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from groupchat import events
 from groupchat.engine.effects import Step
 from groupchat.engine.frame import Frame
-from groupchat.engine.steps.memory import remember
 from groupchat.engine.steps.send import ends_chat
 from groupchat.state.last_message import last_said
 from groupchat.state.phases import Done, Open, Summary
@@ -26,8 +25,11 @@ def open_chat(frame: Frame, phase: Open) -> Step[None]:
 
 
 def sum_up(frame: Frame, phase: Summary) -> Step[None]:
-    if (yield from remember(frame)):
-        return
+    if frame.group.has_memory:
+        from groupchat.engine.steps.memory import remember
+
+        if (yield from remember(frame)):
+            return
     if frame.parent and frame.must_yield:  # no model is asked for a summary, since the agents are to be silent
         frame.cursor.summary = last_said(frame.log[frame.conversation.opening :], skip_empty=True)
     else:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from zlib import crc32
 
 from groupchat._util.text import listing, shortened
-from groupchat.engine.concurrency import children
 from groupchat.engine.effects import CallTool, RunSteps, Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.routes import route_to
@@ -188,6 +187,8 @@ def _hand_off(frame: Frame, call: ToolCall) -> ToolOutcome:
 
 
 def _delegate(frame: Frame, phase: Tools, tool: Tool, call: ToolCall, task: str) -> Step[ToolOutcome]:
+    from groupchat.engine.concurrency import children
+
     delegate = tool.func
     assert isinstance(delegate, Delegate)
     name = delegate.agent.name

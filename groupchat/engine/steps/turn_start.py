@@ -9,7 +9,6 @@ from groupchat.engine.effects import RunCode, Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.requests import check_available, first_holding, why_it_holds, with_messages
 from groupchat.engine.routes import route_to
-from groupchat.engine.steps.memory import recall, remember
 from groupchat.handoffs.targets import TransitionTarget
 from groupchat.messages.message import Message
 from groupchat.state.phases import Conditions, Draft, Reply, Screen, Send, Update
@@ -19,10 +18,13 @@ from groupchat.state.records import Check, Rule
 def update(frame: Frame, phase: Update) -> Step[None]:
     """One `update_agent_state` hook."""
     agent = frame.member.agent
-    if agent.memory and (yield from recall(frame)):
-        return
-    if agent is frame.group.user and (yield from remember(frame, only_keyed=True)):  # this user may never come back
-        return
+    if frame.group.has_memory:
+        from groupchat.engine.steps.memory import recall, remember
+
+        if agent.memory and (yield from recall(frame)):
+            return
+        if agent is frame.group.user and (yield from remember(frame, only_keyed=True)):  # this user may never come back
+            return
     hooks = agent.hook_lists["update_agent_state"]
     if phase.hooks_run < len(hooks):
         yield from _run_hook(frame, hooks[phase.hooks_run])

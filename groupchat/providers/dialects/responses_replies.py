@@ -80,7 +80,8 @@ class ResponseStream(StreamReader):
     def add(self, event: Any) -> str:
         kind = event.get("type")
         if kind in _TEXT_EVENTS:
-            return event["delta"]
+            text: str = event["delta"]
+            return text
         if kind in _REASONING_EVENTS:
             self.reasoning.append(event["delta"])
         elif kind == "response.output_item.done":
