@@ -37,6 +37,9 @@ _NAMED_SECRET = re.compile(
     r"""(?:"[^"]{0,999}"|'[^']{0,999}'|\{[^}]{0,999}\}|[^\s;&]+)""",
     re.IGNORECASE,
 )
+# A value of letters alone counts only where nothing follows it, since "password: must be longer" is a sentence.
+_LABELLED_SECRET = re.compile(rf"(?P<name>{_SECRET_NAME}:[ ]?)[^\s,;)]{{4,999}}(?=[,;)\r\n]|\Z)", re.IGNORECASE)
+_LOGIN = re.compile(r"(?<![\w.:/-])(?!mailto:)[\w.-]{1,80}:[^\s@/]{1,200}@(?:(?:tcp|unix)\(|[\w.-]{1,253}[:/]\w)\S*")
 _CONNECTION_FIELD = r"(?:host|hostaddr|port|dbname|user|server|data source|database|initial catalog|user id|uid)"
 _CONNECTION_FIELDS = re.compile(rf"\b{_CONNECTION_FIELD}=[^\s;=]++(?:[; ]+\w[\w ]{{0,30}}=[^\s;]+)+", re.IGNORECASE)
 _KEY = re.compile(
@@ -71,6 +74,8 @@ def mask_secrets(text: str) -> str:
     text = _URL_FIELD.sub(_mask_field, text)
     text = _KEY.sub(MASK, text)
     text = _NAMED_SECRET.sub(rf"\g<name>{MASK}", text)
+    text = _LABELLED_SECRET.sub(rf"\g<name>{MASK}", text)
+    text = _LOGIN.sub("[connection string]", text)
     return _CONNECTION_FIELDS.sub("[connection string]", text)
 
 

@@ -35,6 +35,7 @@ def raising(text):
     "text",
     [
         "You have no order 9.",
+        "Invalid password: must be longer. Ask mailto:help@shop.example.",
         "Your password is too short. The token has expired: sign in again.",
         "See https://shop.example/help/returns-and-refunds-2024?topic=bikes&page=2.",
         "Basic membership does not cover it. Write to help@shop.example.",
@@ -60,6 +61,8 @@ def test_what_the_author_wrote_reaches_the_model_and_bothers_no_operator(text, c
         f"no route with {{'Authorization': 'Bearer {SECRET}'}}",
         f'no route with {{"api_key": "{SECRET}"}}',
         f"no route with sk-{SECRET}",
+        f"no route to shop:{SECRET}@tcp(db.example:3306)/orders",
+        f"no route to shop:{SECRET}@db.example/orders",
         f"no route with {SECRET}-of-the-shop",
     ],
 )
@@ -102,6 +105,11 @@ def test_a_librarys_error_reaches_only_the_log(work, said, caplog, tmp_path):
     assert said in result
     assert SECRET not in f"{result} {told} {stored}"
     assert SECRET in caplog.text and caplog.records[0].levelno == logging.WARNING
+
+
+@pytest.mark.parametrize("text", ["no login, password: opensesame", "no login (x-api-key: opensesame) today"])
+def test_a_labelled_secret_with_no_digit_is_masked(text):
+    assert told_of(raising(text)) == "Error: " + text.replace("opensesame", "********")
 
 
 def test_a_program_that_is_installed_is_still_its_tools_author(tmp_path):
