@@ -37,6 +37,7 @@ class StoredJournal:
         self._is_first = True
         self._posts_to_remove: list[str] = []
         self.may_have_posts = False
+        self._effects_ended = 0
         self._collecting = asyncio.Lock()
         self._failure: StoreError | None = None
 
@@ -90,27 +91,31 @@ class StoredJournal:
             self._raise_refused()
 
     async def collect_posts(self, frame: Frame, commit: Callable[[], Awaitable[None]]) -> None:
+        """Take what was posted during the effects so far. One branch's look does not cover another's later effect."""
         state = frame.run.state
-        self.may_have_posts = False
         async with self._collecting:  # parallel branches all look for posts
+            ended = self._effects_ended
             try:
                 posts = await inbox.fetch_posts(self.store, state.chat_id)
             except StoreError:
-                return  # they can wait, and a commit outlasts a restart of the store
+                posts = {}  # they can wait, and a commit outlasts a restart of the store
             if posts:
                 await commit()
                 self._take_posts(state, frame.run.redacted(posts))
                 frame.root.touch()
                 self._is_first = True  # a replay cannot know of them, so it begins again from here
                 await commit()
+            self.may_have_posts = self._effects_ended != ended
 
     async def perform(self, frame: Frame, effect: Effect, run: Callable[[], Awaitable[Any]]) -> Any:
-        self.may_have_posts = inbox.has_inbox(self.store)
         try:
             outcome = await run()
         except ModelError as error:
             self._note(frame, effect, error)
             raise
+        finally:
+            self._effects_ended += 1
+            self.may_have_posts = inbox.has_inbox(self.store)
         self._note(frame, effect, outcome)
         return outcome
 

@@ -18,6 +18,8 @@ from groupchat import (
     RevertToUserTarget,
     StoreError,
     UserProxyAgent,
+    a_initiate_group_chat,
+    events,
     open_store,
     post_message,
     resume_group_chat,
@@ -184,6 +186,34 @@ def test_branches_that_are_running_fall_silent_at_a_takeover(serve):
     person("maria").say("Maria here")
     may_answer.set()
     assert (person("ada").settled()["status"], done, len(model.requests)) == ("awaiting_staff", [], 1)
+
+
+def test_a_branch_in_a_slow_tool_hears_of_a_takeover_after_its_neighbour_has_ended(store):
+    is_looking, has_ended, done = asyncio.Event(), asyncio.Event(), []
+
+    async def look():
+        is_looking.set()
+        await has_ended.wait()
+        await asyncio.to_thread(maria.say, "Maria here")
+
+    async def answer_late(request):
+        await is_looking.wait()
+        return "Nothing"
+
+    async def note_ending(event):
+        if isinstance(event, events.ChatEnded) and event.path:
+            has_ended.set()
+
+    functions = [look, tool("cancel")(lambda: done.append(1))]
+    (clerk,) = agents(ScriptedModel([[call("look"), call("cancel")], "Done"]), "clerk", functions=functions)
+    lead, other = agents(ScriptedModel([call("fan"), answer_late]), "lead", "other")
+    lead.register_handoff(OnCondition(ParallelTarget([clerk, other]), "Work", llm_function_name="fan"))
+    pattern = with_customer(lead)
+    with serving(ChatServer(pattern, store=store, authenticate=by_token)) as client:
+        maria = Person(client, signed_in("maria"))
+        where = {"store": store, "chat_id": "t", "owner": "ada", "human": "pause", "silent": True}
+        asyncio.run(a_initiate_group_chat(pattern, "Cancel it", on_event=note_ending, **where))
+    assert done == []
 
 
 def test_the_queue_reads_no_thread_that_waits_for_its_customer(serve, store, monkeypatch):
