@@ -4,6 +4,8 @@ import os
 
 from hypothesis import settings
 
+IS_THOROUGH = bool(os.environ.get("GROUPCHAT_TEST_THOROUGH"))
+
 
 def examples(count):
-    return settings(max_examples=count if os.environ.get("GROUPCHAT_TEST_THOROUGH") else count // 3)
+    return settings(max_examples=count if IS_THOROUGH else count // 3)
