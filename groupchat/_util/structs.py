@@ -19,16 +19,16 @@ _T = TypeVar("_T")
 @dataclass_transform(field_specifiers=(field,))
 def struct(cls: type[_T]) -> type[_T]:
     """As `dataclass(slots=True)`."""
-    return _completed(dataclass(slots=True, eq=False, repr=False)(cls), __hash__=None)
+    return _add_methods(dataclass(slots=True, eq=False, repr=False)(cls), __hash__=None)
 
 
 @dataclass_transform(field_specifiers=(field,), frozen_default=True)
 def frozen_struct(cls: type[_T]) -> type[_T]:
     """As `dataclass(frozen=True, slots=True)`."""
-    return _completed(dataclass(frozen=True, slots=True, eq=False, repr=False)(cls), __hash__=_hash)
+    return _add_methods(dataclass(frozen=True, slots=True, eq=False, repr=False)(cls), __hash__=_hash)
 
 
-def _completed(cls: type[_T], **methods: object) -> type[_T]:
+def _add_methods(cls: type[_T], **methods: object) -> type[_T]:
     for name, method in {"__eq__": _equals, "__repr__": _repr, **methods}.items():
         if name not in vars(cls):
             setattr(cls, name, method)

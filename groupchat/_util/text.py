@@ -104,7 +104,7 @@ def require_count(value: object, name: str, least: int = 1) -> None:
         raise DefinitionError(f"{name} must be a whole number, {least} or more, not {value!r}.")
 
 
-def names_in(given: object, owner: str) -> tuple[str, ...]:
+def read_former_names(given: object, owner: str) -> tuple[str, ...]:
     """The value of a `former_names=`."""
     names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
     if not all(isinstance(name, str) and name for name in names):

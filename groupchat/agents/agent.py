@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias, Unpac
 
 from groupchat._util.generics import NeededDeps, Subscriptable
 from groupchat._util.overrides import builtin
-from groupchat._util.text import listing, names_in, refuse_unknown, require_count, suggest
+from groupchat._util.text import listing, read_former_names, refuse_unknown, require_count, suggest
 from groupchat.agents.guardrails import Guardrail
 from groupchat.agents.history import HistoryPolicy
 from groupchat.agents.hooks import HOOKS, HookName, ReplyRegistration, Routine, UpdateSystemMessage, says_terminate
@@ -98,17 +98,17 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         self.routine = routine
         self.memory = memory
         self.parallel_tools = parallel_tools
-        self.former_names = names_in(former_names, repr(name))
+        self.former_names = read_former_names(former_names, repr(name))
         self.handoffs = handoffs if isinstance(handoffs, Handoffs) else Handoffs().add_many(handoffs or ())
         self.hook_lists: dict[str, list[Any]] = {hook: [] for hook in HOOKS}
         self.input_guardrails: list[Guardrail] = []
         self.output_guardrails: list[Guardrail] = []
         self._reply_functions: list[ReplyRegistration] = []
-        self.add_tools(*_listed(functions))
+        self.add_tools(*_as_list(functions))
         self.register_function(function_map or {})
         if callable(system_message):
             self.register_hook("update_agent_state", UpdateSystemMessage(system_message))
-        for update in _listed(update_agent_state_before_reply):
+        for update in _as_list(update_agent_state_before_reply):
             self.register_hook("update_agent_state", update)
         self._expect(self.is_termination_msg, callable(self.is_termination_msg), "is_termination_msg", "a function")
         self._expect(history, isinstance(history, HistoryPolicy | None), "history", "LastMessages(n) or its kin")
@@ -392,7 +392,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
 
     def _guardrails(self, guardrails: Iterable[Guardrail]) -> list[Guardrail]:
         refuse_inside_chat(self, "guardrails")
-        listed = _listed(guardrails)
+        listed = _as_list(guardrails)
         for guardrail in listed:
             self._expect(guardrail, isinstance(guardrail, Guardrail), "guardrail", "a Guardrail")
         return listed
@@ -412,7 +412,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
             raise DefinitionError(f"The {what} of {self.name!r} must be {wanted}, not {shown}.")
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     if value is None:
         return []
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]

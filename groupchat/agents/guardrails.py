@@ -120,11 +120,11 @@ class LLMGuardrail(Guardrail):
 
 def checked_text(message: Message) -> str:
     """All that a message says, the arguments of its tool calls included."""
-    arguments = [_unescaped(call.arguments) for call in message.tool_calls if not call.handoff]
+    arguments = [_unescape(call.arguments) for call in message.tool_calls if not call.handoff]
     return "\n".join(filter(None, [message.text, *arguments]))
 
 
-def _unescaped(arguments: str) -> str:
+def _unescape(arguments: str) -> str:
     """Arguments as the tool would get them."""
     try:
         return json.dumps(json.loads(arguments), ensure_ascii=False)

@@ -19,7 +19,7 @@ from groupchat.analysis.routing_graph import END, START, Place, RoutingGraph, Wa
 from groupchat.analysis.variables import Variables
 from groupchat.engine.plan import Plan
 from groupchat.errors import DefinitionError
-from groupchat.expressions.lookup import shown
+from groupchat.expressions.lookup import show_value
 from groupchat.handoffs.targets import AgentNameTarget, StayTarget
 from groupchat.patterns.pattern import Pattern
 
@@ -55,7 +55,7 @@ def _check(pattern: Pattern, outer: Variables | None, seen: set[int]) -> CheckRe
     conditions = ConditionChecker(variables, report)
     for member in routing.group.members.values():
         conditions.check(member)
-    reached = _reached(routing, conditions)
+    reached = _find_reachable(routing, conditions)
     _check_places(routing, reached, report)
     _check_circles(routing, reached, conditions, variables, report)
     # An inner group has a max_rounds of its own, which is a usual way to end it.
@@ -74,7 +74,7 @@ def _check(pattern: Pattern, outer: Variables | None, seen: set[int]) -> CheckRe
     return report
 
 
-def _reached(routing: RoutingGraph, conditions: ConditionChecker) -> set[Place]:
+def _find_reachable(routing: RoutingGraph, conditions: ConditionChecker) -> set[Place]:
     graph = routing.graph
 
     def is_open(source: Place, target: Place, key: Any) -> bool:
@@ -122,7 +122,8 @@ def _check_circles(
     for circle in search.circles():
         values = circle.answer.values if circle.answer.possible else {}
         certain = bool(circle.answer.possible) and variables.writing_hooks.isdisjoint(circle.agents)
-        when = f", when {' and '.join(f'{name} = {shown(value)}' for name, value in values.items())}" if values else ""
+        example = " and ".join(f"{name} = {show_value(value)}" for name, value in values.items())
+        when = f", when {example}" if values else ""
         path = " -> ".join([*circle.agents, circle.agents[0]])
         message = f"Context conditions {'can' if certain else 'may'} hand off in a circle: {path}{when}."
         report._add(Finding("routing_loop", circle.agents[0], message, values), certain)

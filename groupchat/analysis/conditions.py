@@ -11,11 +11,11 @@ from groupchat.analysis.findings import CheckReport, Finding
 from groupchat.analysis.logic.atoms import FAILS, Atom, Formula, Opaque
 from groupchat.analysis.logic.solver import Solver
 from groupchat.analysis.logic.values import ANY, NONE
-from groupchat.analysis.routing_graph import Handoff, wording
+from groupchat.analysis.routing_graph import Handoff, describe_rule
 from groupchat.analysis.variables import Variables
 from groupchat.context.template import ContextStr
 from groupchat.engine.group_plan import MemberPlan
-from groupchat.expressions.lookup import MISSING, shown
+from groupchat.expressions.lookup import MISSING, show_value
 from groupchat.expressions.tree import And, Compare, Literal, Node, Variable
 from groupchat.handoffs import conditions as kinds
 from groupchat.handoffs.handoffs import OnContextCondition
@@ -43,7 +43,7 @@ class ConditionChecker:
             self._check_rule(member, rule, first)
         if first and self.solver.find([], list(first)).possible is False:
             self.mute.add(member.name)
-        self._check_in_order(member, member.after_works, [r for r in member.after_works if not wording(r)])
+        self._check_in_order(member, member.after_works, [r for r in member.after_works if not describe_rule(r)])
 
     def _check_in_order(
         self, member: MemberPlan, rules: Iterable[Handoff], fallbacks: list[Any]
@@ -68,14 +68,13 @@ class ConditionChecker:
                 kind = "never_true"
             elif not problem:
                 hiders = " or ".join(
-                    f"`{wording(earlier[one]) or 'always'}`" for one in answer.blockers if one in earlier
+                    f"`{describe_rule(earlier[one]) or 'always'}`" for one in answer.blockers if one in earlier
                 )
                 problem = f"is never taken: whenever it holds, {hiders} is tried first and holds too"
                 kind = "shadowed"
         if problem:
-            subject = (
-                f"The handoff of {member.name!r} to {rule.target.display_name()!r} on `{wording(rule) or 'always'}`"
-            )
+            condition = describe_rule(rule) or "always"
+            subject = f"The handoff of {member.name!r} to {rule.target.display_name()!r} on `{condition}`"
             self._report._add(Finding(kind, member.name, f"{subject} {problem}."))  # type: ignore[arg-type]
         return answer.possible is not False
 
@@ -86,7 +85,7 @@ class ConditionChecker:
         ):
             return None
         values = {name: domain.declared for name, domain in domains.items()}
-        types = ", ".join(f"{name} is {type(value).__name__} ({shown(value)})" for name, value in values.items())
+        types = ", ".join(f"{name} is {type(value).__name__} ({show_value(value)})" for name, value in values.items())
         is_fixed = all(len(one.kinds - {NONE}) == 1 or one.foreign for one in domains.values())
         if is_fixed and atom.outcome(values) == FAILS:
             return f"cannot work out `{atom.node}`: {types}"

@@ -70,7 +70,7 @@ class CycleSearch:
                 stack.pop()
                 visited.discard(path.pop().target if path else start)
             elif hop.target == start or hop.target not in visited:
-                answer = self._extended(path, hop, values)
+                answer = self._extend(path, hop, values)
                 if answer.possible is not False and hop.target == start:
                     return Cycle([one.source for one in (*path, hop)], self._solve([*path, hop]))
                 if answer.possible is not False:
@@ -79,7 +79,7 @@ class CycleSearch:
                     stack.append((self._hops(hop.target), answer.values))
         return None
 
-    def _extended(self, path: list[Hop], hop: Hop, values: dict[str, Any]) -> Solution:
+    def _extend(self, path: list[Hop], hop: Hop, values: dict[str, Any]) -> Solution:
         self._work -= 1
         self.is_complete = self._work > 0
         if hop.holds.outcome(values) == TRUE and all(one.outcome(values) == FALSE for one in hop.earlier):

@@ -54,7 +54,10 @@ def explain(
     title = f"Chat {result.chat_id}"
     ending = f"{result.stop_reason}: {result.stop_detail}" if result.stop_reason else "running, or interrupted"
     totals = [f"Stop: {ending}", f"In all: {_spent(result.usage, result.state.seconds)}"]
-    totals += [*map(_waiting, (one for one in result.pending if one.kind == "approval")), *_all_retries(conversation)]
+    totals += [
+        *map(_describe_question, (one for one in result.pending if one.kind == "approval")),
+        *_all_retries(conversation),
+    ]
     if format == "text":
         return "\n".join(map(printable, [title, *_text(conversation, ""), "", *totals]))
     policy = "default-src 'none'; style-src 'unsafe-inline'"
@@ -88,10 +91,14 @@ def _sections(conversation: Conversation) -> Iterator[tuple[str, list[tuple[str,
     opening = conversation.messages[: conversation.opening]
     yield f"Opening of {conversation.label}", [row for message in opening for row in _said(message, None)], []
     for turn in turns_of(conversation):
-        yield f"{turn.number}. {turn.agent or _unowned(turn)}", list(_rows(turn, conversation)), turn.children
+        yield (
+            f"{turn.number}. {turn.agent or _title_without_agent(turn)}",
+            list(_rows(turn, conversation)),
+            turn.children,
+        )
 
 
-def _unowned(turn: Turn) -> str:
+def _title_without_agent(turn: Turn) -> str:
     if turn.children:
         return "Nested chat"
     return "Takeover" if turn.rule == "takeover" else "End"
@@ -99,18 +106,18 @@ def _unowned(turn: Turn) -> str:
 
 def _rows(turn: Turn, conversation: Conversation) -> Iterator[tuple[str, str]]:
     yield "why", f"{turn.rule}: {turn.reason}"
-    yield from map(_tried, (check for check in turn.checks if check.kind != "after_work"))
+    yield from map(_describe_check, (check for check in turn.checks if check.kind != "after_work"))
     handoffs = {call.id for message in turn.messages for call in message.tool_calls if call.handoff}
     approvals = {approval.id.rpartition("/")[2]: approval for approval in turn.approvals}
-    yield from (("retry", _retried(retry, conversation)) for retry in turn.retries)
+    yield from (("retry", _describe_retry(retry, conversation)) for retry in turn.retries)
     for message in turn.messages:
         yield from _said(message, turn.agent)
-        yield from (_decided(approvals.pop(call.id)) for call in message.tool_calls if call.id in approvals)
+        yield from (_describe_approval(approvals.pop(call.id)) for call in message.tool_calls if call.id in approvals)
         yield from (("result", one.content) for one in message.results if one.call_id not in handoffs)
-    yield from map(_decided, approvals.values())
+    yield from map(_describe_approval, approvals.values())
     for change in turn.changes:
         yield "context", f"{change.key}: {change.before or 'unset'} -> {change.after or 'removed'}"
-    yield from map(_tried, (check for check in turn.checks if check.kind == "after_work"))
+    yield from map(_describe_check, (check for check in turn.checks if check.kind == "after_work"))
     if turn.calls or turn.seconds:
         yield "used", _spent(turn.usage, turn.seconds)
 
@@ -121,19 +128,19 @@ def _said(message: Message, speaker: str | None) -> Iterator[tuple[str, str]]:
     yield from (("calls", f"{call.name}({call.arguments})") for call in message.tool_calls if not call.handoff)
 
 
-def _decided(approval: Approval) -> tuple[str, str]:
+def _describe_approval(approval: Approval) -> tuple[str, str]:
     who = f" by {approval.by}" if approval.by else ""
     why = f": {approval.reason}" if approval.reason else ""
     what = f"a second run of {approval.tool}" if approval.may_have_run else approval.tool
     return approval.outcome, f"{what}{who} at {approval.time:%Y-%m-%d %H:%M:%S} UTC{why}"
 
 
-def _waiting(question: Question) -> str:
+def _describe_question(question: Question) -> str:
     until = f", until {question.expires:%Y-%m-%d %H:%M:%S} UTC" if question.expires else ""
     return f"Waits for approval: {question.tool}({question.arguments}){until}"
 
 
-def _retried(retry: Retry, conversation: Conversation) -> str:
+def _describe_retry(retry: Retry, conversation: Conversation) -> str:
     if retry.call is None:
         return f"{retry.reason} (no usage was reported; waited {retry.wait_seconds:.2f} s)"
     call = conversation.model_calls[retry.call]
@@ -149,7 +156,7 @@ def _all_retries(conversation: Conversation) -> Iterator[str]:
         yield f"Retries: {len(retries)}, which took {_spent(Usage(calls), seconds)}{unreported}"
 
 
-def _tried(check: Check) -> tuple[str, str]:
+def _describe_check(check: Check) -> tuple[str, str]:
     outcome = "taken" if check.held else "offered" if check.held is None else "false"
     details = [f"if {check.gate}"] if check.gate else []
     details += [f"{name} = {value}" for name, value in check.values.items()]

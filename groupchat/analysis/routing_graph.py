@@ -93,7 +93,7 @@ class RoutingGraph:
         ]
         for kind, title, rules in kinds:
             for rule in rules:
-                way = Way(kind, "semantic" if rule in member.local else title, wording(rule), rule)
+                way = Way(kind, "semantic" if rule in member.local else title, describe_rule(rule), rule)
                 self._add(here, rule.target, way)
         self.nested_agents += [tool.func.agent for tool in agent.tools if isinstance(tool.func, Delegate)]
         if not self.group.flow.follows_handoffs:
@@ -143,7 +143,7 @@ class RoutingGraph:
         elif isinstance(target, NestedChatTarget | GroupChatTarget | ParallelTarget):
             self._add_nested(source, target, way)
         elif isinstance(target, ComputedTarget) or (target and not is_builtin(target.resolve)):
-            for found in self._computed(target):
+            for found in self._find_destinations(target):
                 self._add(source, found, way, f"the target {target.display_name()!r}", depth + 1)
         elif isinstance(target, targets.ChoiceTarget):
             by_person = isinstance(target, targets.AskUserTarget)
@@ -153,7 +153,7 @@ class RoutingGraph:
             for place in self._places(source, target):
                 self._link(source, place, way)
 
-    def _computed(self, target: targets.TransitionTarget) -> list[Any]:
+    def _find_destinations(self, target: targets.TransitionTarget) -> list[Any]:
         if not isinstance(target, ComputedTarget):
             return routes_of(target.resolve, returns_target=True)
         self.functions.append(target)
@@ -168,9 +168,9 @@ class RoutingGraph:
             return [Place("outside", "the user", "user_agent")]
         if isinstance(target, targets.StayTarget):
             return [source]
-        return [self._named(name) for name in (target.named_agents() if target else ())] or [END]
+        return [self._place_named(name) for name in (target.named_agents() if target else ())] or [END]
 
-    def _named(self, name: str) -> Place:
+    def _place_named(self, name: str) -> Place:
         return agent_place(name) if name in self.group.members else Place("outside", name)
 
     def _add_nested(self, source: Place, target: NestedChatTarget | GroupChatTarget | ParallelTarget, way: Way) -> None:
@@ -195,7 +195,7 @@ class RoutingGraph:
 
     def _fan_out(self, source: Place, hub: Place, names: Iterable[str], way: Way, can_end: bool) -> None:
         if hub not in self.graph:
-            for place in [*map(self._named, names), *[END] * can_end]:
+            for place in [*map(self._place_named, names), *[END] * can_end]:
                 self._link(hub, place, Way("unknown" if hub == ANYONE else "plain"))
         self._link(source, hub, way)
 
@@ -204,6 +204,6 @@ def agent_place(name: str) -> Place:
     return Place("agent", name)
 
 
-def wording(rule: Handoff) -> str:
+def describe_rule(rule: Handoff) -> str:
     text = describe(rule.condition)[0] if rule.condition else ""
     return f"{text} (if {describe(rule.available)[0]})".strip() if rule.available else text

@@ -25,7 +25,7 @@ def first_context(pattern: Pattern, given: ContextLike | None) -> tuple[ContextV
     if context_class := pattern._context_class:
         defaults = pattern._default_context
         new = {key: value for key, value in (values or {}).items() if not is_same(defaults.get(key, MISSING), value)}
-        return ContextVariables(snapshot(defaults | typed.validated(context_class, new))), context_class
+        return ContextVariables(snapshot(defaults | typed.validate_values(context_class, new))), context_class
     values = pattern.context_variables if values is None else values
     return ContextVariables() if values is None else ContextVariables.over(values), None
 
@@ -38,7 +38,7 @@ def bring_up_to_date(
 
     context_class = typed.class_of(given) or pattern._context_class or _stored_class(state)
     state.conversation.cursor.context_class = classes.name_of(context_class) if context_class else None
-    updates = {} if given is None else typed.validated(context_class, typed.variables_in(given))
+    updates = {} if given is None else typed.validate_values(context_class, typed.variables_in(given))
     like = {**(pattern.context_variables or {}), **updates}
     _upgrade(state, pattern.upgrade_context, like)
     replaced = [*updates, *state.conversation.cursor.updates]
@@ -61,7 +61,7 @@ def waiting_updates(
     values = decode_context(left, pattern.context_variables)
     resolve_context(values, pattern.context_variables)
     cursor.updates = {}
-    return typed.validated(context_class, values)
+    return typed.validate_values(context_class, values)
 
 
 def missing_fields(context_class: type | None, variables: Mapping[str, Any]) -> dict[str, Any]:

@@ -32,13 +32,13 @@ _OPTIONS = (
 )
 
 
-def _deciding(function: Callable[..., None]) -> click.Command:
+def _make_command(function: Callable[..., None]) -> click.Command:
     for option in reversed(_OPTIONS):
         function = option(function)
     return click.command()(function)
 
 
-@_deciding
+@_make_command
 def approve(**options: Any) -> None:
     """Approve the calls that a chat waits for.
 
@@ -47,7 +47,7 @@ def approve(**options: Any) -> None:
     _decide(True, None, **options)
 
 
-@_deciding
+@_make_command
 @click.option("--reason", help="What the model is told.")
 def refuse(reason: str | None, **options: Any) -> None:
     """Refuse the calls that a chat waits for.
@@ -73,7 +73,7 @@ def _decide(
     if deps and (temporal or not program):
         raise click.UsageError("--deps is for a chat that runs here: give FILE.py:NAME, and no --temporal.")
     pattern = load_pattern(program[0]) if program else None
-    questions = _waiting(store, chat_id, calls)
+    questions = _find_questions(store, chat_id, calls)
     if verdict and not calls and (doubtful := [one for one in questions if one.may_have_run]):
         raise ResumeError(
             f"{doubtful[0].tool}({doubtful[0].arguments}) was interrupted, and may have run. To run it again, add "
@@ -100,7 +100,7 @@ def _decide(
         click.echo(printable(line).replace("\n", " "))
 
 
-def _waiting(store: str, chat_id: str, calls: tuple[str, ...]) -> list[Question]:
+def _find_questions(store: str, chat_id: str, calls: tuple[str, ...]) -> list[Question]:
     waiting = {one.id: one for one in load_chat(store, chat_id).pending if one.kind == "approval"}
     if not waiting:
         raise ResumeError(f"The chat {chat_id!r} is not waiting for an approval.")

@@ -37,7 +37,7 @@ def load(reference: str, calls: bool = False) -> Any:
         raise Failure(f"{reference!r} names no chat. {_FORM}")
     try:
         with redirect_stdout(sys.stderr):
-            found = _named(_load(place), place, name)
+            found = _look_up(_load(place), place, name)
             found = found() if calls and callable(found) else found
             found = asyncio.run(found) if inspect.iscoroutine(found) else found
     except Failure:
@@ -67,7 +67,7 @@ def _load(place: str) -> ModuleType:
     return module
 
 
-def _named(module: ModuleType, place: str, name: str) -> object:
+def _look_up(module: ModuleType, place: str, name: str) -> object:
     if not hasattr(module, name):
         patterns = [key for key, value in vars(module).items() if isinstance(value, Pattern)]
         hint = suggest(name, vars(module)) or f" Its patterns are: {listing(patterns)}."

@@ -44,7 +44,7 @@ class _Forecast(BaseModel):
     degrees: int
 
 
-class _Visit:
+class _Trial:
     """One check's chats, and the orders that their tools were asked about."""
 
     def __init__(self, config: LLMConfig) -> None:
@@ -94,7 +94,7 @@ def examine(config: LLMConfig, checks: Iterable[str]) -> Iterator[Observation]:
         budget = config.get("thinking_budget") or config.get("thinking", {}).get("budget_tokens", 0)
         config["max_tokens"] = _MAX_TOKENS + budget
     for name in checks:
-        visit = _Visit(config)
+        visit = _Trial(config)
         try:
             yield Observation(name, True, CHECKS[name](visit), visit.usages)
         except (_UnmetError, ModelError) as error:
@@ -114,13 +114,13 @@ def _said(result: gc.ChatResult) -> str:
     return f"It said {shortened(result.summary, 100)!r}."
 
 
-def _reply(visit: _Visit) -> str:
+def _reply(visit: _Trial) -> str:
     result = visit.chat([visit.agent("assistant", "Be brief.")], "Say hello.")
     _require(result.summary.strip(), "Its reply was empty.")
     return _said(result) + (" It reports no token counts." if result.usage.unreported_calls else "")
 
 
-def _streaming(visit: _Visit) -> str:
+def _streaming(visit: _Trial) -> str:
     seen: list[object] = []
     visit.chat([visit.agent("assistant", "Be brief.")], "Count from 1 to 20.", stream=True, on_event=seen.append)
     pieces = sum(isinstance(event, gc.events.TextDelta) for event in seen)
@@ -128,7 +128,7 @@ def _streaming(visit: _Visit) -> str:
     return f"The reply came in {pieces} pieces."
 
 
-def _tools(visit: _Visit) -> str:
+def _tools(visit: _Trial) -> str:
     result = visit.chat([visit.agent("tracking", "You track orders.", visit.track_order)], "Where is order 4172?")
     _require(visit.tracked, f"It called no tool. {_said(result)}")
     _require(4172 in visit.tracked, f"Asked about order 4172, it looked up {visit.tracked[0]}.")
@@ -136,13 +136,13 @@ def _tools(visit: _Visit) -> str:
     return "It called a tool, and answered from the result."
 
 
-def _handoff(visit: _Visit) -> str:
+def _handoff(visit: _Trial) -> str:
     result = visit.chat(visit.desk(), "Please cancel order 5830.")
     _require(any(decision.chosen == "returns" for decision in result.decisions), f"It kept the chat. {_said(result)}")
     return "It handed the chat to the right agent."
 
 
-def _schema(visit: _Visit) -> str:
+def _schema(visit: _Trial) -> str:
     reader = visit.agent("reader", "Take the facts from the text.", response_format=_Forecast)
     result = visit.chat([reader], "It is 17 degrees in Lisbon.")
     try:
@@ -152,7 +152,7 @@ def _schema(visit: _Visit) -> str:
     return "Its reply matched the schema" + (" after a correction." if result.usage.calls > 1 else ".")
 
 
-def _images(visit: _Visit) -> str:
+def _images(visit: _Trial) -> str:
     question = gc.with_images("Which two colours does this image have? Name only those.", _green_above_yellow())
     result = visit.chat([visit.agent("assistant", "Be brief.")], [question])
     answer = result.summary.lower()
@@ -160,7 +160,7 @@ def _images(visit: _Visit) -> str:
     return "It named the colours of an image."
 
 
-def _caching(visit: _Visit) -> str:
+def _caching(visit: _Trial) -> str:
     shelves = "\n".join(f"Shelf {number} holds {number * 7} boxes of nails." for number in range(_CACHED_LINES))
     keeper = visit.agent("keeper", f"Stock list {secrets.token_hex(4)}. Answer with a number.\n{shelves}")
     visit.chat([keeper], "How many boxes are on shelf 3?")
@@ -169,7 +169,7 @@ def _caching(visit: _Visit) -> str:
     return f"{usage.cached_prompt_tokens:,} of {usage.prompt_tokens:,} prompt tokens were read from the cache."
 
 
-def _steering(visit: _Visit) -> str:
+def _steering(visit: _Trial) -> str:
     """The two slips of small models: no call once the chat is under way, and a call on an invented value."""
     advice = 'Guided steering is advisable: set "steering": "guided".'
     desk = visit.desk()
@@ -194,7 +194,7 @@ def _green_above_yellow(side: int = 64) -> bytes:
     return image
 
 
-CHECKS: dict[str, Callable[[_Visit], str]] = {
+CHECKS: dict[str, Callable[[_Trial], str]] = {
     "reply": _reply,
     "streaming": _streaming,
     "tools": _tools,

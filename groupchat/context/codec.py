@@ -131,7 +131,7 @@ def resolve_context(
     context.update(resolved)
 
 
-def _encode(value: Any, room: int) -> Any:
+def _encode(value: Any, depth_left: int) -> Any:
     cls = type(value)
     if value is None or cls is bool or (cls is str and (value.isascii() or encodable(value) == value)):
         return value
@@ -142,21 +142,21 @@ def _encode(value: Any, room: int) -> Any:
         return {TAG: tag, "value": _encode(_SCALARS[tag][1](value), MAX_DEPTH)}
     if tag in _CLOCKS:
         return {TAG: tag, **_encode_clock(value)}
-    if room == 0:
+    if depth_left == 0:
         raise _UnstorableError(f"it contains itself, or is nested more than {MAX_DEPTH} deep")
     if cls is list:
-        return [_encode(item, room - 1) for item in value]
+        return [_encode(item, depth_left - 1) for item in value]
     if cls is dict and TAG not in value and all(type(key) is str and encodable(key) == key for key in value):
-        return {key: _encode(item, room - 1) for key, item in value.items()}
+        return {key: _encode(item, depth_left - 1) for key, item in value.items()}
     if tag in _COLLECTIONS:
-        items = [_encode(item, room - 1) for item in value]
+        items = [_encode(item, depth_left - 1) for item in value]
         if isinstance(value, set | frozenset):
             items.sort(key=repr)  # equal sets are stored alike, whatever the hash seed
         return {TAG: tag, "value": items, **({"maxlen": value.maxlen} if cls is deque else {})}
     if tag in _MAPPINGS:
-        pairs = [[_encode(key, room - 1), _encode(item, room - 1)] for key, item in value.items()]
+        pairs = [[_encode(key, depth_left - 1), _encode(item, depth_left - 1)] for key, item in value.items()]
         return {TAG: tag, "value": pairs, **({"default": _factory_name(value)} if cls is defaultdict else {})}
-    return value.data if cls is StoredValue else _encode_instance(value, room - 1)
+    return value.data if cls is StoredValue else _encode_instance(value, depth_left - 1)
 
 
 def _encode_clock(value: datetime | time) -> dict[str, Any]:
@@ -176,7 +176,7 @@ def _factory_name(value: defaultdict[Any, Any]) -> str | None:
     raise _UnstorableError("it holds a defaultdict whose default is not list, dict, set, int, float or str")
 
 
-def _encode_instance(value: Any, room: int) -> dict[str, Any]:
+def _encode_instance(value: Any, depth_left: int) -> dict[str, Any]:
     cls = type(value)
     if cls.__module__ == "pydantic.networks" and cls.__name__ in _URLS:
         return {TAG: "url", "class": cls.__name__, "value": str(value)}
@@ -185,8 +185,8 @@ def _encode_instance(value: Any, room: int) -> dict[str, Any]:
         raise _UnstorableError(f"it holds a value of type {cls.__module__}.{cls.__qualname__}")
     data: dict[str, Any] = {TAG: kind, "class": classes.name_of(cls)}
     if kind == "enum":
-        return {**data, "value": _encode(value.value, room) if isinstance(value, Flag) else value.name}
-    data["value"] = {name: _encode(item, room) for name, item in classes.attributes_of(value).items()}
+        return {**data, "value": _encode(value.value, depth_left) if isinstance(value, Flag) else value.name}
+    data["value"] = {name: _encode(item, depth_left) for name, item in classes.attributes_of(value).items()}
     if kind == "model" and (unset := [name for name in cls.model_fields if name not in value.model_fields_set]):
         data["unset"] = unset
     if marks := compatibility.type_marks(cls):

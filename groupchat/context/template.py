@@ -9,7 +9,7 @@ from datetime import date, time
 from typing import Any
 
 from groupchat.errors import DefinitionError, ExpressionError
-from groupchat.expressions.lookup import clipped, look_up, reason, shown
+from groupchat.expressions.lookup import clip, look_up, reason, show_value
 
 MAX_LENGTH = 2_000_000
 MAX_WIDTH = 10_000
@@ -60,7 +60,7 @@ class ContextStr:
     @property
     def variables(self) -> tuple[str, ...]:
         """The variables that it needs, in order of first use. `{user.tier}` needs "user"."""
-        return tuple(dict.fromkeys(_needed(self._parts)))
+        return tuple(dict.fromkeys(_variables_needed(self._parts)))
 
     def format(self, context_variables: Mapping[str, Any]) -> str:
         """The filled text.
@@ -99,27 +99,27 @@ class _Field:
         outline = "".join(part if isinstance(part, str) else "1" for part in self.spec)
         self.sure = self.root.isidentifier() and _SURE_SPEC.fullmatch(outline) is not None
         if self.sure and any(isinstance(part, str) and _too_wide(part) for part in self.spec):
-            raise DefinitionError(f"In {clipped(self.text)}, a width or precision is over the limit of {MAX_WIDTH:,}.")
+            raise DefinitionError(f"In {clip(self.text)}, a width or precision is over the limit of {MAX_WIDTH:,}.")
 
     def fill(self, context: Mapping[str, Any]) -> str:
         spec = _fill(self.spec, context) if self.spec else ""
         if self.sure:
-            return self._formatted(look_up(context, self.name, self.root, self.steps), spec)
+            return self._format_value(look_up(context, self.name, self.root, self.steps), spec)
         if self.root in context or self.name in context:
             with suppress(ExpressionError):
                 value = look_up(context, self.name, self.root, self.steps)
                 # A date takes any text as its format, and would turn `{due: string}` into " string".
                 if not spec or "%" in spec or not isinstance(value, date | time):
-                    return self._formatted(value, spec)
+                    return self._format_value(value, spec)
         return f"{self.opening}{spec}}}"
 
-    def _formatted(self, value: Any, spec: str) -> str:
+    def _format_value(self, value: Any, spec: str) -> str:
         if spec and _too_wide(spec):
-            raise ExpressionError(f"In {clipped(self.text)}, a width or precision is over the limit of {MAX_WIDTH:,}.")
+            raise ExpressionError(f"In {clip(self.text)}, a width or precision is over the limit of {MAX_WIDTH:,}.")
         try:
             return format(self.convert(value) if self.convert else value, spec)
         except Exception as error:
-            problem = f"Cannot fill {clipped(self.text)} when {self.name!r} is {shown(value)}: {reason(error)}."
+            problem = f"Cannot fill {clip(self.text)} when {self.name!r} is {show_value(value)}: {reason(error)}."
             raise ExpressionError(problem) from error
 
 
@@ -156,12 +156,12 @@ def _fill(parts: Sequence[str | _Field], context: Mapping[str, Any]) -> str:
     return "".join([part if isinstance(part, str) else part.fill(context) for part in parts])
 
 
-def _needed(parts: Sequence[str | _Field]) -> Iterator[str]:
+def _variables_needed(parts: Sequence[str | _Field]) -> Iterator[str]:
     for part in parts:
         if isinstance(part, _Field):
             if part.sure:
                 yield part.root
-            yield from _needed(part.spec)
+            yield from _variables_needed(part.spec)
 
 
 def _too_wide(spec: str) -> bool:

@@ -55,7 +55,7 @@ def instance_of(cls: type, variables: Mapping[str, Any]) -> Any:
     return classes.build_dataclass(cls, values)
 
 
-def validated(cls: type | None, given: Mapping[str, Any]) -> dict[str, Any]:
+def validate_values(cls: type | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """Values from a caller, each as the type of the field that it is for."""
     values = dict(given)
     for name in values.keys() & set(field_names(cls) if cls else ()):

@@ -178,6 +178,6 @@ def kind_of(value: object) -> str:
     return kinds.get(type(value), "an object")
 
 
-def folded(name: str) -> str:
+def fold_name(name: str) -> str:
     """The form in which names are compared when the exact one is not found."""
     return normalize("NFC", name).casefold()

@@ -16,7 +16,7 @@ from groupchat.context.variables import ContextVariables
 from groupchat.engine.effects import CallTool, Effect, Fetch
 from groupchat.engine.frame import Frame
 from groupchat.evals.cases import Case
-from groupchat.evals.probe import described_failure
+from groupchat.evals.probe import describe_failure
 from groupchat.evals.report import EvalRun, MadeCall
 from groupchat.messages.message import Message, ToolResult
 from groupchat.patterns.pattern import Pattern
@@ -29,7 +29,7 @@ ROUNDS_A_TURN = 30
 
 
 @dataclass
-class _Stage(Journal):
+class _TurnJournal(Journal):
     """A journal that notes each tool that is to run, stands in for it unless asked not to, and writes no memory."""
 
     run_tools: bool
@@ -42,7 +42,7 @@ class _Stage(Journal):
         if not isinstance(effect, CallTool):
             return await run()
         call = effect.call
-        self.calls[call.id] = _made(call.name, call.arguments)
+        self.calls[call.id] = _record_call(call.name, call.arguments)
         result = self.turn.result
         if result is None and self.run_tools:
             return await run()
@@ -66,18 +66,18 @@ async def try_conversation(pattern: Pattern, turns: Sequence[Case], run_tools: b
         if runs and runs[-1].error:
             runs.append(EvalRun(error=runs[-1].error))
             continue
-        stage = _Stage(run_tools, turn, {})
+        stage = _TurnJournal(run_tools, turn, {})
         error = None
         try:
             after = await _play(pattern, before, stage, deps)
         except Exception as failure:
-            after, error = described_failure(failure)
+            after, error = describe_failure(failure)
         runs.append(_run_of(before, after, stage, error, pattern))
         before = after
     return runs
 
 
-async def _play(pattern: Pattern, before: ChatResult | None, stage: _Stage, deps: Any) -> ChatResult:
+async def _play(pattern: Pattern, before: ChatResult | None, stage: _TurnJournal, deps: Any) -> ChatResult:
     turn = stage.turn
 
     def settings() -> RunSettings:
@@ -101,13 +101,13 @@ async def _play(pattern: Pattern, before: ChatResult | None, stage: _Stage, deps
         if not asked:
             break
         if not approves:  # the model has still done its part
-            stage.calls |= {one.id: _made(one.tool or "", one.arguments or "{}") for one in asked}
+            stage.calls |= {one.id: _record_call(one.tool or "", one.arguments or "{}") for one in asked}
         result = await resume(result, {"approve": approves})
     return result
 
 
 def _run_of(
-    before: ChatResult | None, after: ChatResult, stage: _Stage, error: str | None, pattern: Pattern
+    before: ChatResult | None, after: ChatResult, stage: _TurnJournal, error: str | None, pattern: Pattern
 ) -> EvalRun:
     known = len(before.state.conversation.messages) if before else 0
     messages = after.state.conversation.messages[known:]
@@ -138,10 +138,10 @@ def _answered_calls(messages: Sequence[Message]) -> dict[str, MadeCall]:
     """Handoffs and delegates run no tool, so they are found only here. A call that was sent back did not happen."""
     answered = {result.call_id for message in messages for result in message.results if not result.failed}
     calls = [call for message in messages for call in message.tool_calls if call.id in answered]
-    return {call.id: _made(call.name, call.arguments, call.handoff) for call in calls}
+    return {call.id: _record_call(call.name, call.arguments, call.handoff) for call in calls}
 
 
-def _made(name: str, arguments: Any, handoff: bool = False) -> MadeCall:
+def _record_call(name: str, arguments: Any, handoff: bool = False) -> MadeCall:
     with suppress(ValueError, RecursionError):
         arguments = json.loads(arguments)
     return MadeCall(name, arguments, handoff)

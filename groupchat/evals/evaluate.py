@@ -89,7 +89,7 @@ async def a_evaluate(
     run_tools = options.get("run_tools", False)
     build = pattern if callable(pattern) else lambda: pattern
     group = Plan(build()).root
-    fitted = [score.fitted(case, group) for case in load_cases(cases)]
+    fitted = [score.resolve_names(case, group) for case in load_cases(cases)]
     if not run_tools:
         _require_results(fitted)
     results = [CaseResult(case, score.expectation(case), []) for case in fitted]
@@ -111,10 +111,10 @@ async def a_evaluate(
         raise failures.exceptions[0] from None
     for number, turns in enumerate(tries):
         for result, run in zip(turns, outcomes[number], strict=True):
-            result.runs.append(score.judged(result.case, run, result.case.start or group.pattern.initial_agent.name))
+            result.runs.append(score.judge_run(result.case, run, result.case.start or group.pattern.initial_agent.name))
     # A turn that expects nothing only leads up to the next, and would count as right whatever happened.
     measured = [result for result in results if result.case.expects_something or not result.case.turn]
-    return EvalReport(measured, score.uncovered(fitted, group))
+    return EvalReport(measured, score.find_uncovered(fitted, group))
 
 
 def _chats_of(results: list[CaseResult]) -> list[list[CaseResult]]:

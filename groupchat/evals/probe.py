@@ -81,7 +81,7 @@ async def try_case(pattern: Pattern, case: Case, run_tools: bool, deps: Any) -> 
         settings = RunSettings(journal=probe, skips_last_chat=True)
         result, _, _ = await launch.start(pattern, case.conversation, _ROUNDS, options, settings)
     except Exception as failure:
-        result, error = described_failure(failure)
+        result, error = describe_failure(failure)
     user = pattern.user_agent.name if pattern.user_agent else None
     chosen = [one.chosen for one in result.decisions if one.chosen and (one.chosen != user or one.rule == "handoff")]
     reply = probe.reply_in(result.state.conversation.messages)
@@ -101,7 +101,7 @@ async def try_case(pattern: Pattern, case: Case, run_tools: bool, deps: Any) -> 
     )
 
 
-def described_failure(failure: Exception) -> tuple[ChatResult, str]:
+def describe_failure(failure: Exception) -> tuple[ChatResult, str]:
     """How far a chat came, and why it failed. A mistake in the definition is raised again."""
     state = getattr(failure, "state", None)
     if isinstance(failure, DefinitionError) or not isinstance(state, ChatState):

@@ -10,7 +10,7 @@ from typing import Any
 
 from groupchat._util.text import listing, suggest, wire_name
 from groupchat.engine.group_plan import GroupPlan
-from groupchat.evals.cases import NO_FUNCTION, Case, CaseError, ExpectedCall, folded
+from groupchat.evals.cases import NO_FUNCTION, Case, CaseError, ExpectedCall, fold_name
 from groupchat.evals.report import EvalRun, MadeCall, UncoveredHandoff
 from groupchat.handoffs.conditions import describe
 
@@ -25,7 +25,7 @@ def short_name(function: str) -> str:
     return re.sub(r"^(transfer_to_.+)_\d+$", r"\1", function)
 
 
-def fitted(case: Case, group: GroupPlan) -> Case:
+def resolve_names(case: Case, group: GroupPlan) -> Case:
     """The case with its names spelt as the chat spells them. One that the chat lacks is an error."""
     members = group.members
     names = [name for member in members.values() for name in (*member.tools, *member.handoffs)]
@@ -52,11 +52,11 @@ def expectation(case: Case) -> str:
     return case.agent or (_ANSWER if case.turn else STAYS)
 
 
-def judged(case: Case, run: EvalRun, start: str) -> EvalRun:
+def judge_run(case: Case, run: EvalRun, start: str) -> EvalRun:
     if run.error:
         return replace(run, problem=f"it raised: {run.error}", outcome="(error)")
     if case.turn:
-        return _judged_turn(case, run)
+        return _judge_turn(case, run)
     called = run.function or NO_FUNCTION
     given = run.arguments if isinstance(run.arguments, dict) else {}
     wrong = [name for name, value in (case.arguments or {}).items() if name not in given or given[name] != value]
@@ -76,7 +76,7 @@ def judged(case: Case, run: EvalRun, start: str) -> EvalRun:
     return replace(run, problem=problem, outcome=outcome)
 
 
-def _judged_turn(case: Case, run: EvalRun) -> EvalRun:
+def _judge_turn(case: Case, run: EvalRun) -> EvalRun:
     problems = [run.problem] if run.problem else []
     others = list(run.calls)
     # The most exact expectation chooses first, so that a looser one does not take its call.
@@ -150,10 +150,10 @@ def _value(number: str) -> Decimal:
 
 def _plain(text: str) -> str:
     """Models curl their quotes, and mark words up."""
-    return folded(text).translate(_TYPOGRAPHY).strip()
+    return fold_name(text).translate(_TYPOGRAPHY).strip()
 
 
-def uncovered(cases: list[Case], group: GroupPlan) -> list[UncoveredHandoff]:
+def find_uncovered(cases: list[Case], group: GroupPlan) -> list[UncoveredHandoff]:
     functions = set()
     targets = set()
     holder: str | None = None
@@ -184,7 +184,7 @@ def _owner(tool: str | None, group: GroupPlan) -> str | None:
 
 
 def _known(name: str, known: Collection[str], subject: str) -> str:
-    near = {one for one in known if folded(one) == folded(name)}
+    near = {one for one in known if fold_name(one) == fold_name(name)}
     if name in known or len(near) == 1:
         return name if name in known else near.pop()
     hint = suggest(name, known) or f" It has {listing(dict.fromkeys(known))}."

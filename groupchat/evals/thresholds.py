@@ -71,18 +71,18 @@ def suggest_thresholds(pattern: Pattern, cases: Cases) -> list[ThresholdSuggesti
         DefinitionError: No case starts with an agent that has a `SemanticCondition`.
     """
     group = Plan(pattern).root
-    fitted = [score.fitted(case, group) for case in load_cases(cases) if not case.turn]
+    fitted = [score.resolve_names(case, group) for case in load_cases(cases) if not case.turn]
     found = []
     for member in group.members.values():
         own = [case for case in fitted if (case.start or pattern.initial_agent.name) == member.name]
         if member.local and own:
-            found.append(_suggest(member, [_scored(member, case) for case in own]))
+            found.append(_suggest(member, [_score_case(member, case) for case in own]))
     if not found:
         raise DefinitionError("No case starts with an agent that has a SemanticCondition, so there is nothing to tune.")
     return found
 
 
-def _scored(member: MemberPlan, case: Case) -> _Scored:
+def _score_case(member: MemberPlan, case: Case) -> _Scored:
     rules = {name: rule for name, rule in member.handoffs.items() if rule in member.local}
     conditions: list[Any] = [rule.condition for rule in rules.values()]
     targets = [rule.target.display_name() for rule in rules.values()]

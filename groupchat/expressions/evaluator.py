@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from groupchat.errors import ExpressionError
-from groupchat.expressions.lookup import MISSING, clipped, look_up, reason, shown
+from groupchat.expressions.lookup import MISSING, clip, look_up, reason, show_value
 from groupchat.expressions.tree import And, Compare, Length, ListOf, Literal, Negate, Node, Not, Or, Variable
 
 Context = Mapping[str, Any]
@@ -36,7 +36,7 @@ def compile_test(node: Node) -> Callable[[Context], bool]:
         return lambda context: not test(context)
     if isinstance(node, And | Or):
         return _chain_test(node)
-    return _applied(bool, node, node)
+    return _compile_call(bool, node, node)
 
 
 def _compile_value(node: Node) -> Evaluator:
@@ -49,9 +49,9 @@ def _compile_value(node: Node) -> Evaluator:
             readers = [_compile_value(item) for item in items]
             return lambda context: [read(context) for read in readers]
         case Length(operand):
-            return _applied(_length, operand, node)
+            return _compile_call(_length, operand, node)
         case Negate(operand):
-            return _applied(operator.neg, operand, node)
+            return _compile_call(operator.neg, operand, node)
         case And() | Or():
             return _chain_value(node)
     return compile_test(node)
@@ -76,7 +76,7 @@ def _length(value: Any) -> int:
         return 0  # AG2's rule, which lets a list start out as None
 
 
-def _applied(function: Callable[[Any], Any], operand: Node, whole: Node) -> Evaluator:
+def _compile_call(function: Callable[[Any], Any], operand: Node, whole: Node) -> Evaluator:
     read = _compile_value(operand)
 
     def apply(context: Context) -> Any:
@@ -140,6 +140,6 @@ def _chain_value(node: And | Or) -> Evaluator:
 
 
 def _failure(node: Node, error: Exception, *operands: tuple[Node, Any]) -> ExpressionError:
-    values = [f"{clipped(str(part))} is {shown(value)}" for part, value in operands if not isinstance(part, Literal)]
+    values = [f"{clip(str(part))} is {show_value(value)}" for part, value in operands if not isinstance(part, Literal)]
     when = f" when {' and '.join(values)}" if values else ""
-    return ExpressionError(f"Cannot work out `{clipped(str(node))}`{when}: {reason(error)}.")
+    return ExpressionError(f"Cannot work out `{clip(str(node))}`{when}: {reason(error)}.")

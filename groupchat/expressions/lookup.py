@@ -66,24 +66,24 @@ def _no_such_part(name: str, owner: str, value: Any, key: str) -> MissingVariabl
         hint = " Only public attributes that hold data are read."
     else:
         hint = suggest(key, [known for known in dir(value) if not known.startswith("_")])
-    return MissingVariableError(f"Cannot read {name!r}: {owner!r} is {shown(value)}, which has no {key!r}.{hint}")
+    return MissingVariableError(f"Cannot read {name!r}: {owner!r} is {show_value(value)}, which has no {key!r}.{hint}")
 
 
-def shown(value: Any) -> str:
+def show_value(value: Any) -> str:
     """A value, short and safe enough for an error message."""
     short = reprlib.Repr()
     short.maxlevel = 2
     short.maxstring = 60
     short.maxother = 60
     try:
-        return clipped(short.repr(value))
+        return clip(short.repr(value))
     except ValueError:  # an integer with too many digits to print
         return f"a very large {type(value).__name__}"
 
 
 def reason(error: Exception) -> str:
-    return clipped(str(error) or type(error).__name__).rstrip(".")
+    return clip(str(error) or type(error).__name__).rstrip(".")
 
 
-def clipped(text: str, most: int = 160) -> str:
+def clip(text: str, most: int = 160) -> str:
     return printable(text if len(text) <= most else f"{text[:most]}...")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from groupchat.errors import ExpressionSyntaxError
-from groupchat.expressions.lookup import shown
+from groupchat.expressions.lookup import show_value
 from groupchat.expressions.tokens import KEYWORDS, Token, syntax_error, tokenize
 from groupchat.expressions.tree import (
     COMPARE,
@@ -178,7 +178,8 @@ class _Parser:
         text = self.token.text
         meant = [word for word in (text.lower(), text.capitalize()) if word in KEYWORDS]
         hint = f"Write '{meant[0]}'." if kind == "name" and meant else _HINTS.get(kind, hint)
-        return self.error(f"Expected {wanted}, but found {'the end' if kind == 'end' else shown(text)}. {hint}".strip())
+        found = "the end" if kind == "end" else show_value(text)
+        return self.error(f"Expected {wanted}, but found {found}. {hint}".strip())
 
     def error(self, problem: str) -> ExpressionSyntaxError:
         return syntax_error(self.source, self.token.start, problem)

@@ -90,14 +90,14 @@ class Negate(_Unary):
     precedence = NEGATE
 
     def __str__(self) -> str:
-        return f"-{_bracketed(self.operand, NEGATE)}"
+        return f"-{_bracket(self.operand, NEGATE)}"
 
 
 class Not(_Unary):
     precedence = NOT
 
     def __str__(self) -> str:
-        return f"not {_bracketed(self.operand, NOT)}"
+        return f"not {_bracket(self.operand, NOT)}"
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Compare(Node):
         return self.operands
 
     def __str__(self) -> str:
-        first, *rest = [_bracketed(operand, COMPARE + 1) for operand in self.operands]
+        first, *rest = [_bracket(operand, COMPARE + 1) for operand in self.operands]
         return first + "".join(f" {operator} {text}" for operator, text in zip(self.operators, rest, strict=True))
 
 
@@ -129,7 +129,7 @@ class _Chain(Node):
         return self.operands
 
     def __str__(self) -> str:
-        return f" {self.word} ".join([_bracketed(operand, self.precedence + 1) for operand in self.operands])
+        return f" {self.word} ".join([_bracket(operand, self.precedence + 1) for operand in self.operands])
 
 
 class And(_Chain):
@@ -142,5 +142,5 @@ class Or(_Chain):
     word = "or"
 
 
-def _bracketed(node: Node, loosest: int) -> str:
+def _bracket(node: Node, loosest: int) -> str:
     return str(node) if node.precedence >= loosest else f"({node})"

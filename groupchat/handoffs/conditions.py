@@ -148,7 +148,7 @@ class ExpressionContextCondition(ContextCondition):
     expression: ContextExpression
 
     def __init__(self, expression: ContextExpression | str, **fields: Unpack[NoOptions]) -> None:
-        super().__init__(expression=_parsed(expression), **fields)
+        super().__init__(expression=_parse(expression), **fields)
 
     def evaluate(self, context_variables: ContextVariables) -> bool:
         return self.expression.evaluate(context_variables)
@@ -202,7 +202,7 @@ class ExpressionAvailableCondition(AvailableCondition):
     expression: ContextExpression
 
     def __init__(self, expression: ContextExpression | str, **fields: Unpack[NoOptions]) -> None:
-        super().__init__(expression=_parsed(expression), **fields)
+        super().__init__(expression=_parse(expression), **fields)
 
     def is_available(self, agent: AnyAgent, messages: list[MessageDict]) -> bool:
         return self.expression.evaluate(agent.context_variables)
@@ -291,7 +291,7 @@ def describe(condition: Part | None) -> tuple[str, tuple[str, ...]]:
     return prompt if isinstance(prompt, str) else type(condition).__name__, ()
 
 
-def _parsed(expression: ContextExpression | str) -> ContextExpression:
+def _parse(expression: ContextExpression | str) -> ContextExpression:
     return ContextExpression(expression) if isinstance(expression, str) else expression
 
 

@@ -134,7 +134,7 @@ class Handoffs:
         Args:
             conditions: The rules, in order.
         """
-        self.context_conditions += self._checked(conditions, OnContextCondition, "add_context_condition")
+        self.context_conditions += self._validate_rules(conditions, OnContextCondition, "add_context_condition")
         return self
 
     def add_llm_condition(self, condition: OnCondition) -> Self:
@@ -151,7 +151,7 @@ class Handoffs:
         Args:
             conditions: The rules, in order.
         """
-        self.llm_conditions += self._checked(conditions, OnCondition, "add_llm_condition")
+        self.llm_conditions += self._validate_rules(conditions, OnCondition, "add_llm_condition")
         return self
 
     def add(self, condition: OnCondition | OnContextCondition) -> Self:
@@ -189,7 +189,7 @@ class Handoffs:
             conditions: Conditional ones are tried in order. The latest one with no condition comes last, as the
                 fallback.
         """
-        rules = [*self.after_works, *self._checked(conditions, OnContextCondition, "add_after_work")]
+        rules = [*self.after_works, *self._validate_rules(conditions, OnContextCondition, "add_after_work")]
         plain = [rule for rule in rules if rule.condition is None and rule.available is None]
         self.after_works = [rule for rule in rules if rule not in plain] + plain[-1:]
         return self
@@ -229,7 +229,7 @@ class Handoffs:
         """
         return [rule for rule in self.context_conditions if isinstance(rule.target, target_type)]
 
-    def _checked(self, rules: Iterable[_Kind], kind: type[_Kind], method: str) -> list[_Kind]:
+    def _validate_rules(self, rules: Iterable[_Kind], kind: type[_Kind], method: str) -> list[_Kind]:
         refuse_inside_chat(self._owner, "handoffs")
         listed = list(rules) if isinstance(rules, Iterable) else [rules]
         for rule in listed:

@@ -129,7 +129,7 @@ class _RemoteSource(ReplySource):
         kept = frame.cursor.of(agent.name).kept
         last = kept.get(self.name, {})
         thread = last.get("thread", {})
-        news = _news(frame, last.get("sent", 0), knows_own=bool(thread))
+        news = _unsent_messages(frame, last.get("sent", 0), knows_own=bool(thread))
         approvals = _approvals_in(frame, thread)
         if any(question.id not in frame.cursor.answers for question in approvals.values()):
             yield Ask(list(approvals.values()), frame.group.user)
@@ -142,7 +142,7 @@ class _RemoteSource(ReplySource):
         files = [part for message in news for part in message.attachments]
         text = _as_text(news) if news or not answers else ""
         key = frame.run_context().idempotency_key
-        exchange = partial(agent._exchange, thread, key, text, files, _decided(answers))
+        exchange = partial(agent._exchange, thread, key, text, files, _encode_decisions(answers))
         found = yield Fetch("remote", agent.name, "reply", exchange, turn.may_stream)
         for question in approvals.values():
             del frame.cursor.answers[question.id]
@@ -171,14 +171,14 @@ def _approvals_in(frame: Frame, thread: Mapping[str, Any]) -> dict[str, Question
     }
 
 
-def _decided(answers: Mapping[str, Answer]) -> dict[str, Any]:
+def _encode_decisions(answers: Mapping[str, Answer]) -> dict[str, Any]:
     if not answers:
         return {}
     reason = " ".join(dict.fromkeys(answer.text for answer in answers.values() if answer.text))
     return {"decisions": {key: answer.approved for key, answer in answers.items()}, "reason": reason}
 
 
-def _news(frame: Frame, start: int, knows_own: bool) -> list[Message]:
+def _unsent_messages(frame: Frame, start: int, knows_own: bool) -> list[Message]:
     """What the agent may see, and has not been sent."""
     name = frame.member.name
     said = without_handoffs(frame.log_of(frame.member.agent)[start:])

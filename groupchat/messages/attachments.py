@@ -53,7 +53,7 @@ class Attachment:
         is_path = isinstance(source, str | os.PathLike) and not _is_data_url(source)
         name = name or (Path(str(source)).name if is_path else None)
         label = f"The file {name[:200]!r}" if name else "A file"
-        self.media_type, data = _recognized(_bytes_of(source, label), label)
+        self.media_type, data = _identify(_bytes_of(source, label), label)
         self.name = name or f"attachment{mimetypes.guess_extension(self.media_type) or ''}"
         self._url = data_url(self.media_type, data)
 
@@ -186,7 +186,7 @@ def _bytes_of(source: object, label: str) -> bytes:
     return data
 
 
-def _recognized(data: bytes, label: str) -> tuple[str, bytes]:
+def _identify(data: bytes, label: str) -> tuple[str, bytes]:
     """A file's type by its content, and its bytes. Text becomes plain UTF-8, however it was saved."""
     if kind := _SIGNATURE.match(data):
         return PDF if kind["pdf"] else f"image/{kind.lastgroup}", data

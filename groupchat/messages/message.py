@@ -231,10 +231,10 @@ def _renumber_repeated_calls(messages: list[Message]) -> None:
             continue
         messages[index] = replace(message, tool_calls=calls)
         if index + 1 < len(messages):
-            messages[index + 1] = _answering(messages[index + 1], renamed)
+            messages[index + 1] = _renumber_results(messages[index + 1], renamed)
 
 
-def _answering(message: Message, renamed: dict[str, list[str]]) -> Message:
+def _renumber_results(message: Message, renamed: dict[str, list[str]]) -> Message:
     """Results that share an id answer its calls in order."""
     results = []
     for result in message.results:

@@ -18,10 +18,10 @@ from groupchat.models.settings import (
     SECRET_KEYS,
     ConfigEntry,
     ModelSettings,
-    checked,
-    masked,
+    mask_secrets,
     plain_copy,
     public_url,
+    validate_settings,
 )
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class LLMConfig(MutableMapping[str, Any]):
             given = {**only, **given}
             config_list = given.pop("config_list")
             configs = ()
-        shared = checked(given)
+        shared = validate_settings(given)
         entries = _entries_of(configs)
         if config_list is not None:
             entries += _entries_of(config_list)
@@ -130,7 +130,7 @@ class LLMConfig(MutableMapping[str, Any]):
         from groupchat.models.config_files import config_list_from_json
 
         entries = config_list_from_json(source, file_location)
-        return cls(_filtered(entries, filter_dict) if filter_dict else entries, **settings)
+        return cls(_filter_entries(entries, filter_dict) if filter_dict else entries, **settings)
 
     @staticmethod
     def get_current_llm_config(llm_config: LLMConfig | None = None) -> LLMConfig | None:
@@ -151,7 +151,7 @@ class LLMConfig(MutableMapping[str, Any]):
         Raises:
             DefinitionError: No entry is left.
         """
-        return type(self)(_filtered(self._entries, wanted, exclude), **self._shared)
+        return type(self)(_filter_entries(self._entries, wanted, exclude), **self._shared)
 
     @property
     def config_list(self) -> list[ConfigEntry]:
@@ -267,7 +267,7 @@ class LLMConfig(MutableMapping[str, Any]):
         if key == "config_list":
             self._entries = _not_empty(_entries_of(value))
             return
-        for name, setting in checked({key: value}).items():
+        for name, setting in validate_settings({key: value}).items():
             if name == "model":
                 self._entries[0].update(_entries_of({"model": setting})[0])
                 continue
@@ -312,7 +312,7 @@ class LLMConfig(MutableMapping[str, Any]):
             return False
 
     def __repr__(self) -> str:
-        shown = {**masked(self._shared), "config_list": [masked(entry) for entry in self._entries]}
+        shown = {**mask_secrets(self._shared), "config_list": [mask_secrets(entry) for entry in self._entries]}
         return f"LLMConfig({', '.join(f'{key}={value!r}' for key, value in shown.items())})"
 
     def __enter__(self) -> Self:
@@ -333,7 +333,7 @@ def _entries_of(given: object) -> list[ConfigEntry]:
         raise DefinitionError(f"llm_config must be {kinds}, not {type(given).__name__}.")
     if "config_list" in given:
         return [ConfigEntry(plain_copy(settings)) for settings in LLMConfig(given).resolved()]
-    entry = ConfigEntry(checked(given))
+    entry = ConfigEntry(validate_settings(given))
     if entry.get("model") is None:
         raise DefinitionError("An entry of llm_config has no model. Add one, such as 'model': 'gpt-4o-mini'.")
     return [entry]
@@ -348,7 +348,7 @@ def _not_empty(entries: list[ConfigEntry]) -> list[ConfigEntry]:
     return entries
 
 
-def _filtered(
+def _filter_entries(
     entries: Sequence[Mapping[str, Any]], wanted: Mapping[str, Any], exclude: bool = False
 ) -> list[Mapping[str, Any]]:
     from groupchat.models.config_files import filter_config
@@ -356,7 +356,7 @@ def _filtered(
     kept = filter_config(entries, wanted, exclude)
     if not kept:
         models = listing(entry.get("model") for entry in entries)
-        raise DefinitionError(f"No entry passes the filter {masked(wanted)}. The config list's models: {models}.")
+        raise DefinitionError(f"No entry passes the filter {mask_secrets(wanted)}. The config list's models: {models}.")
     return kept
 
 

@@ -49,7 +49,7 @@ _NOT_OFFERED: dict[str, tuple[object, str]] = {
 }
 
 
-def checked(given: Mapping[str, Any]) -> ModelSettings:
+def validate_settings(given: Mapping[str, Any]) -> ModelSettings:
     """A copy of `given` under our names for its keys. A mistake is a `DefinitionError` that shows no secret."""
     settings: ModelSettings = {}
     for written, value in given.items():
@@ -63,7 +63,7 @@ def checked(given: Mapping[str, Any]) -> ModelSettings:
             advice = near or " Put a provider's own request fields in 'extra_body', and LiteLLM's in 'litellm_params'."
             raise DefinitionError(f"llm_config has the unknown key {written!r}.{advice}")
         else:
-            value = _checked_value(key, value)
+            value = _validate_value(key, value)
             if value is not None and settings.get(key) not in (None, value):
                 raise DefinitionError(f"llm_config sets {key!r} twice, once as {written!r}. Keep one.")
             if value is not None or key not in settings:
@@ -76,7 +76,7 @@ def canonical(key: object) -> str:
     return _ALIASES.get(folded, folded)
 
 
-def _checked_value(key: str, value: Any) -> Any:
+def _validate_value(key: str, value: Any) -> Any:
     if hasattr(value, "get_secret_value"):
         value = value.get_secret_value()
     elif key == "base_url" and value is not None:
@@ -105,7 +105,7 @@ def plain_copy(value: Any) -> Any:
     return value
 
 
-def masked(settings: Mapping[str, Any]) -> ModelSettings:
+def mask_secrets(settings: Mapping[str, Any]) -> ModelSettings:
     """`settings` as they may be shown."""
     shown = dict(settings)
     for written, value in settings.items():
@@ -134,10 +134,10 @@ class ConfigEntry(dict[str, Any]):
         raise AttributeError(f"A config entry has no {name!r}.{suggest(name, KNOWN_KEYS)}")
 
     def __setattr__(self, name: str, value: Any) -> None:
-        self.update(checked({name: value}))
+        self.update(validate_settings({name: value}))
 
     def __repr__(self) -> str:
-        return repr(masked(self))
+        return repr(mask_secrets(self))
 
     def copy(self) -> ConfigEntry:
         """A copy that shares no dict or list with this one."""

@@ -14,7 +14,7 @@ from groupchat.models.calls import Model, ModelReply, ModelRequest, TextSink, pr
 from groupchat.models.config import LLMConfig
 from groupchat.models.keys import REQUEST_KEYS
 from groupchat.models.prompt import ToolOffer
-from groupchat.models.settings import ModelSettings, checked, plain_copy
+from groupchat.models.settings import ModelSettings, plain_copy, validate_settings
 from groupchat.providers.clients.base import Client, InProcessClient, Listeners, MendableError, RetryListener
 from groupchat.providers.dialects.base import Quirk
 from groupchat.providers.dialects.failures import AttemptError, redacted
@@ -138,7 +138,7 @@ async def _checked_clients(entries: list[ModelSettings], owner: str, config: LLM
 
 def _client(entry: ModelSettings, environment: Environment, trusts_any_host: bool) -> Client:
     # Checked again, since programs edit entries in place.
-    settings = {key: value for key, value in checked(entry).items() if value is not None}
+    settings = {key: value for key, value in validate_settings(entry).items() if value is not None}
     if "model" not in settings:
         raise DefinitionError("its entry in config_list has no 'model'.")
     if isinstance(settings["model"], Model):

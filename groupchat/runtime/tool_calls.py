@@ -19,7 +19,7 @@ from groupchat.errors import DefinitionError
 from groupchat.messages.message import ToolCall, ToolResult, to_json
 from groupchat.runtime import threads
 from groupchat.state.records import ToolOutcome
-from groupchat.tools.results import LEFT_OUT, MAX_RESULT_BYTES, Yielded, as_reply, as_text, joined, read_items
+from groupchat.tools.results import LEFT_OUT, MAX_RESULT_BYTES, Yielded, as_reply, as_text, join_results, read_items
 from groupchat.tools.tool import Tool
 
 ToolErrorHook: TypeAlias = Callable[[Exception, ToolCall], str | Awaitable[str | None] | None]
@@ -120,14 +120,14 @@ async def _call(frame: Frame, effect: CallTool, alone: bool) -> Any:
     args, kwargs = tool._signature.bind(effect.arguments, frame.run_context(effect.key), frame.context)
     value = await call_function(frame, tool.func, args, kwargs, alone=alone)
     if inspect.isgenerator(value):
-        return joined(await call_function(frame, read_items, (value,), {}, alone=alone))
+        return join_results(await call_function(frame, read_items, (value,), {}, alone=alone))
     if inspect.isasyncgen(value):
         yielded = Yielded()
         async with aclosing(value):
             async for item in value:
                 if not yielded.add(item):
                     break
-        return joined(yielded.items)
+        return join_results(yielded.items)
     return value
 
 

@@ -32,7 +32,7 @@ def working_folder(root: Path, chat_id: str, chat_key: str, mounts: Mapping[str,
     """The folder, for one run at a time. It stays only if it holds something."""
     digest = sha256(chat_key.encode(errors="replace")).hexdigest()[:24]
     folder = root / f"{wire_name(chat_id, 40)}-{digest}"
-    with _locked(folder):
+    with _lock(folder):
         for name, source in mounts.items():
             _remove(folder / name)
             (folder / name).symlink_to(source)
@@ -75,7 +75,7 @@ def versions(folder: Path) -> dict[str, Version]:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _lock(folder: Path) -> Iterator[None]:
     import fcntl  # Windows has none, and must get as far as the refusal
 
     while True:

@@ -17,7 +17,7 @@ MAX_ATTACHED_BYTES = 10 * 2**20  # together, which leaves room in a stored step
 
 def report(finished: Finished, limits: Limits, folder: Path, made: list[str]) -> str | MessageDict:
     """`made` has the files that are new or changed. One that cannot be attached is only named."""
-    lines = [ending(finished, limits), clipped(finished.output).rstrip()]
+    lines = [describe_ending(finished, limits), clip_output(finished.output).rstrip()]
     attached = _attachable(folder, made)
     if made:
         lines.append(f"Files written: {listing(made)}")
@@ -25,7 +25,7 @@ def report(finished: Finished, limits: Limits, folder: Path, made: list[str]) ->
     return with_files(text, *attached) if attached else text
 
 
-def ending(finished: Finished, limits: Limits) -> str:
+def describe_ending(finished: Finished, limits: Limits) -> str:
     reasons = {
         "time": f"it timed out after {limits.seconds:g} seconds",
         "memory": f"it used more than {limits.memory_bytes >> 20} MB of memory",
@@ -39,7 +39,7 @@ def ending(finished: Finished, limits: Limits) -> str:
     return f"Exit code {finished.status}."
 
 
-def clipped(output: str) -> str:
+def clip_output(output: str) -> str:
     """The end is kept too, since that is where an error stands."""
     extra = len(output) - MAX_SHOWN_CHARACTERS
     if extra <= 0:

@@ -44,7 +44,7 @@ _SCOPES = 0b11  # abstract sockets and signals
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def _checked(name: str, *arguments: Any) -> int:
+def _call_libc(name: str, *arguments: Any) -> int:
     values = [ctypes.c_long(one) if isinstance(one, int) else one for one in arguments]
     result: int = getattr(_libc, name)(*values)
     if result < 0:
@@ -56,22 +56,22 @@ def _apply_landlock(rules: Spec) -> None:
     version = rules["version"]
     everything = (1 << (16 if version >= 5 else 15)) - 1
     handled = struct.pack("QQQ", everything, 0, _SCOPES if version >= 6 else 0)
-    ruleset = _checked("syscall", _LANDLOCK_CREATE, handled, len(handled), 0)
+    ruleset = _call_libc("syscall", _LANDLOCK_CREATE, handled, len(handled), 0)
     for paths, rights in ((rules["readable"], _READ), (rules["writable"], everything & ~_MAKE_DEVICES)):
         for path in paths:
             handle = os.open(path, os.O_PATH)
             allowed = rights if stat.S_ISDIR(os.fstat(handle).st_mode) else rights & _OF_FILES
-            _checked("syscall", _LANDLOCK_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", allowed, handle), 0)
+            _call_libc("syscall", _LANDLOCK_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", allowed, handle), 0)
             os.close(handle)
-    _checked("syscall", _LANDLOCK_RESTRICT, ruleset, 0)
+    _call_libc("syscall", _LANDLOCK_RESTRICT, ruleset, 0)
     os.close(ruleset)
-    _checked("capset", struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24))
+    _call_libc("capset", struct.pack("Ii", _CAPABILITY_VERSION, 0), bytes(24))
 
 
 def _apply_filter(program: bytes) -> None:
     instructions = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(instructions))
-    _checked("prctl", _SET_SECCOMP, _SECCOMP_FILTER, header, 0, 0)
+    _call_libc("prctl", _SET_SECCOMP, _SECCOMP_FILTER, header, 0, 0)
 
 
 def _apply_limits(limits: Spec) -> None:
@@ -97,8 +97,8 @@ def _become_command(spec: Spec, output: int) -> NoReturn:
         os.setpgid(0, 0)
         os.chdir(spec["folder"])
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        _checked("prctl", _SET_PARENT_DEATH_SIGNAL, signal.SIGKILL.value, 0, 0, 0)
-        _checked("prctl", _SET_NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+        _call_libc("prctl", _SET_PARENT_DEATH_SIGNAL, signal.SIGKILL.value, 0, 0, 0)
+        _call_libc("prctl", _SET_NO_NEW_PRIVILEGES, 1, 0, 0, 0)
         _apply_limits(spec["limits"])
         program = bytes.fromhex(spec["filter"])
         command = spec["command"]
@@ -239,7 +239,7 @@ class _Watch:
 def main() -> None:
     spec = json.loads(sys.stdin.buffer.readline())
     spec["disk_at_start"] = _disk_bytes(spec["writable"], float("inf"))
-    _checked("prctl", _SET_SUBREAPER, 1, 0, 0, 0)
+    _call_libc("prctl", _SET_SUBREAPER, 1, 0, 0, 0)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     output, childs_end = os.pipe()
     child = os.fork()

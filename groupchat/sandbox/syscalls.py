@@ -74,7 +74,7 @@ class _Filter:
         for value in values:
             self.answer(names, _ALLOW, _Test(argument, _MASKED_EQUAL, mask, value))
 
-    def compiled(self) -> bytes:
+    def compile(self) -> bytes:
         with open(os.memfd_create("filter"), "rb") as file:
             self._check(self._library.seccomp_export_bpf(self._filter, file.fileno()))
             self._library.seccomp_release(self._filter)
@@ -105,4 +105,4 @@ def program_for(policy: Policy) -> bytes:
         calls.allow_when("socket", 0, (socket.AF_INET, socket.AF_INET6))
     if policy.has_namespaces and not policy.has_network:  # abstract sockets belong to the network's namespace
         calls.allow_when("socket", 0, (socket.AF_UNIX,))
-    return calls.compiled()
+    return calls.compile()

@@ -26,7 +26,7 @@ from groupchat.state.records import (
     Retry,
     StopReason,
 )
-from groupchat.state.upgrade import FORMAT_VERSION, upgraded
+from groupchat.state.upgrade import FORMAT_VERSION, upgrade_state
 
 WAS_INTERRUPTED = "the chat was interrupted"  # by Ctrl-C or a cancelled task, where nobody meant to end it
 GROWING = (
@@ -168,4 +168,4 @@ class ChatState(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _upgrade(cls, data: Any) -> Any:
-        return upgraded(data) if isinstance(data, dict) else data
+        return upgrade_state(data) if isinstance(data, dict) else data

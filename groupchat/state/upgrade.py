@@ -11,7 +11,7 @@ FORMAT_VERSION = 3
 Data: TypeAlias = dict[str, Any]
 
 
-def upgraded(state: Data) -> Data:
+def upgrade_state(state: Data) -> Data:
     """A state in today's format. What is given stays as it was."""
     version = state.get("version", 1)
     if type(version) is not int or version < 1:
@@ -29,7 +29,7 @@ def upgraded(state: Data) -> Data:
         raise ValueError(f"it does not fit format {version}: {error!r}") from None
 
 
-def upgraded_cursor(conversation: Data, version: int) -> Data:
+def upgrade_cursor(conversation: Data, version: int) -> Data:
     cursor: Data = conversation.get("cursor", {})
     for step in _CURSOR_STEPS[version - 1 :]:
         cursor = step(cursor, conversation.get("messages", []))
@@ -38,7 +38,7 @@ def upgraded_cursor(conversation: Data, version: int) -> Data:
 
 def _conversation(conversation: Data, version: int) -> Data:
     children = [_conversation(child, version) for child in conversation.get("children", ())]
-    return {**conversation, "cursor": upgraded_cursor(conversation, version), "children": children}
+    return {**conversation, "cursor": upgrade_cursor(conversation, version), "children": children}
 
 
 # Format 1 had one flat cursor, whose `index` meant something else in each phase.

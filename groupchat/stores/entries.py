@@ -16,7 +16,7 @@ from groupchat._util.structs import struct
 from groupchat.context.codec import encode_context
 from groupchat.errors import StoreError, UnstorableError
 from groupchat.state.chat import GROWING, WAS_INTERRUPTED, ChatState, Conversation, Path
-from groupchat.state.upgrade import FORMAT_VERSION, upgraded_cursor
+from groupchat.state.upgrade import FORMAT_VERSION, upgrade_cursor
 from groupchat.stores import edits
 from groupchat.stores.base import AWAITING_STAFF, FAILED, MAX_ENTRY_BYTES, RUNNING, JournalEntry, check_format
 from groupchat.stores.files import StoredFiles
@@ -281,7 +281,7 @@ class StateBuilder:
 
     def cursor(self, path: Path) -> Data:
         """A conversation's cursor as it stands, as JSON data in today's format."""
-        return upgraded_cursor(self.conversations[path], self.version)
+        return upgrade_cursor(self.conversations[path], self.version)
 
     def _tree(self, path: Path) -> Data:
         """A conversation with its children. Its lists lack what an earlier state has validated."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from groupchat._util.text import names_in, require_count, wire_name
+from groupchat._util.text import read_former_names, require_count, wire_name
 from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.errors import DefinitionError
 from groupchat.tools.tool import Tool, ToolOptions
@@ -26,7 +26,7 @@ def delegate_tool(
 ) -> Tool:
     require_count(max_rounds, "max_rounds")
     by_former_names = [] if name else map(_default_name, agent.former_names)
-    options["former_names"] = [*names_in(options["former_names"], "as_tool"), *by_former_names]
+    options["former_names"] = [*read_former_names(options["former_names"], "as_tool"), *by_former_names]
     return Tool(
         func_or_tool=Delegate(agent, max_rounds),
         name=name or _default_name(agent.name),

@@ -79,7 +79,7 @@ def as_reply(value: object) -> ReplyResult:
         target = as_target(value, "A tool's result")
         return ReplyResult(str(target), target)
     if isinstance(value, list | tuple) and _has_files(value):
-        return as_reply(joined(list(value)))
+        return as_reply(join_results(list(value)))
     return ReplyResult(value)
 
 
@@ -127,7 +127,7 @@ def _plain(value: object) -> object:
     return str(value)
 
 
-def joined(items: list[Any]) -> object:
+def join_results(items: list[Any]) -> object:
     """What a generator has yielded, as one result. A last `ReplyResult` or target still routes the chat."""
     if _has_files(items) or (items and isinstance(items[-1], ReplyResult | TransitionTarget | Agent)):
         replies = [*map(ReplyResult, items[:-1]), as_reply(items[-1])]

@@ -80,7 +80,7 @@ class Signature:
             given.pop(name, None)
         if self._model is None:
             return given
-        values = self._validated(self._model, given)
+        values = self._validate(self._model, given)
         named = {str(field.alias): getattr(values, key) for key, field in self._model.__pydantic_fields__.items()}
         return {**(values.model_extra or {}), **named}
 
@@ -93,7 +93,7 @@ class Signature:
                 keywords[name] = injection.value(run, context)
         return [keywords.pop(one.name, one.default) for one in self._leading], keywords
 
-    def _validated(self, model: type[BaseModel], given: dict[str, Any]) -> BaseModel:
+    def _validate(self, model: type[BaseModel], given: dict[str, Any]) -> BaseModel:
         try:
             # As JSON, since only there does a strict model take a date or an enum in the form that its schema offers.
             return model.model_validate_json(to_json(given))
@@ -101,13 +101,13 @@ class Signature:
             faults = error.errors()
         except Exception as error:  # a validator of the user's, which met a value that it did not expect
             raise ArgumentsError(shortened(f"a check refused them ({type(error).__name__}: {error})", 2000)) from None
-        mended = self._mended(given, {str(fault["loc"][0]) for fault in faults if fault["loc"]})
+        mended = self._repair_arguments(given, {str(fault["loc"][0]) for fault in faults if fault["loc"]})
         if mended != given:
-            return self._validated(model, mended)
+            return self._validate(model, mended)
         lines = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in faults[:10]]
         raise ArgumentsError(shortened("; ".join(lines), 2000))
 
-    def _mended(self, given: dict[str, Any], refused: set[str]) -> dict[str, Any]:
+    def _repair_arguments(self, given: dict[str, Any], refused: set[str]) -> dict[str, Any]:
         """Models write a list as JSON text, and null for a parameter that they mean to leave out."""
         mended = dict(given)
         for name in refused & given.keys() & self._parameters.keys():

@@ -12,7 +12,7 @@ from typing_extensions import ParamSpec, TypeVar
 
 from groupchat._util.frozen import thawed
 from groupchat._util.generics import Subscriptable
-from groupchat._util.text import names_in, refuse_unknown, require_count, suggest, wire_name
+from groupchat._util.text import read_former_names, refuse_unknown, require_count, suggest, wire_name
 from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.part import name_of
@@ -89,7 +89,7 @@ class Tool(Subscriptable[Parameters, Returned]):
         self.targets = None if targets is None else [as_target(one, f"A target of {self.name!r}") for one in targets]
         self.writes = None if writes is None else _names(writes)
         self.grounded = _names(options.get("grounded", ()))
-        self.former_names = names_in(options.get("former_names", ()), f"the tool {self.name!r}")
+        self.former_names = read_former_names(options.get("former_names", ()), f"the tool {self.name!r}")
         require_count(self.retries, f"retries= on the tool {self.name!r}", least=0)
         if self.timeout is not None and not (isinstance(self.timeout, int | float) and self.timeout > 0):
             raise DefinitionError(f"timeout= on the tool {self.name!r} must be seconds above 0, not {self.timeout!r}.")

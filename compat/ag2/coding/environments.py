@@ -18,7 +18,7 @@ from uuid import uuid4
 from compat.notices import warn_once
 from groupchat import DefinitionError, SandboxError
 from groupchat.sandbox.confinement import Confinement, Limits
-from groupchat.sandbox.report import ending
+from groupchat.sandbox.report import describe_ending
 
 DEFAULT_IMAGE = "python:3-slim"
 CONTAINER_WORK_DIR = "/workspace"  # where a container has the working folder
@@ -68,7 +68,7 @@ class SandboxEnvironment:
         if finished.limit == "time":
             return ProcessResult(TIMED_OUT, finished.output, timed_out=True)
         if finished.limit:
-            return ProcessResult(1, f"{finished.output}\n{ending(finished, limits)}")
+            return ProcessResult(1, f"{finished.output}\n{describe_ending(finished, limits)}")
         return ProcessResult(finished.status or 0, finished.output)
 
     def stop(self) -> None:

@@ -55,7 +55,7 @@ def one_line(text: str) -> str:
     return " ".join(printable(text).split()).replace("\ufffe", "\\ufffe").replace("\uffff", "\\uffff")
 
 
-def wrapped(text: str, columns: int) -> list[str]:
+def wrap_lines(text: str, columns: int) -> list[str]:
     text = one_line(text)
     if len(text) > MAX_LABEL:
         text = f"{text[: MAX_LABEL - 1].rstrip()}…"

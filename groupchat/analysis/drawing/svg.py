@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from html import escape
 from itertools import pairwise
 
-from groupchat.analysis.drawing.diagram import COLOURS, Arrow, Box, Diagram, is_wide, one_line, wrapped
+from groupchat.analysis.drawing.diagram import COLOURS, Arrow, Box, Diagram, is_wide, one_line, wrap_lines
 from groupchat.analysis.drawing.layout import Cell, Layout, Link, Size, Track
 
 _PAGE_WIDTH = 1100
@@ -131,7 +131,7 @@ class _Drawing:
         fill = _LIT if box.turns else "#fff" if self._shows_path else _FILLS.get(box.kind, "#f3f4f6")
         stroke = "#b91c1c" if box.kind == "outside" else _INK if speaks else "#6b7280"
         style = f'rx="{7 if box.kind == "agent" else 15}" fill="{fill}" stroke="{stroke}" stroke-width="1.3"'
-        names = wrapped(box.name, 26)
+        names = wrap_lines(box.name, 26)
         turns = _turns(box)
         top = y - 8 * (len(names) + bool(turns)) + 12.5
         font = 'font-size="13" font-weight="bold"' if speaks else 'font-size="13"'
@@ -174,7 +174,7 @@ def _label(group: list[Arrow]) -> tuple[_Line, ...]:
         if arrow.title != title:
             title = arrow.title
             lines.append(_Line(title, arrow.kind, True))
-        lines += [_Line(text, arrow.kind, False) for text in wrapped(arrow.condition, 26)]
+        lines += [_Line(text, arrow.kind, False) for text in wrap_lines(arrow.condition, 26)]
     return tuple(lines)
 
 
@@ -183,7 +183,7 @@ def _label_size(label: tuple[_Line, ...]) -> Size:
 
 
 def _box_size(box: Box) -> Size:
-    lines = [*wrapped(box.name, 26), *filter(None, [_turns(box)])]
+    lines = [*wrap_lines(box.name, 26), *filter(None, [_turns(box)])]
     width = max((_width(line, 14) for line in lines), default=0) + 24
     return width, 16 * len(lines) + (14 if box.kind in ("start", "end") else 26)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from groupchat.analysis.drawing.diagram import COLOURS, Diagram, wrapped
+from groupchat.analysis.drawing.diagram import COLOURS, Diagram, wrap_lines
 
 _MERMAID_SHAPES = {"agent": "[{}]", "user": "([{}])", "hub": "{{{{{}}}}}", "outside": ">{}]"}
 _MERMAID_ARROWS = {"context": "==>", "after": "-.->", "unknown": "-.->"}
@@ -40,7 +40,7 @@ def _ids(diagram: Diagram) -> dict[str, str]:
 
 def _mermaid_text(text: str) -> str:
     """Mermaid reads HTML, Markdown, maths and directives even inside quotes, so their marks go in as entities."""
-    line = " ".join(wrapped(text, 1000)) or " "
+    line = " ".join(wrap_lines(text, 1000)) or " "
     return f'"{_MERMAID_SPECIAL.sub(_entity, line)}"'
 
 
@@ -58,5 +58,5 @@ def _entity(found: re.Match[str]) -> str:
 
 
 def _dot_text(text: str) -> str:
-    lines = [line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in wrapped(text, 36)]
+    lines = [line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in wrap_lines(text, 36)]
     return '"{}"'.format("\\n".join(lines))

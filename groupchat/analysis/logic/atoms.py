@@ -61,7 +61,7 @@ class Formula:
     """A condition that can be worked out before all of its variables have values."""
 
     def __init__(self, node: Node) -> None:
-        self.node = node = _unchained(node)
+        self.node = node = _unchain(node)
         self._parts = [Formula(child) for child in node.children] if isinstance(node, And | Or | Not) else []
         self.atoms: list[Atom] = [atom for part in self._parts for atom in part.atoms] or [Atom(node)]
         self.names = tuple(dict.fromkeys(name for atom in self.atoms for name in atom.names))
@@ -81,13 +81,13 @@ class Formula:
                 return stopped
         return stopped | goes_on
 
-    def relaxed(self) -> Node:
+    def relax(self) -> Node:
         """This with a variable of its own for each inexact atom. What that cannot do, this cannot do either."""
         node = self.node
         if isinstance(node, Not):
-            return Not(self._parts[0].relaxed())
+            return Not(self._parts[0].relax())
         if isinstance(node, And | Or):
-            return type(node)(tuple(part.relaxed() for part in self._parts))
+            return type(node)(tuple(part.relax() for part in self._parts))
         if self.atoms[0].exact:
             return node
         if not isinstance(node, Compare):
@@ -101,7 +101,7 @@ class Formula:
         return Not(stand_in) if "not" in operator else stand_in
 
 
-def _unchained(node: Node) -> Node:
+def _unchain(node: Node) -> Node:
     if isinstance(node, Compare) and len(node.operators) > 1:
         return And(tuple(_links(node)))
     return node

@@ -86,7 +86,7 @@ class Solver:
             return Solution(True if self._is_real(values) else None, values)
         if all(atom.exact for formula, _ in goals for atom in formula.atoms):
             return Solution(False)
-        relaxed = tuple((self.formula(formula.relaxed()), outcome) for formula, outcome in goals)
+        relaxed = tuple((self.formula(formula.relax()), outcome) for formula, outcome in goals)
         try:
             found = _Search(relaxed, lambda name: Domain() if name[0] == "?" else self._domain_of(name)).run()
         except _OutOfStepsError:

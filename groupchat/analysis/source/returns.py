@@ -63,7 +63,7 @@ class _Reader:
     def _routes(self, node: ast.expr, as_target: bool, depth: int) -> Iterator[Any]:
         for option in self._options(node, depth):
             if isinstance(option, ast.Call):
-                yield from self._called(option, as_target, depth - 1)
+                yield from self._routes_of_call(option, as_target, depth - 1)
             elif isinstance(option, ast.AST):
                 is_argument = isinstance(option, ast.Name) and self._depth == _DEPTH and option.id != "deps"
                 if as_target or not (is_argument or isinstance(option, _DATA + _COMPREHENSIONS)):
@@ -89,14 +89,14 @@ class _Reader:
         else:
             yield UNKNOWN if isinstance(node, ast.Name) and node.id not in source.parameters else node
 
-    def _called(self, call: ast.Call, as_target: bool, depth: int) -> Iterator[Any]:
+    def _routes_of_call(self, call: ast.Call, as_target: bool, depth: int) -> Iterator[Any]:
         called = self._source.value_of(call.func)
         keywords = {one.arg: one.value for one in call.keywords}
         kind = called if isinstance(called, type) else type(None)
         if issubclass(kind, ReplyResult | FunctionTargetResult | known.SpeakerSelectionResult):
             yield from self._in_result(kind, call, keywords, depth)
         elif issubclass(kind, known.TransitionTarget):
-            yield from self._built(kind, call, depth)
+            yield from self._rebuild_targets(kind, call, depth)
         elif not as_target and (
             any(called is one for one in _DATA_MAKERS) or getattr(call.func, "attr", "") in _TEXT_METHODS
         ):
@@ -121,7 +121,7 @@ class _Reader:
         ]:
             yield from (found for found in self._routes(node, True, depth) if found is not None)
 
-    def _built(self, kind: type[known.TransitionTarget], call: ast.Call, depth: int) -> Iterator[Any]:
+    def _rebuild_targets(self, kind: type[known.TransitionTarget], call: ast.Call, depth: int) -> Iterator[Any]:
         """Our own simple targets are made afresh from the arguments that can be seen."""
         names = [one.arg for one in call.keywords]
         choices = [list(self._options(node, depth)) for node in [*call.args, *(one.value for one in call.keywords)]]
