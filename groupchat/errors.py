@@ -1,4 +1,4 @@
-"""Our errors, split by who must act."""
+"""The package's errors, split by who must act on them."""
 
 from __future__ import annotations
 

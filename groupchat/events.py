@@ -1,4 +1,7 @@
-"""What a listener is told, in order. `path` is empty in the main chat, and numbers the way into a nested one."""
+"""The events that a listener is sent.
+
+`path` is empty in the main chat. In a nested chat, it lists the position of each child on the way there.
+"""
 
 from __future__ import annotations
 

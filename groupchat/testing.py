@@ -25,7 +25,7 @@ class ScriptError(GroupChatError, AssertionError):
 
 @dataclass(frozen=True)
 class ScriptedHandoff:
-    """What `handoff` gives.
+    """A scripted reply that takes a handoff. `handoff` makes one.
 
     Attributes:
         target: The name of the agent that it leads to.
@@ -41,7 +41,7 @@ Scripted: TypeAlias = _Fixed | Callable[[ModelRequest], Any]
 
 
 def call(tool: str | Callable[..., Any], /, **arguments: Any) -> ToolCall:
-    """A scripted reply that calls a tool.
+    """Make a scripted reply that calls a tool.
 
     Args:
         tool: The tool, its function, or its name.
@@ -52,7 +52,7 @@ def call(tool: str | Callable[..., Any], /, **arguments: Any) -> ToolCall:
 
 
 def handoff(target: Agent | str) -> ScriptedHandoff:
-    """A scripted reply that takes a handoff. It fails the test if none is on offer.
+    """Make a scripted reply that takes a handoff. It fails the test if no such handoff is on offer.
 
     Args:
         target: The agent that it leads to, or its name.
@@ -103,7 +103,7 @@ class ScriptedModel(Model):
         self.requests: list[ModelRequest] = []
 
     def seen_by(self, agent: Agent | str) -> list[ModelRequest]:
-        """An agent's requests, each with the `messages` and `tools` that its model was shown.
+        """Return an agent's requests, each with the `messages` and `tools` that its model was shown.
 
         Args:
             agent: The agent, or its name.

@@ -19,7 +19,10 @@ def needs(extra: str) -> Iterator[None]:
 
 
 def _install_command(extra: str) -> str:
-    """The command names what the extra requires, so it works however this package was installed."""
+    """Return the command that installs an extra.
+
+    It lists the extra's own requirements, so it works however this package was installed.
+    """
     import shlex
     import sys
     from importlib.metadata import PackageNotFoundError, requires

@@ -35,7 +35,7 @@ set_field = object.__setattr__
 
 
 class Record:
-    """The base of frozen dataclasses. Each freezes the lists and dicts in its fields, in `__post_init__`."""
+    """The base of frozen dataclasses. A subclass freezes the lists and dicts in its fields in `__post_init__`."""
 
     __slots__ = ()
 
@@ -44,6 +44,7 @@ class Record:
 
 
 def frozen(value: Any) -> Any:
+    """Return the value with every plain list and dict in it replaced by a read-only one."""
     kind = type(value)
     if kind is list:
         return FrozenList(map(frozen, value)) if value else _NO_ITEMS
@@ -57,5 +58,5 @@ def frozen_records(records: Iterable[Record]) -> FrozenList:
 
 
 def thawed(value: Any) -> Any:
-    """A copy that may be edited."""
+    """Return an editable deep copy of a frozen value."""
     return value if value is None or isinstance(value, str) else deepcopy(value)

@@ -15,6 +15,6 @@ if TYPE_CHECKING:
 else:
 
     class Subscriptable:
-        """With the real `Generic` as our base, a program's `class Mine(Generic[T], Ours)` would have no MRO."""
+        """Stands in for `Generic`, under which AG2 code's `class Mine(Generic[T], Agent)` would have no MRO."""
 
         __class_getitem__ = classmethod(GenericAlias)

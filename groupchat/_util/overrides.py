@@ -7,12 +7,15 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 _Class = TypeVar("_Class", bound=type)
-# By identity, because `functools.wraps` copies every other mark onto an override.
+# Functions are known by identity, because `functools.wraps` would copy a marker attribute onto an override.
 _functions: set[int] = set()
 
 
 def builtin(cls: _Class) -> _Class:
-    """Mark the methods that this class defines as ours. Where the engine calls one, it does so on the spot."""
+    """Mark the methods that this class defines as ours.
+
+    The engine calls such a method directly, whereas it hands a user's override to the driver.
+    """
     _functions.update(id(member) for member in vars(cls).values() if isinstance(member, FunctionType))
     return cls
 
@@ -22,7 +25,7 @@ def is_builtin(function: object) -> bool:
 
 
 def overridden(owner: object, *names: str) -> Callable[..., Any] | None:
-    """The first of these methods that a subclass or the program has replaced."""
+    """Return the first of the named methods that a subclass or the program has replaced, or None."""
     for name in names:
         method: Callable[..., Any] | None = getattr(owner, name, None)
         if method is not None and not is_builtin(method):

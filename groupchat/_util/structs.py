@@ -18,13 +18,13 @@ _T = TypeVar("_T")
 
 @dataclass_transform(field_specifiers=(field,))
 def struct(cls: type[_T]) -> type[_T]:
-    """As `dataclass(slots=True)`."""
+    """Make a class a dataclass, as `dataclass(slots=True)` does."""
     return _add_methods(dataclass(slots=True, eq=False, repr=False)(cls), __hash__=None)
 
 
 @dataclass_transform(field_specifiers=(field,), frozen_default=True)
 def frozen_struct(cls: type[_T]) -> type[_T]:
-    """As `dataclass(frozen=True, slots=True)`."""
+    """Make a class a frozen dataclass, as `dataclass(frozen=True, slots=True)` does."""
     return _add_methods(dataclass(frozen=True, slots=True, eq=False, repr=False)(cls), __hash__=_hash)
 
 
@@ -37,7 +37,7 @@ def _add_methods(cls: type[_T], **methods: object) -> type[_T]:
 
 @cache
 def _reader_of(cls: Any) -> Callable[[object], object]:
-    """What gives an instance's class, and the fields that it is compared by."""
+    """Return a function that reads an instance's class and the fields by which it is compared."""
     return attrgetter("__class__", *(one.name for one in fields(cls) if one.compare))
 
 

@@ -31,7 +31,7 @@ def encoding_of(data: bytes) -> str:
 
 
 def suggest(name: str, known: Iterable[object]) -> str:
-    """` Did you mean 'x'?` when some known names are near, else nothing."""
+    """Return " Did you mean 'x'?" if some known names are close to `name`, and otherwise an empty string."""
     from difflib import get_close_matches
 
     by_folded = {str(option).casefold(): str(option) for option in known}
@@ -40,7 +40,7 @@ def suggest(name: str, known: Iterable[object]) -> str:
 
 
 def listing(names: Iterable[object], most: int = 20) -> str:
-    """Names in quotes, for an error message."""
+    """Join names in quotes for an error message, and say how many more there are beyond `most`."""
     quoted = [repr(name) for name in names]
     more = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + more if quoted else "none"
@@ -48,7 +48,10 @@ def listing(names: Iterable[object], most: int = 20) -> str:
 
 @lru_cache(maxsize=4096)
 def wire_name(name: str, limit: int = 64) -> str:
-    """A name that every provider accepts. One that must be cut, or has nothing to keep, ends in a checksum."""
+    """Convert a name to one that every provider accepts.
+
+    A name that is too long or not ASCII gets a checksum at its end, so that different names stay different.
+    """
     safe = _NOT_WIRE_SAFE.sub("_", name)
     if not safe[:1].isalpha():
         safe = f"x{safe}"
@@ -58,19 +61,19 @@ def wire_name(name: str, limit: int = 64) -> str:
 
 
 def printable(text: str) -> str:
-    """Text with its control characters spelt out, so that it cannot drive a terminal."""
+    """Escape the control characters in text, so that it cannot drive a terminal."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def dollars(amount: float, places: int) -> str:
-    """With more places where a small sum needs them for two figures."""
+    """Format an amount of dollars. A small amount gets more than `places` decimals, to show two significant digits."""
     if 0 < amount < 1:
         places = max(places, 1 - math.floor(math.log10(amount)))
     return f"${amount:.{places}f}"
 
 
 def is_name(value: object) -> bool:
-    """Whether it can stand for a person or a message, on one line."""
+    """Return whether a value is fit to be the name of a person or the id of a message: short, printable text."""
     return isinstance(value, str) and len(value) <= 256 and value.isprintable() and bool(value.strip())
 
 
@@ -105,7 +108,7 @@ def require_count(value: object, name: str, least: int = 1) -> None:
 
 
 def read_former_names(given: object, owner: str) -> tuple[str, ...]:
-    """The value of a `former_names=`."""
+    """Validate the value of a `former_names=` option, and return it as a tuple."""
     names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
     if not all(isinstance(name, str) and name for name in names):
         raise DefinitionError(f"former_names= of {owner} is a list of names, such as ['billing'].")

@@ -45,10 +45,10 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
 
     # The class of the manager of a pattern that this agent begins. It is named, since it stands in a higher layer.
     _manager_class: ClassVar[str] = "groupchat.api.agents:ConversableAgent"
-    # `compat` keeps the originals' ways through these two.
+    # `compat` overrides these two to behave as the libraries that it replaces do.
     _config_class: ClassVar[type[LLMConfig]] = LLMConfig
     _shows_library_errors = False
-    _repairs_replies = True  # False where the library that is stood in for took an empty or odd reply as it came
+    _repairs_replies = True  # if False, an empty or malformed reply is taken as it comes
 
     def __init__(
         self,
@@ -123,7 +123,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
 
     @property
     def system_message(self) -> str:
-        """Its instructions. Inside a chat, as that chat has them."""
+        """Return the agent's instructions. Inside a chat, these include any change that was made in that chat."""
         chat = chat_of(self)
         override = chat.system_message_of(self) if chat else None
         return self._system_message if override is None else override
@@ -147,7 +147,10 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
 
     @property
     def llm_config(self) -> LLMConfig | Literal[False]:
-        """Its models, or False. Set inside a chat, it holds for the rest of that run alone."""
+        """Return the agent's models, or False.
+
+        A config that is set inside a chat holds only for the rest of that run.
+        """
         chat = chat_of(self)
         return chat.configs.get(id(self), self._llm_config) if chat else self._llm_config
 
@@ -166,7 +169,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
 
     @property
     def human_input_mode(self) -> HumanInputMode:
-        """When a person answers for it: "ALWAYS", "NEVER", or on "TERMINATE"."""
+        """Return when a person answers for the agent: "ALWAYS", "NEVER", or on "TERMINATE"."""
         return self._human_input_mode
 
     @human_input_mode.setter
@@ -176,7 +179,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
 
     @property
     def handoffs(self) -> Handoffs:
-        """Its routing rules. Add to them with `agent.handoffs.add(...)`."""
+        """Return the agent's routing rules. Add to them with `agent.handoffs.add(...)`."""
         return self._handoffs
 
     @handoffs.setter
@@ -187,7 +190,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         handoffs._owner = self
 
     def max_consecutive_auto_reply(self, sender: Agent | None = None) -> int | None:
-        """The most replies in a row without a person's word, or None for no limit.
+        """Return the most replies that the agent gives in a row without a person's input, or None for no limit.
 
         Args:
             sender: Has no effect: one limit holds for everyone.
@@ -210,7 +213,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         self._max_auto_replies = value
 
     def register_handoff(self, condition: OnCondition | OnContextCondition) -> None:
-        """The same as `agent.handoffs.add(condition)`.
+        """Add a routing rule, as `agent.handoffs.add(condition)` does.
 
         Args:
             condition: The rule to add.
@@ -218,7 +221,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         self.handoffs.add(condition)
 
     def register_handoffs(self, conditions: Iterable[OnCondition | OnContextCondition]) -> None:
-        """The same as `agent.handoffs.add_many(conditions)`.
+        """Add several routing rules, as `agent.handoffs.add_many(conditions)` does.
 
         Args:
             conditions: The rules to add.
@@ -258,7 +261,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         self.register_input_guardrails([guardrail])
 
     def register_input_guardrails(self, guardrails: Iterable[Guardrail]) -> None:
-        """`register_input_guardrail` for several.
+        """Register several input guardrails, as `register_input_guardrail` does.
 
         Args:
             guardrails: The checks, in the order in which they are tried.
@@ -277,7 +280,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         self.register_output_guardrails([guardrail])
 
     def register_output_guardrails(self, guardrails: Iterable[Guardrail]) -> None:
-        """`register_output_guardrail` for several.
+        """Register several output guardrails, as `register_output_guardrail` does.
 
         Args:
             guardrails: The checks, in the order in which they are tried.
@@ -336,7 +339,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         approval_timeout: float | None = None,
         former_names: Iterable[str] = (),
     ) -> Tool:
-        """A tool through which another agent gives this one a task, and gets the answer back.
+        """Make a tool through which another agent gives this agent a task, and gets the answer back.
 
         Args:
             name: The tool's name. By default it is "ask_" and this agent's name.
@@ -369,7 +372,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         return input(prompt)
 
     async def a_get_human_input(self, prompt: str) -> str:
-        """`get_human_input`, for async code.
+        """Ask a person for input, as `get_human_input` does, from async code.
 
         Args:
             prompt: What they are asked.
@@ -377,11 +380,11 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         return await asyncio.to_thread(self.get_human_input, prompt)
 
     def _reply_sources(self, standard: list[Any]) -> list[Any]:
-        """The engine's speakers that are asked for this agent's reply, in order. A subclass may add its own."""
+        """Return the sources that are asked for this agent's reply, in order. A subclass may add its own."""
         return standard
 
     def _twin(self, name: str) -> Self:
-        """A copy under another name, whose tools can change without changing this one's."""
+        """Copy the agent under another name. The copy's tools can be changed without changing this agent's."""
         twin = copy(self)
         twin.name = name
         twin.former_names = tuple(name.replace(self.name, former, 1) for former in self.former_names)

@@ -119,13 +119,13 @@ class LLMGuardrail(Guardrail):
 
 
 def checked_text(message: Message) -> str:
-    """All that a message says, the arguments of its tool calls included."""
+    """Return the text of a message that a guardrail checks, which includes the arguments of its tool calls."""
     arguments = [_unescape(call.arguments) for call in message.tool_calls if not call.handoff]
     return "\n".join(filter(None, [message.text, *arguments]))
 
 
 def _unescape(arguments: str) -> str:
-    """Arguments as the tool would get them."""
+    """Resolve the JSON escapes in a call's arguments, so that a guardrail sees the text that the tool would get."""
     try:
         return json.dumps(json.loads(arguments), ensure_ascii=False)
     except (ValueError, RecursionError):

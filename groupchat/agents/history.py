@@ -40,7 +40,7 @@ class History:
     context_window: Callable[[], int | None]
 
     def tokens(self, start: int) -> float:
-        """About how many tokens the latest messages take.
+        """Estimate how many tokens the latest messages take.
 
         Args:
             start: The index of the first one that counts.
@@ -48,7 +48,7 @@ class History:
         return sum(map(tokens_in, map(self.entry, range(start, self.length))))
 
     def start_within(self, tokens: float) -> int:
-        """The earliest index from which the messages fit. The last message is always kept.
+        """Return the earliest index from which the messages fit. The last message is always kept.
 
         Args:
             tokens: About how much room there is.
@@ -72,7 +72,7 @@ class HistoryPolicy(ABC):
 
     @abstractmethod
     def first_shown(self, history: History) -> int:
-        """The index of the first message to show. It is asked before each call of the model, and must not block.
+        """Return the index of the first message to show. It is asked before each call of the model, and must not block.
 
         System messages are always shown, and so is the call of a tool result that is.
 
@@ -81,7 +81,7 @@ class HistoryPolicy(ABC):
         """
 
     def longest_result(self, history: History) -> float | None:
-        """The tokens beyond which a tool's result is shown with its middle left out. None shows it whole.
+        """Return the number of tokens beyond which a tool's result is shown without its middle, or None for no limit.
 
         Args:
             history: The chat as this agent's model would be shown it.

@@ -1,4 +1,4 @@
-"""The places where a program steps into an agent's turn."""
+"""The hooks through which a program steps into an agent's turn."""
 
 from __future__ import annotations
 
@@ -61,7 +61,7 @@ class Routine(ABC):
 
     @abstractmethod
     def next_prompt(self, replies: list[str]) -> str | None:
-        """What to tell the agent next.
+        """Return what to tell the agent next.
 
         Args:
             replies: Its text replies in this turn so far.

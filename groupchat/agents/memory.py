@@ -54,7 +54,7 @@ class Memory:
 
     workspace: str | os.PathLike[str] = _DEFAULT_FOLDER
     max_characters: int = 32_000
-    _reads_for: str | None = field(default=None, repr=False)  # a sample reads its agent's memory, and adds nothing
+    _reads_for: str | None = field(default=None, repr=False)  # the agent whose memory a read-only copy reads
     _: KW_ONLY
     key: Callable[[RunContext[Any, Any]], Any] | None = None
     shared: bool = False
@@ -74,7 +74,7 @@ class Memory:
             raise DefinitionError("A Memory lives in a folder or in a store. Give only one.")
 
     def path(self, agent_name: str, key: object = None) -> Path:
-        """The file of an agent's memory.
+        """Return the path of the file that holds an agent's memory.
 
         Args:
             agent_name: The agent's name.
@@ -118,7 +118,10 @@ class Memory:
         return replace(self, _reads_for=agent_name)
 
     def _recall(self, names: Sequence[str], digest: str | None) -> str:
-        """`names` are the agent's name and its former ones. The first that has a memory counts."""
+        """Read an agent's memory.
+
+        `names` are its current name and its former ones, and the first that has a memory counts.
+        """
         for name in [self._reads_for] if self._reads_for else names:
             in_folder = self.store is None
             text = _read(self._path(name, digest)) if in_folder else self._store.read_memory(digest or "", name)
@@ -141,7 +144,7 @@ class Memory:
                 return
 
     def _split(self, text: str) -> tuple[str, str]:
-        """What goes to the archive, and what is kept."""
+        """Split a memory that has grown too long into the part to archive and the part to keep."""
         text = text.strip()
         if len(text) <= self.max_characters:
             return "", text
@@ -159,7 +162,10 @@ class Memory:
         return self._folder(digest) / "agents" / name / "MEMORY.md"
 
     def _add_to_file(self, path: Path, inherited: str, text: str) -> None:
-        """The file is replaced whole, so a reader needs no lock and a crash leaves the old one."""
+        """Add text to a memory file.
+
+        The file is replaced whole, so a reader needs no lock and a crash leaves the old one.
+        """
         from filelock import FileLock
 
         try:
@@ -179,7 +185,10 @@ class Memory:
 
 
 def digest_of(key: object) -> str:
-    """A key is only ever used as its hash, so no text in it can reach a path or be taken for another key."""
+    """Hash a memory's key.
+
+    Only the hash is ever used, so that no text in a key can reach a path or be taken for another key.
+    """
     if not isinstance(key, str | int | UUID) or isinstance(key, bool):
         raise DefinitionError(f"A Memory's key is text, a whole number or a UUID, not {type(key).__name__}.")
     return sha256(str(key).encode(errors="surrogatepass")).hexdigest()

@@ -49,7 +49,10 @@ def _emails_in(found: re.Match[str]) -> Iterator[Span]:
 
 
 def _cards_in(found: re.Match[str]) -> Iterator[Span]:
-    """Try each run of groups, since other numbers may stand right beside a card's, such as its expiry date."""
+    """Find card numbers in a match.
+
+    Each run of digit groups is tried, since other numbers, such as an expiry date, may stand right beside a card's.
+    """
     text = found.string
     groups = list(re.compile(r"\d+").finditer(text, *found.span()))
     wraps = [bool(_LINE_BREAK.search(text, one.end(), following.start())) for one, following in pairwise(groups)]
@@ -71,7 +74,10 @@ def _cards_in(found: re.Match[str]) -> Iterator[Span]:
 
 
 def _may_wrap_so(gaps: dict[int, bool]) -> bool:
-    """Tell a card that wraps from a column or a table of numbers, a tenth of whose runs have a right check digit."""
+    """Return whether the line breaks in a run of digits fit a card number that has wrapped.
+
+    The check digit is not enough, since a tenth of the runs in a table of numbers have a right one.
+    """
     spaces = {after for after, is_break in gaps.items() if not is_break}
     breaks = len(gaps) - len(spaces)
     return not breaks or (breaks <= 1 + bool(spaces) and any(spaces <= layout for layout in _CARD_LAYOUTS))
@@ -83,7 +89,7 @@ def _passes_luhn(digits: str) -> bool:
 
 @dataclass(frozen=True)
 class Finder:
-    """`pattern` finds what may be a secret, and `spans` says which parts of that are."""
+    """Finds one kind of secret. `pattern` matches a candidate, and `spans` says which parts of the match to redact."""
 
     pattern: re.Pattern[str]
     replacement: str

@@ -1,4 +1,4 @@
-"""A pattern's redaction guardrails at work. Text is redacted where it enters a chat, so all that follows is clean."""
+"""Applies a pattern's redaction guardrails. Text is redacted where it enters a chat, so all that follows is clean."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from groupchat.models.config import LLMConfig
 from groupchat.models.prompt import Call, Entry, File, Image, Memoized, Prompt, Reasoning, memoized_each
 
 T = TypeVar("T")
-# These are random, and each must match its other half.
+# These ids are random, and a call's id must go on matching its result's.
 _IDS = frozenset({"call_id", "tool_call_id", "task_id", "context_id", "message_id"})
 _SHORTEST_SECRET_NUMBER = 10**8
 _LONGEST_SECRET_NUMBER = 2**128
@@ -36,7 +36,7 @@ _ADDRESS = re.compile(r"https?://\S+\Z", re.IGNORECASE)
 
 
 class _ValueRedactor:
-    """Redacts a program's own data, in whatever containers it is. What is clean is given back, and not a copy."""
+    """Redacts a program's own data, in any container. A value with nothing to redact is returned itself, not copied."""
 
     def __init__(self, guardrails: Sequence[RedactionGuardrail]) -> None:
         self._guardrails = guardrails
@@ -79,7 +79,7 @@ class _ValueRedactor:
         return self._record(value, _attributes_of(value))
 
     def _number(self, number: Any) -> Any:
-        """Redact a whole number. A table's reader may have made a float of a card's."""
+        """Redact a number. A card number may have become a float when a table was read."""
         is_finite = type(number) in (int, float) or (type(number) is Decimal and number.is_finite())
         if not (is_finite and _SHORTEST_SECRET_NUMBER <= number < _LONGEST_SECRET_NUMBER and number == int(number)):
             return number
@@ -150,7 +150,7 @@ class _ValueRedactor:
 
 
 class Redactor(_ValueRedactor):
-    """Redacts what enters a chat. It leaves whole what must stay so to work: ids, and the addresses of files."""
+    """Redacts what enters a chat. It leaves ids and the URLs of files alone, since they would stop working."""
 
     def __init__(self, guardrails: Sequence[RedactionGuardrail]) -> None:
         super().__init__(guardrails)

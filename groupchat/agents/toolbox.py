@@ -27,12 +27,12 @@ class Toolbox(Agent):
 
     @property
     def tools(self) -> list[Tool]:
-        """The tools that this agent's model is offered."""
+        """Return the tools that this agent's model is offered."""
         return list(self._tools.values())
 
     @property
     def function_map(self) -> dict[str, Function]:
-        """The functions that this agent runs, by name."""
+        """Return the functions that this agent runs, by name."""
         own = {name: tool for name, tool in self._tools.items() if self._executors.get(name) is self}
         return {name: tool.func for name, tool in {**own, **self._runs}.items()}
 
@@ -82,7 +82,7 @@ class Toolbox(Agent):
         api_style: str = "tool",
         silent_override: bool = False,
     ) -> Callable[[Callable[Parameters, Returned]], Tool[Parameters, Returned]]:
-        """A decorator that offers a function to this agent's model.
+        """Return a decorator that offers a function to this agent's model.
 
         Args:
             name: The tool's name. By default the function's.
@@ -102,7 +102,9 @@ class Toolbox(Agent):
     def register_for_execution(
         self, name: str | None = None, description: str | None = None, *, silent_override: bool = False
     ) -> Callable[[Callable[Parameters, Returned]], Tool[Parameters, Returned]]:
-        """A decorator that has this agent run a function for others. In ALWAYS mode, its human approves each call.
+        """Return a decorator that has this agent run a function for others.
+
+        In ALWAYS mode, its human approves each call.
 
         Args:
             name: The tool's name. By default the function's.

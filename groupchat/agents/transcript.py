@@ -1,4 +1,4 @@
-"""The part of an agent that programs read a chat through: the running one, or else the agent's latest."""
+"""The methods of an agent through which programs read a chat: the running one, or else the agent's latest."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ class Transcript(Agent):
 
     @property
     def context_variables(self) -> ContextVariables:
-        """The chat's context. Before any chat, the agent's own, which gives each chat its missing values."""
+        """Return the chat's context.
+
+        Before any chat, return the agent's own, which supplies each chat's missing values.
+        """
         place = place_of(self)
         return place.context if place else self._own_context
 
@@ -34,12 +37,14 @@ class Transcript(Agent):
 
     @property
     def chat_messages(self) -> dict[Any, list[MessageDict]]:
-        """A copy of the messages, under the other party: the manager of a group, or the partner in a dialogue."""
+        """Return a copy of the messages, keyed by the other party: a group's manager, or the partner in a dialogue."""
         place = place_of(self)
         return defaultdict(list, {place.partner_of(self): seen_by(self.name, place.log_of(self))} if place else {})
 
     def chat_messages_for_summary(self, agent: Agent | None = None) -> list[MessageDict]:
-        """A copy of the messages of this agent's running or latest chat. Others' have the role "user".
+        """Return a copy of the messages of this agent's running or latest chat.
+
+        Other agents' messages have the role "user".
 
         Args:
             agent: Has no effect: a chat has one log.
@@ -48,7 +53,7 @@ class Transcript(Agent):
         return seen_by(self.name, place.log_of(self)) if place else []
 
     def last_message(self, agent: Agent | None = None) -> MessageDict | None:
-        """The last message of this agent's running or latest chat, if there is one.
+        """Return the last message of this agent's running or latest chat, if there is one.
 
         Args:
             agent: Has no effect: a chat has one log.
@@ -57,11 +62,11 @@ class Transcript(Agent):
         return messages[-1] if messages else None
 
     def get_total_usage(self) -> dict[str, Any] | None:
-        """This agent's tokens and cost in its latest chat, by model."""
+        """Return this agent's tokens and cost in its latest chat, by model."""
         return self._usage("usage_including_cached_inference")
 
     def get_actual_usage(self) -> dict[str, Any] | None:
-        """`get_total_usage`, without the replies that came from the cache."""
+        """Return what `get_total_usage` does, without the replies that came from the cache."""
         return self._usage("usage_excluding_cached_inference")
 
     def reset(self) -> None:
@@ -71,7 +76,7 @@ class Transcript(Agent):
         last_chats.pop(self, None)
 
     def clear_history(self, recipient: Agent | None = None) -> None:
-        """The same as `reset`.
+        """Forget the latest chat, as `reset` does.
 
         Args:
             recipient: Has no effect: a chat has one log.
@@ -85,7 +90,7 @@ class Transcript(Agent):
 
 
 def seen_by(name: str, log: list[Message]) -> list[MessageDict]:
-    """The log as AG2 shows it to one agent: what others said has the role "user"."""
+    """Return the log as AG2 shows it to one agent, in which what others said has the role "user"."""
     entries = [message.to_dict() for message in log if message.audience in (None, name)]
     for entry in entries:
         if "name" in entry and entry["role"] in ("user", "assistant") and "tool_calls" not in entry:

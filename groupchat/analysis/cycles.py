@@ -43,7 +43,7 @@ class CycleSearch:
         self.is_complete = True
 
     def circles(self) -> Iterator[Cycle]:
-        """At most one through each agent. Those of one or two agents are always found."""
+        """Yield circles of handoffs, at most one through each agent. Those of one or two agents are always found."""
         for search in (self._short, self._long):
             for start in list(self._graph):
                 if start in self._graph and (circle := search(start)):
@@ -100,7 +100,7 @@ class CycleSearch:
         return iter([hop for _, _, hop in edges])
 
     def _remove(self, names: list[str]) -> None:
-        """Agents that are left with no way in or no way out go too."""
+        """Remove agents from the graph, and then any agent that is left with no way in or no way out."""
         graph = self._graph
         waiting = list(names)
         for name in waiting:

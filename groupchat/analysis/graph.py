@@ -41,7 +41,10 @@ def graph(pattern: Pattern, format: Literal["mermaid", "dot", "svg"] = "mermaid"
 
 
 def outline_svg(pattern: Pattern) -> str:
-    """For a narrow panel, and without the conditions and the names of tools, which a chat's users are not to read."""
+    """Draw a pattern for a narrow panel.
+
+    Conditions and the names of tools are left out, since a chat's users must not read them.
+    """
     whole = _diagram(pattern)
     return to_svg(
         Diagram(whole.boxes, list(dict.fromkeys(Arrow(a.source, a.target, a.kind) for a in whole.arrows))),
@@ -78,7 +81,7 @@ def path_svg(pattern: Pattern | None, turns: list[Turn]) -> str:
 def _arrows_taken(
     arrows: list[Arrow], leaving: dict[str, list[int]], source: str, target: str, turn: Turn
 ) -> list[int]:
-    """The arrow that a turn came by, or the two by way of a hub."""
+    """Find the arrow that a turn came by, or the two arrows if it came by way of a hub."""
     kinds = (_ARROW_KINDS[turn.rule],) if turn.rule in _ARROW_KINDS else ("after", "plain")
     direct = [at for at in leaving[source] if arrows[at].target == target and arrows[at].kind in kinds]
     if direct:

@@ -49,7 +49,10 @@ class Way:
 
 
 class RoutingGraph:
-    """A choice among many is a hub, so that n agents who can all follow each other need 2n edges."""
+    """The ways that a chat can go.
+
+    A choice among many agents is a hub node, so that n agents who can all follow each other need only 2n edges.
+    """
 
     def __init__(self, pattern: Pattern) -> None:
         if not isinstance(pattern, Pattern):

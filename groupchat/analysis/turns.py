@@ -13,7 +13,7 @@ from groupchat.state.records import Approval, Check, ContextChange, ModelCall, R
 
 @dataclass
 class Turn:
-    """An agent's time with the chat, its tool calls included. With no agent: a nested chat, a panel, or the end."""
+    """One agent's turn, its tool calls included. A turn with no agent is a nested chat, a panel, or the end."""
 
     number: int
     at: int
@@ -39,6 +39,7 @@ class Turn:
 
 
 def turns_of(conversation: Conversation) -> list[Turn]:
+    """Group a conversation's messages and records by the turn in which they were made."""
     turns: list[Turn] = []
     if conversation.panel_rounds or (conversation.children and not conversation.decisions):
         turns.append(Turn(1, 0, None, "panel", "its members answer in parallel"))

@@ -81,7 +81,7 @@ class Variables:
         return self._all_fields() if takes_run(function) else []
 
     def _all_fields(self) -> list[Write]:
-        """Code that is given the whole context may write any field of a typed one, and anything at all otherwise."""
+        """List what code with the whole context may write: any field of a typed context, or else anything."""
         return [(name, object) for name in field_names(self._class)] if self._class else [ANYTHING]
 
     def _add(self, writer: str, writes: list[Write]) -> None:

@@ -242,7 +242,7 @@ class AssistantAgent(ConversableAgent[NeededDeps]):
 
 
 class UserProxyAgent(ConversableAgent[NeededDeps]):
-    """A person's seat in the chat. Give it to a pattern as `user_agent`, and `human=` says how they are asked.
+    """An agent that stands for a person. Give it to a pattern as `user_agent`; `human=` says how they are asked.
 
     Args:
         name: What handoffs and messages call it. It is unique in a chat.

@@ -1,4 +1,4 @@
-"""What a chat shares with the program around it: the context object while it runs, and a seat to read afterwards."""
+"""What a chat shares with the program: the context object while it runs, and its messages afterwards."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ class _AgentInChat:
 
 
 def remember_last_chat(frame: Frame) -> None:
-    """Let each agent show this chat as its latest. A seat must not keep its own agent alive."""
+    """Let each agent show this chat as its latest. The record must not keep its own agent alive."""
     group = frame.group
     manager = group.pattern.manager
     state = frame.run.state

@@ -27,13 +27,13 @@ class Agent:
 
 
 class AgentInChat(Protocol):
-    """An agent's place in a chat, running or finished."""
+    """What an agent can read of a chat that it is in, whether that is running or finished."""
 
     @property
     def context(self) -> ContextVariables: ...
 
     def log_of(self, agent: Agent) -> list[Message]:
-        """The messages, less what a guardrail keeps from this agent."""
+        """Return the chat's messages, without those that a guardrail withholds from this agent."""
 
     def partner_of(self, agent: Agent) -> Agent | None: ...
 
@@ -62,7 +62,7 @@ last_chats: WeakKeyDictionary[Agent, AgentInFinishedChat] = WeakKeyDictionary()
 
 
 def chat_of(agent: Agent | None) -> ActiveChat | None:
-    """The running chat, if this code is inside one and the agent is part of it."""
+    """Return the running chat, if this code is inside one and the agent is part of it."""
     chat = active_chat.get()
     return chat if chat and agent and chat.includes(agent) else None
 

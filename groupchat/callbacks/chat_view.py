@@ -15,45 +15,45 @@ class ChatView(Protocol):
 
     @property
     def agents(self) -> list[AnyAgent]:
-        """Everyone who can speak, the user last."""
+        """Return everyone who can speak, with the user last."""
 
     @property
     def agent_names(self) -> list[str]:
-        """The names of `agents`."""
+        """Return the names of `agents`."""
 
     @property
     def user_agent(self) -> AnyAgent | None:
-        """The pattern's user, if it has one."""
+        """Return the pattern's user agent, or None if it has none."""
 
     @property
     def last_speaker(self) -> AnyAgent | None:
-        """Who spoke last, the user included."""
+        """Return who spoke last, the user included."""
 
     @property
     def last_agent(self) -> AnyAgent | None:
-        """Who spoke last, other than the user."""
+        """Return who spoke last, other than the user."""
 
     @property
     def messages(self) -> list[MessageDict]:
-        """The messages so far, in OpenAI's format."""
+        """Return the messages so far, in OpenAI's format."""
 
     @property
     def context_variables(self) -> ContextVariables:
-        """The chat's context."""
+        """Return the chat's context."""
 
     @property
     def random(self) -> Random:
-        """Seeded by the chat and its position, so a resumed or replayed chat draws the same."""
+        """Return a random generator, seeded so that a resumed or replayed chat draws the same numbers."""
 
     def agent_by_name(self, name: str) -> AnyAgent | None:
-        """One of `agents`, or None if there is no such agent.
+        """Return the agent that has this name, or None if there is none.
 
         Args:
             name: Its name.
         """
 
     def turns_taken(self, agent: AnyAgent) -> int:
-        """How many replies an agent has given, tool calls included.
+        """Return how many replies an agent has given, tool calls included.
 
         Args:
             agent: Which one.

@@ -91,7 +91,7 @@ class Injection:
 
 
 def injections(function: Callable[..., Any]) -> dict[str, Injection]:
-    """The parameters of a tool that are ours to fill, and so are no model's."""
+    """Return the parameters of a tool that the framework fills, and that are therefore hidden from the model."""
     found = {}
     for parameter in inspect.signature(function).parameters.values():
         if injection := _injection(function, parameter):
@@ -100,7 +100,7 @@ def injections(function: Callable[..., Any]) -> dict[str, Injection]:
 
 
 def takes_run(function: Callable[..., Any]) -> str | None:
-    """The name of the parameter, if there is one, that asks for the `RunContext`."""
+    """Return the name of the function's parameter that asks for the `RunContext`, or None if it has none."""
     key = getattr(function, "__func__", function)
     with suppress(KeyError, TypeError):
         return _run_parameters[key]
@@ -116,7 +116,10 @@ def takes_run(function: Callable[..., Any]) -> str | None:
 def with_run(
     function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], run: object
 ) -> tuple[Sequence[Any], Mapping[str, Any]]:
-    """A hook's arguments. One that takes the `RunContext` may put it anywhere, and leave out what it does not need."""
+    """Add the `RunContext` to a hook's arguments, if the hook asks for it.
+
+    Such a hook may take it in any position, and may leave out the arguments that it does not need.
+    """
     name = takes_run(function)
     if name is None:
         return args, kwargs
@@ -139,7 +142,10 @@ def check_fits(function: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
 
 
 def resolved_type(function: Callable[..., Any], annotation: object, known: Mapping[str, Any] | None = None) -> Any:
-    """One annotation, looked up where the function was written. Raises `NameError` for a name that is not there."""
+    """Resolve one annotation in the namespace where the function was written.
+
+    Raise `NameError` for a name that is not there.
+    """
     inner = inspect.unwrap(getattr(function, "func", function))
     module = sys.modules.get(inner.__module__)
     names = getattr(inner, "__globals__", None) or (vars(module) if module else {})
@@ -165,7 +171,10 @@ def _injection(function: Callable[..., Any], parameter: inspect.Parameter) -> In
 
 
 def _best_guess(function: Callable[..., Any], annotation: object) -> Any:
-    """A name that is imported only for type checkers is one of ours if it is spelt like one, and else unknown."""
+    """Resolve an annotation that may use names which are imported only for type checkers.
+
+    Such a name is taken for our type of that name if there is one, and otherwise for `Any`.
+    """
     missing: dict[str, Any] = {}
     while True:
         try:
@@ -179,7 +188,7 @@ def _best_guess(function: Callable[..., Any], annotation: object) -> Any:
 
 
 def _classes_in(annotation: Any) -> Iterator[type]:
-    """The classes of which a value of this type may be an instance."""
+    """Yield the classes of which a value of this type may be an instance."""
     origin = get_origin(annotation)
     if origin is Annotated:
         yield from _classes_in(get_args(annotation)[0])

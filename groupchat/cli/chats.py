@@ -44,7 +44,7 @@ command.add_command(refuse)
 @click.option("--limit", type=click.IntRange(1), help="Only the latest N.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
 def list_chats(store: str, as_json: bool, **filters: Any) -> None:
-    """The chats, last updated first, with their cost, owner and metadata."""
+    """List the chats, last updated first, with their cost, owner and metadata."""
     with open_store(store, create=False) as opened:
         chats = opened.chats(**filters)
     width = max((len(chat.id) for chat in chats), default=0)
@@ -79,7 +79,7 @@ def try_program(pattern: str, store: str, **filters: Any) -> None:
 @store_argument
 @id_argument
 def show(store: str, chat_id: str) -> None:
-    """Each message, with the step that stored it."""
+    """Show each message of a chat, with the step that stored it."""
     with open_store(store, create=False) as opened:
         posts = read_posts(opened, chat_id)
         entries = opened.entries(chat_id)
@@ -158,7 +158,7 @@ def delete(store: str, chat_id: str | None, dry_run: bool, take_over: bool, **fi
 
 
 def _delete_if_idle(store: Store, chat: ChatInfo) -> bool:
-    """A chat may have been taken up again since it was listed."""
+    """Delete a chat unless it has been taken up again since it was listed, and return whether it was deleted."""
     try:
         if chat.status == QUEUED or store.info(chat.id).updated != chat.updated:
             return False

@@ -68,7 +68,7 @@ def _chat(pattern: Pattern, store: str | None) -> None:
 
 
 def _view_after_opening() -> Callable[[events.Event], None]:
-    """The opening message has just been typed, so it is on the screen already."""
+    """Return a listener that prints the chat without its opening message, which has just been typed."""
     view = ConsoleView(shows_typed=False)
     return lambda event: None if isinstance(event, events.MessageAdded) and event.index == 0 else view(event)
 

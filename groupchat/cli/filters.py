@@ -11,7 +11,7 @@ import click
 from groupchat.state.records import StopReason
 from groupchat.stores.base import AWAITING_STAFF, FAILED, NEW, UNFINISHED
 
-# A misspelt one would find nothing, and `chats try` would then pass.
+# A misspelt value would find nothing, and `chats try` would then pass.
 _STATUSES = click.Choice([*get_args(StopReason), NEW, *UNFINISHED, FAILED, AWAITING_STAFF], case_sensitive=False)
 
 

@@ -31,7 +31,10 @@ def load_pattern(reference: str) -> Pattern:
 
 
 def load(reference: str, calls: bool = False) -> Any:
-    """What the file prints while it loads goes to standard error, so that a command's own output can be piped."""
+    """Load the object that a reference names.
+
+    What its file prints while it loads goes to standard error, so that a command's own output can be piped.
+    """
     place, colon, name = reference.rpartition(":")
     if not colon or not place or not name.isidentifier():
         raise Failure(f"{reference!r} names no chat. {_FORM}")

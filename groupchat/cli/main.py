@@ -28,7 +28,7 @@ _COMMANDS = {
 
 
 class Failure(click.ClickException):
-    """Exit status 2, since 1 means that a command ran and found something."""
+    """An error that ends a command with status 2. Status 1 means that a command ran and found something."""
 
     exit_code = 2
 

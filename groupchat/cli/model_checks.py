@@ -31,7 +31,10 @@ class Observation:
 
     @property
     def is_fault(self) -> bool:
-        """A chat can do without the other things."""
+        """Return whether something failed that a chat needs.
+
+        A chat can do without the other features that are checked.
+        """
         return not self.works and self.check in ("reply", "streaming", "tools", "handoff", "schema")
 
 
@@ -67,7 +70,7 @@ class _Trial:
         return result
 
     def desk(self) -> list[gc.ConversableAgent]:
-        """Two agents, with a tool each."""
+        """Build two agents with a tool each, and a handoff from the first to the second."""
         tracking = self.agent("tracking", "You tell customers where their orders are.", self.track_order)
         returns = self.agent("returns", "You cancel customers' orders.", self.cancel_order)
         tracking.handoffs.add(gc.OnCondition(returns, "The customer wants to cancel an order."))
@@ -170,7 +173,7 @@ def _caching(visit: _Trial) -> str:
 
 
 def _steering(visit: _Trial) -> str:
-    """The two slips of small models: no call once the chat is under way, and a call on an invented value."""
+    """Check for two slips of small models: no call once the chat is under way, and a call with an invented value."""
     advice = 'Guided steering is advisable: set "steering": "guided".'
     desk = visit.desk()
     for agent in desk:
@@ -185,7 +188,7 @@ def _steering(visit: _Trial) -> str:
 
 
 def _green_above_yellow(side: int = 64) -> bytes:
-    """A PNG file."""
+    """Build a PNG file whose upper half is green and whose lower half is yellow."""
     rows = [b"\0" + colour * side for colour in (b"\x00\xa0\x00", b"\xff\xff\x00") for _ in range(side // 2)]
     header = struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)  # 8 bits for each of red, green and blue
     image = b"\x89PNG\r\n\x1a\n"

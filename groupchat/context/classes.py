@@ -21,7 +21,7 @@ _last_stored: WeakValueDictionary[str, type] = WeakValueDictionary()
 
 
 def kind_of(cls: type) -> str | None:
-    """Which of the storable kinds of class this is, if any."""
+    """Return which storable kind of class this is ("enum", "model", "namedtuple" or "dataclass"), or None."""
     if issubclass(cls, Enum):
         return "enum"
     if type.__subclasscheck__(BaseModel, cls):  # its metaclass would cache an answer for every class in the process
@@ -40,7 +40,10 @@ def name_of(cls: type) -> str:
 
 
 def find_class(kind: str, name: str, hints: Mapping[str, type]) -> type | None:
-    """The class that is already defined under this name. `hints` holds classes that may have moved module."""
+    """Find the already defined class that has a stored name.
+
+    `hints` holds classes that may have moved to another module.
+    """
     module, _, qualname = name.partition(":")
     for found in (hints.get(name), _in_module(module, qualname), _last_stored.get(name), hints.get(qualname)):
         if isinstance(found, type) and kind_of(found) == kind:
@@ -53,7 +56,11 @@ def find_class(kind: str, name: str, hints: Mapping[str, type]) -> type | None:
 
 
 def _may_come_from(cls: type, module: str) -> bool:
-    """One file is `__main__` when it is run, `shop` when a command is given its path, and `app.shop` when imported."""
+    """Return whether a class may be the one that was stored under another module's name.
+
+    The same file is `__main__` when it is run, `shop` when a command is given its path, and `app.shop` when it is
+    imported.
+    """
     if cls.__module__ in _SCRIPTS:
         return True
     if cls.__module__.startswith("groupchat.") and module.startswith("groupchat."):  # ours move between releases
@@ -63,7 +70,7 @@ def _may_come_from(cls: type, module: str) -> bool:
 
 
 def classes_in(values: object) -> dict[str, type]:
-    """The storable classes that appear in some values, by full name and by bare name."""
+    """Collect the storable classes that appear in some values, keyed by both full name and bare name."""
     found: dict[str, type] = {}
     waiting = [values]
     seen = {}
@@ -85,7 +92,7 @@ def classes_in(values: object) -> dict[str, type]:
 
 
 def attributes_of(value: Any) -> dict[str, Any]:
-    """The data of a model, a named tuple or a dataclass."""
+    """Return the data of a model, a named tuple or a dataclass."""
     if isinstance(value, BaseModel):
         declared = {name: item for name, item in vars(value).items() if name in type(value).model_fields}
         return {**declared, **(value.__pydantic_extra__ or {}), **(value.__pydantic_private__ or {})}
@@ -153,7 +160,7 @@ def _declares(cls: type, attribute: str) -> bool:
 
 
 def _in_module(module: str, qualname: str) -> object:
-    """Reads namespaces directly, since `getattr` on a module can import."""
+    """Look a name up in an imported module. This reads namespaces directly, since `getattr` on a module can import."""
     found: object = sys.modules.get(module)
     for part in qualname.split("."):
         try:
@@ -164,7 +171,7 @@ def _in_module(module: str, qualname: str) -> object:
 
 
 def _is_own(cls: type) -> bool:
-    """Whether a class is the program's, rather than a library's that happens to have the same name."""
+    """Return whether a class belongs to the user's program, and not to a library that has a class of the same name."""
     file = _in_module(cls.__module__, "__file__")
     package = cls.__module__.partition(".")[0]
     return package not in (*sys.stdlib_module_names, "groupchat", "compat") and "-packages" not in str(file)

@@ -87,7 +87,7 @@ class _ClassError(Exception):
 
 
 def encode_value(key: str, value: Any) -> Any:
-    """A context value as JSON data that shares nothing mutable with it. `key` names it in an error."""
+    """Encode a context value as JSON data that shares nothing mutable with it. `key` names it in an error."""
     try:
         return _encode(value, MAX_DEPTH)
     except _UnstorableError as error:
@@ -105,7 +105,7 @@ def encode_context(context: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def decode_context(data: Mapping[str, Any], like: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """The values that `encode_context` was given. One whose class is not defined here becomes a `StoredValue`.
+    """Decode what `encode_context` has encoded. A value whose class is not defined here becomes a `StoredValue`.
 
     `like` is a context that shows which classes are meant, even if they have moved to another module.
     """
@@ -132,6 +132,7 @@ def resolve_context(
 
 
 def _encode(value: Any, depth_left: int) -> Any:
+    """Encode a value as JSON data, tagging what JSON has no type for. `depth_left` limits the nesting."""
     cls = type(value)
     if value is None or cls is bool or (cls is str and (value.isascii() or encodable(value) == value)):
         return value

@@ -1,4 +1,4 @@
-"""Whether a stored value still fits a class that has changed. No validator runs.
+"""Checks whether a stored value still fits a class that has changed. No validator runs.
 
 A value is stored with a mark for the type of each field. Only a field whose mark has changed is looked at, so a program
 that has not changed gets back whatever it put there.
@@ -36,7 +36,7 @@ def type_marks(cls: type) -> str:
 
 
 def check_fit(cls: type, values: Mapping[str, Any], stored_marks: str) -> None:
-    """Raises `ValueError` for a value whose field now has a type that it is not of."""
+    """Raise `ValueError` if the type of a field has changed and its stored value is not of the new type."""
     known = stored_marks.split()
     changed = [name for name, mark in _marks_of(cls).items() if mark not in known and name in values]
     if not changed:
@@ -82,7 +82,7 @@ def _resolved_types(cls: type) -> dict[str, Any]:
 
 
 def _fits(value: Any, kind: Any, enum_values: bool) -> bool:
-    """True also where the type is of a sort that cannot be judged."""
+    """Return whether a value is of a type. A type that cannot be judged accepts every value."""
     origin = get_origin(kind)
     arguments = get_args(kind)
     if origin is Annotated:
@@ -113,7 +113,7 @@ def _is_instance(value: Any, cls: type) -> bool:
 
 
 def _typed_items(value: Any, arguments: tuple[Any, ...]) -> list[tuple[Any, Any]]:
-    """What a collection holds, each with the type that it should have."""
+    """Return the items of a collection, each with the type that it should have."""
     if isinstance(value, Mapping) and len(arguments) == 2:
         return [(key, arguments[0]) for key in value] + [(item, arguments[1]) for item in value.values()]
     if type(value) is tuple and len(arguments) > 1 and arguments[1] is not ...:

@@ -121,7 +121,7 @@ class PrivateValues(dict[str, Any]):
         return merge_values(base, [theirs, mine], partial(_keep_later, key), add_numbers=adds)
 
     def _use(self, key: Any) -> None:
-        """Take a value when it is first needed, which may be long after the step began."""
+        """Copy a variable from the shared context when it is first needed, which may be long after the step began."""
         if key not in self._used:
             with _sharing:
                 self._latest(key)

@@ -1,4 +1,4 @@
-"""The one merge of context values, for overlapping tools, delegates and branches."""
+"""Merges changes to context values. Overlapping tools, delegates and branches all use it."""
 
 from __future__ import annotations
 

@@ -54,16 +54,16 @@ class ContextStr:
 
     @property
     def template(self) -> str:
-        """The text that it was made from."""
+        """Return the text that the template was made from."""
         return self._template
 
     @property
     def variables(self) -> tuple[str, ...]:
-        """The variables that it needs, in order of first use. `{user.tier}` needs "user"."""
+        """Return the variables that the template needs, in order of first use. `{user.tier}` needs "user"."""
         return tuple(dict.fromkeys(_variables_needed(self._parts)))
 
     def format(self, context_variables: Mapping[str, Any]) -> str:
-        """The filled text.
+        """Fill the template from the context variables.
 
         Args:
             context_variables: The values.
@@ -85,7 +85,10 @@ class ContextStr:
 
 
 class _Field:
-    """One pair of braces to fill. An unsure one, such as `{first name}` or `{id: 7}`, stays unless it can be filled."""
+    """One pair of braces to fill.
+
+    An ambiguous pair, such as `{first name}` or `{id: 7}`, stays as text unless it can be filled.
+    """
 
     def __init__(self, found: re.Match[str]) -> None:
         spec = found["spec"] or ""
@@ -124,7 +127,10 @@ class _Field:
 
 
 def _parse(template: str) -> list[str | _Field]:
-    """Doubled braces are escapes, as in `str.format`, except where `}}` closes two single braces, as in JSON."""
+    """Split a template into text and fields.
+
+    Doubled braces are escapes, as in `str.format`, except where `}}` closes two single braces, as in JSON.
+    """
     parts: list[str | _Field] = []
     text: list[str] = []
     opened: list[str] = []  # each "{" or "{{" that is not closed yet

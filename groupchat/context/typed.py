@@ -33,7 +33,7 @@ def class_of(context: object) -> type | None:
 
 
 def variables_in(context: ContextLike) -> Mapping[str, Any]:
-    """A mapping as it is, and a copy of the fields of anything else."""
+    """Return a context's variables: a mapping as it is, or a copy of the fields of a model or a dataclass."""
     if isinstance(context, Mapping):
         return context
     if isinstance(context, type) and is_context_class(context):
@@ -48,7 +48,10 @@ def variables_in(context: ContextLike) -> Mapping[str, Any]:
 
 
 def instance_of(cls: type, variables: Mapping[str, Any]) -> Any:
-    """It shares its values with `variables`. Raises `ValueError` if they lack a field that has no default."""
+    """Build an instance of `cls` that shares its values with `variables`.
+
+    Raise `ValueError` if they lack a field that has no default.
+    """
     values = dict(variables.items())
     if issubclass(cls, BaseModel):
         return classes.build_model(cls, values, [])
@@ -56,7 +59,7 @@ def instance_of(cls: type, variables: Mapping[str, Any]) -> Any:
 
 
 def validate_values(cls: type | None, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Values from a caller, each as the type of the field that it is for."""
+    """Convert each value that a caller has given to the type of its field in `cls`, or raise `DefinitionError`."""
     values = dict(given)
     for name in values.keys() & set(field_names(cls) if cls else ()):
         assert cls
@@ -74,7 +77,7 @@ def field_names(cls: Any) -> Collection[str]:
 
 
 def live_view(cls: type, context: ContextVariables) -> Any:
-    """An instance whose fields are the context's variables themselves, so that it needs no writing back."""
+    """Return an instance of `cls` whose fields read and write the context's variables directly."""
     view: Any = object.__new__(_view_class(cls))
     object.__setattr__(view, _VARIABLES, context.data)
     return view
@@ -82,7 +85,7 @@ def live_view(cls: type, context: ContextVariables) -> Any:
 
 @lru_cache(maxsize=1024)
 def _adapter(cls: type, name: str) -> TypeAdapter[Any] | None:
-    """None for a type that pydantic cannot check."""
+    """Return a validator for one field, or None if pydantic cannot check the field's type."""
     try:
         if issubclass(cls, BaseModel):
             return TypeAdapter(cls.model_fields[name].rebuild_annotation())
@@ -93,6 +96,7 @@ def _adapter(cls: type, name: str) -> TypeAdapter[Any] | None:
 
 @cache
 def _view_class(cls: type) -> type:
+    """Build the subclass of `cls` whose fields read and write a chat's variables, for `live_view`."""
     fields = frozenset(field_names(cls))
 
     def variables_of(view: object) -> dict[str, Any]:
@@ -112,7 +116,7 @@ def _view_class(cls: type) -> type:
         return object.__getattribute__(view, name)  # so that methods and properties work on the view
 
     def put(view: object, name: str, value: Any) -> None:
-        """Through a plain instance, whose class may validate the value or be frozen."""
+        """Set a field on a plain instance first, since its class may validate the value or be frozen."""
         instance = plain(view)
         before = classes.attributes_of(instance)
         setattr(instance, name, value)

@@ -69,7 +69,7 @@ class ContextVariables(MutableMapping[str, Any]):
         return type(self)(self.data)
 
     def get(self, key: str, default: Any = None) -> Any:
-        """A variable's value.
+        """Return a variable's value.
 
         Args:
             key: The variable's name.
@@ -78,7 +78,7 @@ class ContextVariables(MutableMapping[str, Any]):
         return self.data.get(key, default)
 
     def set(self, key: str, value: Any) -> None:
-        """The same as `context[key] = value`.
+        """Set a variable, as `context[key] = value` does.
 
         Args:
             key: The variable's name.
@@ -97,7 +97,7 @@ class ContextVariables(MutableMapping[str, Any]):
         return found
 
     def contains(self, key: str) -> bool:
-        """The same as `key in context`.
+        """Return whether a variable is set, as `key in context` does.
 
         Args:
             key: The variable's name.
@@ -105,20 +105,20 @@ class ContextVariables(MutableMapping[str, Any]):
         return key in self.data
 
     def copy(self) -> Self:
-        """A copy that shares no list, dict or set with this one. Other objects are shared."""
+        """Return a copy that shares no list, dict or set with this context. Other objects are shared."""
         return type(self)(snapshot(self.data))
 
     def to_dict(self) -> dict[str, Any]:
-        """The variables as a new dict, which shares their values."""
+        """Return the variables as a new dict, which shares their values."""
         return dict(self.data)
 
     def model_dump(self) -> dict[str, Any]:
-        """A copy of the variables, under the key "data"."""
+        """Return a copy of the variables, under the key "data"."""
         return {"data": snapshot(self.data)}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        """The same as `ContextVariables(data)`.
+        """Make a context from a dict, as `ContextVariables(data)` does.
 
         Args:
             data: The variables.
@@ -127,7 +127,7 @@ class ContextVariables(MutableMapping[str, Any]):
 
     @staticmethod
     def over(values: Mapping[str, Any]) -> ContextVariables:
-        """A context that changes a mapping in place, where that is a dict or a context already.
+        """Wrap a mapping as a context. Changes reach the mapping itself if it is a plain dict or already a context.
 
         Args:
             values: The mapping.
@@ -149,7 +149,7 @@ class ContextVariables(MutableMapping[str, Any]):
 
 
 def snapshot(value: Any) -> Any:
-    """A deep copy of the data in a value. Live objects, such as connections and locks, are shared."""
+    """Return a deep copy of the data in a value. Live objects, such as connections and locks, are shared."""
     try:
         return _copy(value, {})
     except RecursionError:

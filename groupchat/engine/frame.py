@@ -1,4 +1,4 @@
-"""A conversation joined to its room for one run. Every step works on one."""
+"""`Frame`: a conversation together with the plan of its group, for one run. Every step works on a frame."""
 
 from __future__ import annotations
 

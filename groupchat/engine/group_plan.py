@@ -1,4 +1,4 @@
-"""A pattern as it is laid out for one run: a room, and a member for each agent in it."""
+"""A pattern as it is laid out for one run: a `GroupPlan`, and a `MemberPlan` for each of its agents."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class OwnedTool:
 
 
 class MemberPlan:
-    """One agent's part in one room."""
+    """One agent's part in one group."""
 
     def __init__(self, agent: AgentBase, follows_handoffs: bool) -> None:
         rules = agent.handoffs if follows_handoffs else _NO_HANDOFFS

@@ -33,10 +33,10 @@ class Planner(Protocol):
     def group(self, pattern: Pattern) -> GroupPlan: ...
 
     def derived_group(self, key: object, make: Callable[[], Pattern]) -> GroupPlan:
-        """Return the room of a pattern that the engine makes itself. It is made once for each key."""
+        """Return the group of a pattern that the engine makes itself. It is made once for each key."""
 
     def solo_group(self, agent: AgentBase) -> GroupPlan:
-        """Return the room in which an agent answers once, alone."""
+        """Return the group in which an agent answers once, alone."""
 
     def check_members(self, group: GroupPlan) -> None: ...
 
@@ -52,7 +52,7 @@ class Flow(ABC):
 
     @abstractmethod
     def check(self, plan: Planner, group: GroupPlan) -> None:
-        """Raise for a mistake in the definitions, and lay out the rooms that this one can lead into."""
+        """Raise for a mistake in the definitions, and lay out the groups that this one can lead into."""
 
     @abstractmethod
     def open(self, frame: Frame, first: Route | None) -> Step[None]:

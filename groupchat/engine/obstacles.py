@@ -55,7 +55,7 @@ def _routes_in(phase: phases.Phase) -> Iterator[Route]:
 
 
 def _in_children(step: Step[None], answers_rules: bool = True) -> Iterator[str]:
-    """The step itself knows in which room each of its children belongs, so it is taken as far as their start."""
+    """The step itself knows in which group each of its children belongs, so it is taken as far as their start."""
     with closing(step), suppress(StopIteration):
         effect = next(step)
         while answers_rules and isinstance(effect, RunCode):

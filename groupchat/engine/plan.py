@@ -32,7 +32,7 @@ def unchecked_group(pattern: Pattern) -> GroupPlan:
 
 
 class Plan:
-    """Every room that a chat can enter. The runtime takes `unchecked` models and `unopened` sources before a step."""
+    """Every group that a chat can enter. The runtime takes `unchecked` models and `unopened` sources before a step."""
 
     def __init__(self, pattern: Pattern, has_deps: bool = True) -> None:
         self._has_deps = has_deps

@@ -60,7 +60,7 @@ class Case:
 
     @property
     def origin(self) -> str:
-        """Where the conversation that it is a turn of came from."""
+        """Return where in its file the conversation is that this case is a turn of."""
         return self.position.removesuffix(f", turn {self.turn}")
 
     @property
@@ -69,7 +69,7 @@ class Case:
 
     @property
     def text(self) -> str:
-        """The last message."""
+        """Return the text of the last message."""
         return read_messages(self.conversation, "conversation")[-1].text
 
 
@@ -108,7 +108,7 @@ class Fields(dict[str, Any]):
         return None if self.get("name") is None else str(self["name"])
 
     def texts(self, key: str) -> list[str]:
-        """One text or number, or a list of them."""
+        """Read a field that holds a text or a number, or a list of them, as a list of texts."""
         value = self.get(key)
         if value is None:
             return []
@@ -126,7 +126,7 @@ class Fields(dict[str, Any]):
 
 
 def read_case(entry: object, position: str) -> Case:
-    """A case from the dict that a file holds for it."""
+    """Parse a case from the dict that a file holds for it."""
     if not isinstance(entry, Mapping):
         raise CaseError(f"{position} must be an object with 'conversation' and 'function', not {kind_of(entry)}.")
     fields = Fields(entry, _SPELLINGS, position)
@@ -179,5 +179,5 @@ def kind_of(value: object) -> str:
 
 
 def fold_name(name: str) -> str:
-    """The form in which names are compared when the exact one is not found."""
+    """Normalize a name's letter case and Unicode form, for comparing when no name matches exactly."""
     return normalize("NFC", name).casefold()

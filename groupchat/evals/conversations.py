@@ -30,7 +30,10 @@ ROUNDS_A_TURN = 30
 
 @dataclass
 class _TurnJournal(Journal):
-    """A journal that notes each tool that is to run, stands in for it unless asked not to, and writes no memory."""
+    """A journal for one turn of an evaluation.
+
+    It records each tool call, answers it in the tool's place unless tools are to run, and writes no memory.
+    """
 
     run_tools: bool
     turn: Case
@@ -57,7 +60,10 @@ class _TurnJournal(Journal):
 
 
 async def try_conversation(pattern: Pattern, turns: Sequence[Case], run_tools: bool, deps: Any) -> list[EvalRun]:
-    """What happened at each turn, not yet judged. After a failure, the later turns fail with it."""
+    """Play a conversation, and return what happened at each turn, not yet judged.
+
+    After a failure, the later turns fail too.
+    """
     if deps is None and not run_tools:
         deps = object()  # no tool will get it
     runs: list[EvalRun] = []
@@ -100,7 +106,7 @@ async def _play(pattern: Pattern, before: ChatResult | None, stage: _TurnJournal
         asked = [question for question in result.pending if question.kind == "approval"]
         if not asked:
             break
-        if not approves:  # the model has still done its part
+        if not approves:  # the call still counts, since the model did make it
             stage.calls |= {one.id: _record_call(one.tool or "", one.arguments or "{}") for one in asked}
         result = await resume(result, {"approve": approves})
     return result
@@ -135,7 +141,10 @@ def _run_of(
 
 
 def _answered_calls(messages: Sequence[Message]) -> dict[str, MadeCall]:
-    """Handoffs and delegates run no tool, so they are found only here. A call that was sent back did not happen."""
+    """Collect the calls in some messages that have a successful result.
+
+    Handoffs and delegates run no tool, so the journal does not see them.
+    """
     answered = {result.call_id for message in messages for result in message.results if not result.failed}
     calls = [call for message in messages for call in message.tool_calls if call.id in answered]
     return {call.id: _record_call(call.name, call.arguments, call.handoff) for call in calls}

@@ -69,7 +69,7 @@ async def a_evaluate(
     cases: Cases,
     **options: Unpack[EvalOptions[NeededDeps]],
 ) -> EvalReport:
-    """`evaluate`, for async code.
+    """Evaluate a pattern on cases, as `evaluate` does, from async code.
 
     Args:
         pattern: The chat, or a function that builds it anew for each try.
@@ -118,7 +118,7 @@ async def a_evaluate(
 
 
 def _chats_of(results: list[CaseResult]) -> list[list[CaseResult]]:
-    """The turns of a conversation share a chat. Any other case has its own."""
+    """Group the results by chat. The turns of a conversation share a chat, and any other case has its own."""
     chats: list[list[CaseResult]] = []
     for result in results:
         if result.case.turn in (None, 1) or not chats:

@@ -23,7 +23,10 @@ _SPACE = re.compile(r"[\s\ufeff]*")  # files joined with `cat` have a byte-order
 
 
 def load_cases(source: Cases) -> list[Case]:
-    """Cases from a JSON or JSON Lines file, or from dicts of the same shape. Each turn of a conversation is one."""
+    """Load cases from a JSON or JSON Lines file, or from dicts of the same shape.
+
+    Each turn of a conversation is one case.
+    """
     if isinstance(source, str | os.PathLike):
         origin = os.fspath(source)
         entries: Iterable[tuple[int | None, object]] = _entries(_read(origin), origin)
@@ -64,7 +67,10 @@ def _read(path: str) -> str:
 
 
 def _entries(text: str, path: str) -> Iterator[tuple[int | None, object]]:
-    """A run of JSON values, each a case or a list of cases, covers both formats whatever the file is called."""
+    """Yield each case in a file with its line number.
+
+    The file is read as a run of JSON values, each a case or a list of cases, which covers JSON and JSON Lines alike.
+    """
     decoder = json.JSONDecoder()
     line = 1
     counted = 0
@@ -91,7 +97,10 @@ def _entries(text: str, path: str) -> Iterator[tuple[int | None, object]]:
 
 
 def _slip_at(text: str, position: int) -> str | None:
-    """The decoder says only that it expected a value."""
+    """Describe the common mistake at a position of a JSON error, if there is one.
+
+    The decoder says only that it expected a value.
+    """
     if text.startswith(("//", "/*", "#"), position):
         return "it has a comment. Remove that, or make it a field such as 'note'"
     if text.startswith("```", position):

@@ -1,4 +1,4 @@
-"""One try at one case: the chat runs until its first decision is plain, and no further."""
+"""Tries one case once. The chat runs until its first decision is known, and no further."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class _Probe(Journal):
         self._reply_at: int | None = None  # where the first reply of a model goes in the log
 
     def reply_in(self, log: list[Message]) -> Message | None:
-        """The reply as the chat took it, which may have taken several calls."""
+        """Return the first reply of a model as the log has it. It may have taken several model calls."""
         return log[self._reply_at] if self._reply_at is not None and self._reply_at < len(log) else None
 
     async def perform(self, frame: Frame, effect: Effect, run: Callable[[], Awaitable[Any]]) -> Any:
@@ -70,7 +70,10 @@ class _Probe(Journal):
 
 
 async def try_case(pattern: Pattern, case: Case, run_tools: bool, deps: Any) -> EvalRun:
-    """What happened, not yet judged. A mistake in the definition raises, and any other failure is recorded."""
+    """Run one case, and return what happened, not yet judged.
+
+    A mistake in the definition raises, and any other failure is recorded.
+    """
     probe = _Probe(case, run_tools)
     error = None
     context = ContextVariables({**(pattern.context_variables or {}), **case.context}).copy()
@@ -102,7 +105,7 @@ async def try_case(pattern: Pattern, case: Case, run_tools: bool, deps: Any) -> 
 
 
 def describe_failure(failure: Exception) -> tuple[ChatResult, str]:
-    """How far a chat came, and why it failed. A mistake in the definition is raised again."""
+    """Return how far a chat came, and why it failed. A mistake in the definition is raised again."""
     state = getattr(failure, "state", None)
     if isinstance(failure, DefinitionError) or not isinstance(state, ChatState):
         raise failure
@@ -111,7 +114,10 @@ def describe_failure(failure: Exception) -> tuple[ChatResult, str]:
 
 
 def _local_handoff(result: ChatResult) -> str | None:
-    """A semantic route counts as a call of the handoff that the model would have been offered."""
+    """Return the handoff tool's name if a semantic condition routed the chat.
+
+    Such a route counts as a call of that tool.
+    """
     decision = next((one for one in result.decisions if one.rule == "semantic_condition"), None)
     return (
         next(check.tool for check in decision.checks if check.kind == "semantic" and check.held) if decision else None

@@ -61,7 +61,7 @@ class EvalRun:
 
     @property
     def correct(self) -> bool:
-        """Whether the try went as the case expects."""
+        """Return whether the try went as the case expects."""
         return self.problem is None
 
 
@@ -81,7 +81,7 @@ class CaseResult:
 
     @property
     def accuracy(self) -> float:
-        """The share of its tries that were right, in percent."""
+        """Return the share of this case's tries that were right, in percent."""
         return 100 * sum(run.correct for run in self.runs) / len(self.runs)
 
 
@@ -114,18 +114,21 @@ class EvalReport:
 
     @property
     def runs(self) -> list[EvalRun]:
-        """Every try at every case."""
+        """Return every try at every case."""
         return [run for result in self.results for run in result.runs]
 
     @property
     def accuracy(self) -> float:
-        """The share of runs that were right, in percent. A run that raised is wrong."""
+        """Return the share of runs that were right, in percent. A run that raised is wrong."""
         runs = self.runs
         return 100 * sum(run.correct for run in runs) / len(runs)
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval, in percent. Repeats of a case, and turns of a conversation, count as one."""
+        """Return Wilson's 95% interval for the accuracy, in percent.
+
+        Repeats of a case, and turns of a conversation, count as one.
+        """
         share = self.accuracy / 100
         count = len({result.case.origin if result.case.turn else id(result) for result in self.results})
         pull = _Z_95**2 / count
@@ -135,7 +138,7 @@ class EvalReport:
 
     @property
     def confusion(self) -> dict[str, dict[str, int]]:
-        """Counts of runs, as `confusion[expected][actual]`."""
+        """Count the runs by outcome, as `confusion[expected][actual]`."""
         table: dict[str, Counter[str]] = {}
         for result in self.results:
             table.setdefault(result.expected, Counter()).update(run.outcome for run in result.runs)
@@ -143,17 +146,17 @@ class EvalReport:
 
     @property
     def failed(self) -> list[CaseResult]:
-        """The cases with at least one wrong run."""
+        """Return the cases with at least one wrong run."""
         return [result for result in self.results if not all(run.correct for run in result.runs)]
 
     @property
     def tokens(self) -> int:
-        """What all the tries used."""
+        """Return how many tokens all the tries used."""
         return sum(run.tokens for run in self.runs)
 
     @property
     def cost(self) -> float | None:
-        """In dollars, or None when the price of any call is unknown."""
+        """Return the cost in dollars, or None when the price of any call is unknown."""
         costs = [run.cost for run in self.runs]
         return None if None in costs else sum(cost or 0.0 for cost in costs)
 
@@ -163,14 +166,14 @@ class EvalReport:
         return as_text(self)
 
     def to_json(self) -> str:
-        """The report with its totals, as the text that `save` writes."""
+        """Return the report with its totals, as the text that `save` writes."""
         totals = {name: getattr(self, name) for name in ("accuracy", "interval", "tokens", "cost", "confusion")}
         # A context given from Python may hold live objects. The report only has to name them.
         body = to_jsonable_python(self, fallback=repr, inf_nan_mode="strings")
         return json.dumps({"version": FORMAT_VERSION, **totals, **body}, indent=2)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write it as JSON, making the folder if need be.
+        """Write the report as JSON, and create its folder if that is missing.
 
         Args:
             path: The file.

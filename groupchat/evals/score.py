@@ -21,12 +21,12 @@ _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011", "''\"\"--", 
 
 
 def short_name(function: str) -> str:
-    """A handoff's name without its number, which changes whenever another handoff is added before it."""
+    """Return a handoff's name without its number, which changes whenever another handoff is added before it."""
     return re.sub(r"^(transfer_to_.+)_\d+$", r"\1", function)
 
 
 def resolve_names(case: Case, group: GroupPlan) -> Case:
-    """The case with its names spelt as the chat spells them. One that the chat lacks is an error."""
+    """Return the case with its names spelt as the chat spells them. A name that the chat lacks is an error."""
     members = group.members
     names = [name for member in members.values() for name in (*member.tools, *member.handoffs)]
     has_unlisted_tools = any(member.agent._tool_sources for member in members.values())
@@ -118,7 +118,7 @@ def _has_arguments(call: MadeCall, expected: ExpectedCall) -> bool:
 
 
 def _is_same(given: object, expected: object) -> bool:
-    """A tool that takes a number is given one whether the model writes 7 or "7"."""
+    """Compare an argument with the expected one. A number equals its text, since the tool gets a number either way."""
     if isinstance(given, list) and isinstance(expected, list):
         return len(given) == len(expected) and all(map(_is_same, given, expected))
     if isinstance(given, dict) and isinstance(expected, dict):
@@ -135,7 +135,7 @@ def _as_text(value: object) -> str:
 
 
 def _is_said(fact: str, reply: str) -> bool:
-    """In any letter case and typography, but not as part of a longer number."""
+    """Return whether a reply states a fact, in any letter case and typography, but not as part of a longer number."""
     if _NUMBER.fullmatch(fact) and not re.match(r"0\d", fact):  # leading zeros make it a code
         return _value(fact) in map(_value, _NUMBER.findall(reply))
     before = r"(?<!\d)" if fact[0].isdigit() else ""
@@ -149,7 +149,7 @@ def _value(number: str) -> Decimal:
 
 
 def _plain(text: str) -> str:
-    """Models curl their quotes, and mark words up."""
+    """Normalize text for comparing, since models curl their quotes and add Markdown marks."""
     return fold_name(text).translate(_TYPOGRAPHY).strip()
 
 
@@ -178,7 +178,10 @@ def find_uncovered(cases: list[Case], group: GroupPlan) -> list[UncoveredHandoff
 
 
 def _owner(tool: str | None, group: GroupPlan) -> str | None:
-    """A turn that expects a tool of one agent alone expects the chat to reach that agent."""
+    """Return the only agent that has a tool, if just one has it.
+
+    A turn that expects the tool also expects the chat to reach that agent.
+    """
     owners = [member.name for member in group.members.values() if tool in member.tools]
     return owners[0] if len(owners) == 1 else None
 

@@ -17,7 +17,7 @@ _MOST_COLUMNS = 12
 
 
 def print_report(report: EvalReport, console: Console) -> None:
-    """The totals come last, where they stay in view."""
+    """Print a report. The totals come last, where they stay in view."""
     _print_failures(report, console)
     print_heading("Confusion (rows are expected, columns are actual)", console)
     console.print(_confusion(report.confusion, console.width))

@@ -20,7 +20,11 @@ MOST_STRAYS = 5.0
 
 @dataclass(frozen=True)
 class Setting:
-    """Shares are percentages: of in-scope cases routed, of those routed rightly, and of other cases routed."""
+    """One threshold and margin, and how they do.
+
+    The shares are percentages: of in-scope cases that are routed, of those that are routed rightly, and of other cases
+    that are routed.
+    """
 
     threshold: float | None
     margin: float | None

@@ -37,14 +37,14 @@ _ONLY_IN_A_TURN = {one for known in _TURN_SPELLINGS.values() for one in known} -
 
 
 def is_conversation(entry: object) -> bool:
-    """An object with turns, or the list of turns alone."""
+    """Return whether an entry is a whole conversation: an object with turns, or a bare list of turns."""
     if isinstance(entry, Mapping):
         return "turns" in _keys(entry)
     return isinstance(entry, list | tuple) and bool(entry) and _is_turn(entry[0])
 
 
 def read_conversation(entry: Any, position: str) -> list[Case]:
-    """One case for each turn."""
+    """Parse a conversation into one case for each turn."""
     whole = Fields(entry if isinstance(entry, Mapping) else {"turns": entry}, _CONVERSATION_SPELLINGS, position)
     if isinstance(entry, Mapping) and (misplaced := _keys(entry) & _ONLY_IN_A_TURN):
         raise CaseError(f"{position} has {min(misplaced)!r} beside 'turns'. Move it into the turn that it is about.")
@@ -60,7 +60,10 @@ def read_conversation(entry: Any, position: str) -> list[Case]:
 
 
 def _is_turn(entry: object) -> bool:
-    """A single case may have a note called "user"."""
+    """Return whether an entry is a turn.
+
+    The key "user" alone does not show that, since a single case may have a note of that name.
+    """
     if not isinstance(entry, Mapping):
         return False
     return "user" in _keys(entry) and _keys(entry).isdisjoint({"conversation", "messages", "text", "turns"})

@@ -28,7 +28,7 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 
 
 def compile_test(node: Node) -> Callable[[Context], bool]:
-    """A function from the context to the node's truth."""
+    """Compile a node into a function that takes the context and returns whether the node is true."""
     if isinstance(node, Compare):
         return _comparison(node)
     if isinstance(node, Not):
@@ -122,7 +122,10 @@ def _chain_test(node: And | Or) -> Callable[[Context], bool]:
 
 
 def _chain_value(node: And | Or) -> Evaluator:
-    """As in Python, the operand that decides is the value: `(${count} or 0) > 3`."""
+    """Compile an `and` or `or` whose value is used.
+
+    As in Python, that value is the operand that decides, so `(${count} or 0) > 3` works.
+    """
     *leading, (_, read_last) = [(operand, _compile_value(operand)) for operand in node.operands]
     decisive = isinstance(node, Or)
 

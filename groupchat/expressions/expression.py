@@ -47,21 +47,21 @@ class ContextExpression:
 
     @property
     def expression(self) -> str:
-        """The text that it was made from."""
+        """Return the text that the expression was made from."""
         return self._expression
 
     @property
     def tree(self) -> Node:
-        """Its syntax tree, which `check` reads. The nodes' classes are private."""
+        """Return the syntax tree, which `check` reads. The classes of its nodes are private."""
         return self._tree
 
     @property
     def variables(self) -> tuple[str, ...]:
-        """The variables that it reads, in order of first use. `${user.tier}` reads "user"."""
+        """Return the variables that it reads, in order of first use. `${user.tier}` reads "user"."""
         return tuple(dict.fromkeys(node.root for node in self._tree.walk() if isinstance(node, Variable)))
 
     def evaluate(self, context_variables: Mapping[str, Any]) -> bool:
-        """Whether the condition holds.
+        """Return whether the condition holds.
 
         Args:
             context_variables: The values.

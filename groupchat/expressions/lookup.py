@@ -20,7 +20,10 @@ _INTERPRETER_PARTS = (CodeType, FrameType, ModuleType)
 
 
 def look_up(context: Mapping[str, Any], name: str, root: str, steps: Sequence[str]) -> Any:
-    """The value under the whole `name`, else the one that `steps` (".tier", "[0]") reach from `root`."""
+    """Return the variable called `name`.
+
+    If there is none, start at the variable `root` and follow `steps`, such as ".tier" and "[0]".
+    """
     value = context.get(name, MISSING)
     if value is not MISSING:
         return value
@@ -70,7 +73,7 @@ def _no_such_part(name: str, owner: str, value: Any, key: str) -> MissingVariabl
 
 
 def show_value(value: Any) -> str:
-    """A value, short and safe enough for an error message."""
+    """Return a repr of a value that is short enough for an error message."""
     short = reprlib.Repr()
     short.maxlevel = 2
     short.maxstring = 60

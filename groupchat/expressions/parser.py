@@ -52,7 +52,10 @@ def parse(source: str) -> Node:
 
 
 def _only_quotes_variables(comparison: Compare) -> bool:
-    """`'${role}' != 'banned'` would hold for every role."""
+    """Return whether a comparison has only constants, one of which is a variable in quotes.
+
+    That is a mistake: `'${role}' != 'banned'` would hold for every role.
+    """
     parts = [part for side in comparison.operands for part in (side.items if isinstance(side, ListOf) else [side])]
     return all(isinstance(part, Literal) for part in parts) and any("${" in str(part) for part in parts)
 
@@ -66,7 +69,7 @@ class _Parser:
         self.open_lists = 0
 
     def expression(self, loosest: int) -> Node:
-        """The longest expression from here whose operators bind at least as tightly as `loosest`."""
+        """Parse the longest expression from here whose operators bind at least as tightly as `loosest`."""
         if self.depth > MAX_NESTING:
             raise self.error(_TOO_DEEP)
         self.depth += 1

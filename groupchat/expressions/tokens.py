@@ -1,4 +1,4 @@
-"""Splits an expression into tokens, and words the errors that point into it."""
+"""Splits an expression into tokens, and builds the syntax errors that point into its text."""
 
 from __future__ import annotations
 
@@ -101,7 +101,7 @@ def _number(found: re.Match[str]) -> int | float:
 
 
 def syntax_error(source: str, position: int, problem: str) -> ExpressionSyntaxError:
-    """An error that shows the text around `position`, with a caret under it."""
+    """Build an error that shows the text around `position`, with a caret under it."""
     before = source[source.rfind("\n", 0, position) + 1 : position]
     after = source[position:].partition("\n")[0].rstrip()
     line = source.count("\n", 0, position) + 1

@@ -18,7 +18,7 @@ class Node:
         return ()
 
     def walk(self) -> Iterator[Node]:
-        """This node and all below it, in the order of the text."""
+        """Yield this node and all the nodes below it, in the order of the text."""
         waiting: list[Node] = [self]
         while waiting:
             node = waiting.pop()
@@ -35,7 +35,7 @@ class Literal(Node):
 
     value: str | int | float | bool | None
 
-    # By spelling, because Python holds 1, 1.0 and True equal.
+    # Literals are compared by their spelling, because Python holds 1, 1.0 and True equal.
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Literal) and str(self) == str(other)
 

@@ -24,7 +24,7 @@ class LLMCondition(Part):
     """Tells the model when to take a handoff. Subclass it and define `get_prompt`."""
 
     def get_prompt(self, agent: AnyAgent, messages: list[MessageDict]) -> str:
-        """The text that the model reads as the handoff's description. It is asked for before each call.
+        """Return the text that the model reads as the handoff's description. It is asked for before each call.
 
         Args:
             agent: The agent whose handoff it is.
@@ -68,7 +68,7 @@ class ContextStrLLMCondition(LLMCondition):
 
 
 class CallableLLMCondition(Callback, LLMCondition):
-    """`function(agent, messages)` writes the text."""
+    """A condition for the model whose text `function(agent, messages)` writes."""
 
 
 @struct
@@ -109,7 +109,7 @@ class ContextCondition(Part):
     """A test of the context. Subclass it and define `evaluate`."""
 
     def evaluate(self, context_variables: ContextVariables) -> bool:
-        """Whether the handoff is to be taken.
+        """Return whether the handoff is to be taken.
 
         Args:
             context_variables: The chat's context.
@@ -155,14 +155,14 @@ class ExpressionContextCondition(ContextCondition):
 
 
 class CallableContextCondition(Callback, ContextCondition):
-    """`function(context_variables)` is true."""
+    """A condition that holds when `function(context_variables)` is true."""
 
 
 class AvailableCondition(Part):
-    """Whether a handoff is on offer at all. Subclass it and define `is_available`."""
+    """A test of whether a handoff is on offer at all. Subclass it and define `is_available`."""
 
     def is_available(self, agent: AnyAgent, messages: list[MessageDict]) -> bool:
-        """Whether the gate is open.
+        """Return whether the handoff is on offer.
 
         Args:
             agent: The agent whose handoff it is.
@@ -173,7 +173,7 @@ class AvailableCondition(Part):
 
 @builtin
 class StringAvailableCondition(AvailableCondition):
-    """A gate that is open while a variable is set and true. As `available=`, its name stands for it.
+    """Offers a handoff while a variable is set and true. As `available=`, the variable's name stands for it.
 
     Args:
         context_variable: The variable.
@@ -190,7 +190,7 @@ class StringAvailableCondition(AvailableCondition):
 
 @builtin
 class ExpressionAvailableCondition(AvailableCondition):
-    """A gate that is open while an expression holds. As `available=`, the expression stands for it.
+    """Offers a handoff while an expression holds. As `available=`, the expression stands for it.
 
     Args:
         expression: Such as "${tier} == 'gold'".
@@ -209,7 +209,7 @@ class ExpressionAvailableCondition(AvailableCondition):
 
 
 class CallableAvailableCondition(Callback, AvailableCondition):
-    """`function(agent, messages)` is true."""
+    """Offers a handoff while `function(agent, messages)` is true."""
 
 
 LLMConditionLike: TypeAlias = (
@@ -275,7 +275,7 @@ def as_available(value: object) -> AvailableCondition | None:
 
 
 def describe(condition: Part | None) -> tuple[str, tuple[str, ...]]:
-    """A condition as people read it, and the variables that it is known to read."""
+    """Return a condition in words for people, and the variables that it is known to read."""
     match condition:
         case None:
             return "always", ()

@@ -47,7 +47,10 @@ class FunctionTargetResult:
 
 
 class ComputedTarget(TransitionTarget):
-    """`targets` declares where the function can lead, for checks and for resuming in another process."""
+    """The base of targets that run a function.
+
+    `targets` declares where the function can lead, for checks and for resuming in another process.
+    """
 
     fn: Callable[..., Any]
     targets: list[TransitionTarget] | None = None

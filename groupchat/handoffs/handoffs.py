@@ -165,7 +165,7 @@ class Handoffs:
         return self.add_llm_condition(condition)
 
     def add_many(self, conditions: Iterable[OnCondition | OnContextCondition]) -> Self:
-        """`add` for several.
+        """Add several rules, as `add` does.
 
         Args:
             conditions: The rules, in order.
@@ -214,7 +214,7 @@ class Handoffs:
         return self
 
     def get_llm_conditions_by_target_type(self, target_type: type[TransitionTarget]) -> list[OnCondition]:
-        """The model's rules that lead to one kind of target.
+        """Return the `OnCondition` rules that lead to one kind of target.
 
         Args:
             target_type: The class of target, such as `AgentTarget`.
@@ -222,7 +222,7 @@ class Handoffs:
         return [rule for rule in self.llm_conditions if isinstance(rule.target, target_type)]
 
     def get_context_conditions_by_target_type(self, target_type: type[TransitionTarget]) -> list[OnContextCondition]:
-        """The context's rules that lead to one kind of target.
+        """Return the `OnContextCondition` rules that lead to one kind of target.
 
         Args:
             target_type: The class of target, such as `AgentTarget`.

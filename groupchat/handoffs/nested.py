@@ -89,7 +89,7 @@ class NestedChatTarget(TransitionTarget):
 
     @property
     def chats(self) -> tuple[QueuedChat, ...]:
-        """The entries of its queue."""
+        """Return the entries of the chat queue."""
         return self._chats
 
     def display_name(self) -> str:

@@ -21,7 +21,10 @@ else:
 
 
 class Part(_Model):
-    """A subclass declares pydantic fields, or sets attributes in an `__init__` of its own."""
+    """The base of targets and conditions.
+
+    A subclass declares pydantic fields, or sets attributes in its own `__init__`.
+    """
 
     model_config = ConfigDict(defer_build=True, arbitrary_types_allowed=True, extra="forbid")
 
@@ -44,7 +47,7 @@ class Part(_Model):
 
 
 class Callback(Part):
-    """A part that stands for a plain function, which the engine calls in its place."""
+    """A target or condition that wraps a plain function, which the engine calls directly."""
 
     function: Callable[..., Any]
 

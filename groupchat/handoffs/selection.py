@@ -22,7 +22,7 @@ class GroupManagerSelectionMessage(Part):
     """What a manager is told when it picks the next speaker. Subclass it and define `get_message`."""
 
     def get_message(self, agent: AnyAgent) -> str:
-        """The instruction. `{agentlist}` in it becomes the candidates' names.
+        """Return the instruction. `{agentlist}` in it is replaced by the candidates' names.
 
         Args:
             agent: An agent of the chat, through which to read `context_variables`.
@@ -65,7 +65,7 @@ class GroupManagerSelectionMessageContextStr(GroupManagerSelectionMessage):
 
 
 class CallableSelectionMessage(Callback, GroupManagerSelectionMessage):
-    """`function(agent, messages)` writes the instruction."""
+    """An instruction for a manager that `function(agent, messages)` writes."""
 
 
 SelectionMessageLike: TypeAlias = (

@@ -62,15 +62,18 @@ class TransitionTarget(Part):
         raise NotImplementedError(f"{type(self).__name__} must define resolve(groupchat, current_agent, user_agent).")
 
     def display_name(self) -> str:
-        """What notes, decisions and drawings call it."""
+        """Return the name by which notes, decisions and drawings refer to this target."""
         return type(self).__name__.removesuffix("Target") or "Target"
 
     def normalized_name(self) -> str:
-        """The middle of the handoff tool's name."""
+        """Return the part of the handoff tool's name that stands for this target."""
         return self.display_name().replace(" ", "_")
 
     def named_agents(self) -> tuple[str, ...]:
-        """The agents that it names. Each must be in the chat, which is checked before the chat starts."""
+        """Return the names of the agents that this target leads to.
+
+        Each must be in the chat, which is checked before the chat starts.
+        """
         return ()
 
     def __str__(self) -> str:
@@ -207,7 +210,7 @@ class RevertToUserTarget(TransitionTarget):
 
 
 class ChoiceTarget(TransitionTarget):
-    """Someone picks the next speaker, from `among` or else from everyone."""
+    """The base of targets at which someone picks the next speaker, from `among` or else from everyone."""
 
     among: list[str] | None = None
 
@@ -271,7 +274,7 @@ class GroupManagerTarget(ChoiceTarget):
 
 
 def as_target(value: object, where: str) -> TransitionTarget:
-    """The target that a value stands for. `where` names the place that it came from, for the error."""
+    """Convert an agent, a name or a target to a target. `where` names the value's origin in an error."""
     if isinstance(value, TransitionTarget):
         return value
     if isinstance(value, Agent):

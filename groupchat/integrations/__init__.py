@@ -1,1 +1,1 @@
-"""MCP and OpenTelemetry."""
+"""Connections to other systems: MCP servers, A2A agents and OpenTelemetry."""

@@ -31,7 +31,7 @@ class RemoteFailureError(Exception):
 
 
 class Exchange:
-    """`thread` is what the last exchange of this conversation gave under that key."""
+    """One exchange with a remote agent. `thread` holds the ids that the conversation's previous exchange returned."""
 
     def __init__(self, thread: Mapping[str, Any], on_text: TextSink | None) -> None:
         self._context_id: str = thread.get("context_id", "")
@@ -45,7 +45,10 @@ class Exchange:
         self._size = 0
 
     async def run(self, url: str, headers: Mapping[str, str], message: types.Message) -> dict[str, Any]:
-        """Gives JSON data: the reply's `content`, and the `thread`, which has a task's id if that wants input."""
+        """Send a message, and follow its task.
+
+        Return JSON data with the reply's `content` and the `thread`, which has the task's id if the task wants input.
+        """
         async with httpx.AsyncClient(headers=headers, timeout=None) as http:
             client = await _client_for(http, url)
             try:
@@ -111,7 +114,10 @@ class Exchange:
             await self._on_text(piece)
 
     async def _outcome(self) -> dict[str, Any]:
-        """The last status has the question, or for an agent that makes no artifacts the answer."""
+        """Build the exchange's result.
+
+        The task's last status holds its question, or the answer if the agent makes no artifacts.
+        """
         state = self._status.state
         said = text_in(self._status.message.parts)
         if state not in _ANSWERED:

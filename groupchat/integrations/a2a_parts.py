@@ -35,7 +35,10 @@ def parts_of(text: str, attachments: Sequence[dict[str, Any]] = ()) -> list[Part
 
 
 def text_in(parts: Iterable[Part], between: str = "\n") -> str:
-    """Data becomes JSON. A file's URL stays text, so that nobody fetches it on a stranger's word."""
+    """Join a message's parts as text.
+
+    Data becomes JSON, and a file's URL stays text, so that an untrusted URL is never fetched.
+    """
     pieces = []
     for part in parts:
         if part.HasField("text"):
@@ -48,5 +51,5 @@ def text_in(parts: Iterable[Part], between: str = "\n") -> str:
 
 
 def file_in(part: Part) -> Attachment | None:
-    """Raises `DefinitionError` for a kind of file that no model is sent."""
+    """Return the file that a part holds, if any. Raise `DefinitionError` for a kind of file that models do not take."""
     return Attachment(part.raw, part.filename or None) if part.HasField("raw") else None

@@ -36,7 +36,10 @@ class Connection:
         raise ToolServerError(f"The MCP server {self._label} did not start: {reason}.")
 
     async def call(self, name: str, arguments: dict[str, Any]) -> MessageDict:
-        """From any loop, since a shared connection serves chats on all of them."""
+        """Call a tool of the server.
+
+        This works from any event loop, since chats on several may share the connection.
+        """
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._call(name, arguments), self._loop))
 
     async def close(self) -> None:
@@ -47,7 +50,7 @@ class Connection:
         self._task.cancel()
 
     async def _hold(self, connect: Callable[[AsyncExitStack], Awaitable[Any]]) -> str:
-        """Gives the reason why the connection ended."""
+        """Keep the connection open until it is closed or fails, and return the reason why it ended."""
         try:
             async with AsyncExitStack() as stack:
                 self._client = await connect(stack)
@@ -89,7 +92,10 @@ class Connection:
 
 
 def _read(part: Any) -> str | Attachment:
-    """A note stands for a link, and for a file of a kind that no model is sent."""
+    """Convert a part of a tool's result to text or an attachment.
+
+    A link, or a file of a kind that models do not take, becomes a note.
+    """
     inner = getattr(part, "resource", part)
     if isinstance(text := getattr(inner, "text", None), str):
         return text

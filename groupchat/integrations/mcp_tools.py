@@ -152,7 +152,10 @@ class MCPTools(ToolSource):
         )
 
     def _check_names(self, offered: list[str], label: str) -> None:
-        """A misspelt name under requires_approval would leave the real tool open."""
+        """Refuse the names of tools that the server lacks.
+
+        A misspelt name under `requires_approval` would let the real tool run unapproved.
+        """
         for names in (self._only, self._requires_approval):
             for name in names if isinstance(names, Collection) else ():
                 if name not in offered:

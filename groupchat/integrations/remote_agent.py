@@ -101,7 +101,7 @@ class RemoteAgent(ConversableAgent):
         from groupchat.integrations.a2a_client import Exchange
         from groupchat.integrations.a2a_parts import EXTENSION, parts_of
 
-        # The same whenever this turn is repeated, so that the agent can tell a repeat.
+        # The id is the same whenever this turn is repeated, so that the agent can tell a repeat.
         message_id = sha256(f"{key}:{text}".encode()).hexdigest()[:32]
         message = types.Message(message_id=message_id, role=types.Role.ROLE_USER, parts=parts_of(text, files))
         message.metadata.update({EXTENSION: {"relayed": True, **decided}})
@@ -179,21 +179,27 @@ def _encode_decisions(answers: Mapping[str, Answer]) -> dict[str, Any]:
 
 
 def _unsent_messages(frame: Frame, start: int, knows_own: bool) -> list[Message]:
-    """What the agent may see, and has not been sent."""
+    """Return the messages that the remote agent may see and has not been sent yet."""
     name = frame.member.name
     said = without_handoffs(frame.log_of(frame.member.agent)[start:])
     return [one for one in said if one.audience in (None, name) and not (knows_own and one.name == name)]
 
 
 def _as_text(news: list[Message]) -> str:
-    """The user's words alone go as they stand. Anything more says who spoke."""
+    """Join messages into the text to send.
+
+    A lone message of the user goes as it is, and otherwise each names its speaker.
+    """
     if len(news) == 1 and news[0].role == "user":
         return news[0].text
     return "\n\n".join(transcript([replace(message, audience=None) for message in news])) or "Continue."
 
 
 def _ask_user(frame: Frame) -> Step[Route]:
-    """The answer begins a new turn, so that the agent's input guardrails check it."""
+    """Put the remote agent's question to the user.
+
+    The answer begins a new turn, so that the agent's input guardrails check it.
+    """
     name = frame.member.name
     asked = next((message.text for message in reversed(frame.log) if message.name == name), "")
     question = Question(frame.moment("input"), "input", f"{name} asks: {shortened(asked, 2000)}\nYour answer: ", name)

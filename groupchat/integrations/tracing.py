@@ -36,7 +36,10 @@ _CONVENTIONAL_NAMES = {
 
 @dataclass
 class _Conversation:
-    """Its open spans, by level. A panel's member has no chat or round span, and sits in its panel's round."""
+    """A conversation's open spans, by level.
+
+    A panel's member has no chat or round span, and sits in its panel's round.
+    """
 
     parent: Span | None
     is_member: bool

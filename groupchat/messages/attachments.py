@@ -19,7 +19,7 @@ Source: TypeAlias = str | bytes | os.PathLike[str]
 Image: TypeAlias = Source
 """An image: its path, its bytes or a URL."""
 MAX_FILE_BYTES = 20 * 2**20
-MAX_MESSAGE_BYTES = 40 * 2**20  # with more, its step would not fit a store
+MAX_MESSAGE_BYTES = 40 * 2**20  # a step with a larger message could not be stored
 PDF = "application/pdf"
 _SIGNATURE = re.compile(
     rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79])|(?P<webp>RIFF....WEBP)|(?P<pdf>%PDF-)", re.DOTALL
@@ -29,7 +29,7 @@ _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class MessageWithFiles(dict[str, Any]):
-    """A message like any other. Its class tells it from a dict that a tool returns as data."""
+    """A message dict that holds files. Its class distinguishes it from a dict that a tool returns as data."""
 
 
 class Attachment:
@@ -68,7 +68,7 @@ class Attachment:
 
 
 def with_files(text: str, *files: Source | Attachment) -> MessageDict:
-    """A message with files in it: a chat's opening, a `reply=`, or what a tool returns.
+    """Make a message with files in it, for a chat's opening, a `reply=` or a tool's result.
 
     Args:
         text: What the message says. It may be empty.
@@ -86,7 +86,7 @@ def with_files(text: str, *files: Source | Attachment) -> MessageDict:
 
 
 def with_images(text: str, *images: Image) -> MessageDict:
-    """Like `with_files`, for images alone. Any URL is taken for one.
+    """Make a message with images in it. Unlike `with_files`, this takes any URL for an image.
 
     Args:
         text: What the message says.
@@ -104,19 +104,19 @@ def data_url(media_type: str, data: bytes) -> str:
 
 
 def bytes_in(url: str) -> bytes:
-    """Of a data: URL. Raises `ValueError` for a damaged one."""
+    """Decode the content of a data: URL. Raise `ValueError` if it is damaged."""
     head, _, payload = url.partition(",")
     return b64decode(payload) if head.lower().endswith(";base64") else unquote_to_bytes(payload)
 
 
 def media_type(url: str) -> str:
-    """Of a data: URL. An address has none."""
+    """Return the media type of a data: URL, or an empty string for any other URL."""
     found = re.match(r"data:([^;,]*)", url[:200])
     return (found[1].lower() or "text/plain") if found else ""
 
 
 def text_in(url: str) -> str | None:
-    """What a model reads of a data: URL that holds a text file."""
+    """Return the text of a data: URL that holds a text file, or None for any other URL."""
     if not _TEXT_TYPE.fullmatch(media_type(url)):
         return None
     try:
@@ -187,7 +187,10 @@ def _bytes_of(source: object, label: str) -> bytes:
 
 
 def _identify(data: bytes, label: str) -> tuple[str, bytes]:
-    """A file's type by its content, and its bytes. Text becomes plain UTF-8, however it was saved."""
+    """Return a file's media type, judged by its content, and its bytes.
+
+    Text is converted to UTF-8 with LF line ends.
+    """
     if kind := _SIGNATURE.match(data):
         return PDF if kind["pdf"] else f"image/{kind.lastgroup}", data
     refusal = DefinitionError(f"{label} is not PNG, JPEG, GIF, WebP, PDF or text. Convert it to one of those.")

@@ -35,7 +35,7 @@ _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Verbatim(str):
-    """A person's words, of which none is a command: "exit" is then just a word."""
+    """Text from a person that is never read as a command, so that "exit" is an ordinary word in it."""
 
     __slots__ = ()
 
@@ -122,7 +122,7 @@ class Message(Record):
 
     @property
     def text(self) -> str:
-        """What it says, without images and other parts."""
+        """Return the message's text, without images and other parts."""
         if len(self.results) == 1:
             return self.results[0].content
         if self.results:
@@ -131,11 +131,11 @@ class Message(Record):
 
     @property
     def attachments(self) -> list[dict[str, Any]]:
-        """Its parts that are not text, and those of its tool results."""
+        """Return the message's parts that are not text, and the attachments of its tool results."""
         return [*attachments_of(self.content), *(part for result in self.results for part in result.attachments)]
 
     def to_dict(self) -> MessageDict:
-        """A fresh dict, as `ChatResult.chat_history` has it."""
+        """Return the message as a new dict, in the shape that `ChatResult.chat_history` has."""
         entry: MessageDict = {"role": self.role, "content": self.text if self.results else thawed(self.content)}
         if self.name is not None:
             entry["name"] = self.name
@@ -169,7 +169,7 @@ def with_attachments(text: str, attachments: Sequence[dict[str, Any]]) -> Conten
 
 
 def with_carryover(opening: Message, carried: Sequence[str]) -> Message:
-    """A chat's first message, with what is carried over from earlier chats."""
+    """Return a chat's first message with the text that is carried over from earlier chats appended to it."""
     if not any(carried):
         return opening
     text = "\nContext:\n" + "\n".join(filter(None, carried))
@@ -192,7 +192,7 @@ def result_to_dict(result: ToolResult) -> dict[str, Any]:
 
 
 def without_handoffs(messages: Sequence[Message], newest_first: bool = False) -> Iterator[Message]:
-    """The messages, less the notes, calls and results that handoffs leave."""
+    """Yield the messages without the notes, tool calls and results that handoffs leave in the log."""
     positions = range(len(messages))
     for index in reversed(positions) if newest_first else positions:
         message = messages[index]
@@ -208,7 +208,7 @@ def without_handoffs(messages: Sequence[Message], newest_first: bool = False) ->
 
 
 def read_opening(entries: Opening, opener: str) -> list[Message]:
-    """A chat's first messages. The user's get the name `opener` where they have none."""
+    """Parse a chat's first messages. A user message that has no name is given the name `opener`."""
     messages = read_messages(entries, "messages")
     if not messages:
         raise DefinitionError("A chat needs an opening message, such as messages='Hello'.")
@@ -217,7 +217,10 @@ def read_opening(entries: Opening, opener: str) -> list[Message]:
 
 
 def _renumber_repeated_calls(messages: list[Message]) -> None:
-    """Some servers give every call the same id, and Claude refuses such a history."""
+    """Give a new id to each tool call whose id an earlier call has.
+
+    Some servers give every call the same id, and Claude refuses such a history.
+    """
     taken: set[str] = set()
     for index, message in enumerate(messages):
         calls = list(message.tool_calls)
@@ -235,7 +238,7 @@ def _renumber_repeated_calls(messages: list[Message]) -> None:
 
 
 def _renumber_results(message: Message, renamed: dict[str, list[str]]) -> Message:
-    """Results that share an id answer its calls in order."""
+    """Point a message's results at the renumbered calls. Results that shared an id are matched in order."""
     results = []
     for result in message.results:
         new_ids = renamed.get(result.call_id)
@@ -244,12 +247,15 @@ def _renumber_results(message: Message, renamed: dict[str, list[str]]) -> Messag
 
 
 def call_id_at(index: int, position: int) -> str:
-    """For a call of the log's message `index`. Nine letters and digits suit every provider."""
+    """Make an id for a tool call of the log's message `index`.
+
+    It has nine letters and digits, which every provider accepts.
+    """
     return f"c{index:05d}{position:03d}"
 
 
 def read_messages(entries: Opening, source: str) -> list[Message]:
-    """Messages from text or dicts, in AG2's shape or OpenAI's. `source` names their origin in an error."""
+    """Parse messages from text or dicts, in AG2's shape or OpenAI's. `source` names their origin in an error."""
     if isinstance(entries, str | Mapping):
         entries = [entries]
     if not isinstance(entries, Sequence):

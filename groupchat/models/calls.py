@@ -62,13 +62,13 @@ class ModelRequest:
 
     @property
     def messages(self) -> list[MessageDict]:
-        """A fresh copy of the messages."""
+        """Return a fresh copy of the messages."""
         messages: list[MessageDict] = json.loads(self.messages_json)
         return messages
 
     @property
     def tools(self) -> list[dict[str, Any]]:
-        """A fresh copy of the schemas of the tools on offer."""
+        """Return a fresh copy of the schemas of the tools on offer."""
         return json.loads(self.tools_json) if self.tools_json else []
 
 

@@ -38,14 +38,18 @@ def tools_json(tools: Sequence[ToolOffer]) -> bytes | None:
 
 
 def messages_of(entry: Entry) -> list[MessageDict]:
-    """One message, but for a batch of results. A result holds only text, so its files follow as the user's."""
+    """Convert an entry to chat messages.
+
+    Most entries give one, and a batch of tool results gives one for each result. A result can hold only text, so its
+    files follow in a user message.
+    """
     if entry.role == "tool":
         return _result_messages([part for part in entry.parts if isinstance(part, Result)])
     content = content_of([part for part in entry.parts if isinstance(part, ContentPart)])
     message: MessageDict = {"role": entry.role, "content": content}
     if entry.role == "assistant" and not content:
         message["content"] = None
-    # Reasoning and signatures that name their maker are for its dialect alone.
+    # Reasoning and signatures that are marked with a model are sent only by that model's dialect.
     is_private = any(isinstance(part, Reasoning) and part.made_by for part in entry.parts)
     for part in entry.parts:
         if isinstance(part, Call):
@@ -65,7 +69,7 @@ def content_of(parts: Sequence[ContentPart]) -> Content:
 
 
 def read_prompt(messages: list[MessageDict], tools: list[dict[str, Any]]) -> Prompt:
-    """The prompt of a request that a program has made by hand."""
+    """Parse the messages and tools of a request that a program has made by hand."""
     instructions = ""
     if messages and messages[0].get("role") == "system" and isinstance(messages[0].get("content"), str):
         instructions = messages[0]["content"]

@@ -42,7 +42,7 @@ _entered: ContextVar[tuple[LLMConfig, ...]] = ContextVar("entered_llm_configs", 
 
 
 def get_current_llm_config() -> LLMConfig | None:
-    """The config of the innermost `with config:` block."""
+    """Return the config of the innermost `with config:` block."""
     entered = _entered.get()
     return entered[-1] if entered else None
 
@@ -69,10 +69,10 @@ class LLMConfig(MutableMapping[str, Any]):
     """
 
     __slots__ = ("_clients", "_entries", "_shared")
-    _sends_keys_to_any_host: ClassVar[bool] = False  # `compat` does, with the environment's keys
+    _sends_keys_to_any_host: ClassVar[bool] = False  # `compat` sends the environment's keys to any host
     _entries: list[ConfigEntry]
     _shared: ModelSettings
-    _clients: Any  # the gateway's memo, which it checks against `resolved()` before each chat
+    _clients: Any  # cached by the gateway, which checks them against `resolved()` before each chat
 
     def __init__(
         self, *configs: LLMConfigLike, config_list: LLMConfigLike | None = None, **settings: Unpack[ModelOptions]
@@ -95,7 +95,7 @@ class LLMConfig(MutableMapping[str, Any]):
 
     @classmethod
     def ensure_config(cls, config: LLMConfigLike, /) -> Self:
-        """A new `LLMConfig` from anything that is taken as `llm_config`.
+        """Make a new `LLMConfig` from anything that is accepted as `llm_config`.
 
         Args:
             config: What to make it from.
@@ -134,7 +134,7 @@ class LLMConfig(MutableMapping[str, Any]):
 
     @staticmethod
     def get_current_llm_config(llm_config: LLMConfig | None = None) -> LLMConfig | None:
-        """The config of the innermost `with config:` block, if there is one.
+        """Return the config of the innermost `with config:` block, if there is one.
 
         Args:
             llm_config: A config to give instead.
@@ -142,7 +142,7 @@ class LLMConfig(MutableMapping[str, Any]):
         return get_current_llm_config() if llm_config is None else llm_config
 
     def where(self, *, exclude: bool = False, **wanted: Any) -> Self:
-        """A config of the entries that match, such as `where(model="gpt-4o")` or `where(tags=["cheap"])`.
+        """Return a config of the entries that match, such as `where(model="gpt-4o")` or `where(tags=["cheap"])`.
 
         Args:
             exclude: Keep those that do not match.
@@ -155,31 +155,31 @@ class LLMConfig(MutableMapping[str, Any]):
 
     @property
     def config_list(self) -> list[ConfigEntry]:
-        """The entries themselves. A change to one holds from the next chat on."""
+        """Return the entries themselves, not copies. A change to an entry holds from the next chat on."""
         return self._entries
 
     @property
     def tool_schemas(self) -> list[dict[str, Any]]:
-        """The schemas under `tools` and `functions`, in the shape of OpenAI's `tools`."""
+        """Return the schemas under `tools` and `functions`, in the shape of OpenAI's `tools`."""
         schemas = [*(self._lookup("tools") or ()), *(self._lookup("functions") or ())]
         return [plain_copy(one if "type" in one else {"type": "function", "function": one}) for one in schemas]
 
     @property
     def stream(self) -> bool:
-        """Whether replies are streamed even when nobody iterates the chat."""
+        """Return whether replies are streamed even when nobody iterates the chat."""
         return bool(self._lookup("stream"))
 
     @property
     def response_format(self) -> Any:
-        """The shape that the first model's replies must have, if any."""
+        """Return the shape that the first model's replies must have, if any."""
         return self._lookup("response_format")
 
     def resolved(self) -> list[ModelSettings]:
-        """For each entry, all the settings that hold for it, secrets included."""
+        """Return the full settings of each entry, with the shared settings filled in and secrets included."""
         return [{**self._shared, **_set_in(entry)} for entry in self._entries]
 
     def copy(self) -> Self:
-        """A copy whose settings can change without changing this one's."""
+        """Return a copy whose settings can be changed without changing this config."""
         twin = object.__new__(type(self))
         twin._entries = _entries_of(self._entries)
         twin._shared = plain_copy(self._shared)
@@ -187,7 +187,7 @@ class LLMConfig(MutableMapping[str, Any]):
         return twin
 
     def deepcopy(self, memo: object = None) -> Self:
-        """The same as `copy`.
+        """Return a copy, as `copy` does.
 
         Args:
             memo: Has no effect.
@@ -201,7 +201,7 @@ class LLMConfig(MutableMapping[str, Any]):
         return type(self), (self.model_dump(),)
 
     def model_dump(self, *, exclude_none: bool = True) -> dict[str, Any]:
-        """Plain dicts, secrets included, from which `LLMConfig(**dump)` builds an equal config.
+        """Return plain dicts, secrets included, from which `LLMConfig(**dump)` builds an equal config.
 
         Args:
             exclude_none: Leave out the settings that are None.
@@ -211,7 +211,7 @@ class LLMConfig(MutableMapping[str, Any]):
         return dump
 
     def model_dump_json(self, *, indent: int | None = None) -> str:
-        """JSON that is safe to log: it leaves the secrets out.
+        """Return the config as JSON that is safe to log, because it leaves the secrets out.
 
         Args:
             indent: The spaces for each level. With None, it is one line.
@@ -221,14 +221,14 @@ class LLMConfig(MutableMapping[str, Any]):
         return json.dumps(dump, indent=indent, default=_describe)
 
     def _has(self, key: str, value: object) -> bool:
-        """Whether this holds for any of the models."""
+        """Return whether any of the models has this value for a setting."""
         return value in [entry.get(key) or self._shared.get(key) for entry in self._entries]
 
     def _mentions(self, *keys: str) -> bool:
         return not set(keys).isdisjoint(chain(self._shared, *self._entries))
 
     def _lookup(self, key: str) -> Any:
-        """The value that holds for the first model."""
+        """Return the value that a setting has for the first model."""
         value = self._entries[0].get(key) if self._entries else None
         return self._shared.get(key) if value is None else value
 
@@ -243,7 +243,7 @@ class LLMConfig(MutableMapping[str, Any]):
         return value
 
     def get(self, key: str, default: Any = None) -> Any:
-        """A shared setting, or else the first model's.
+        """Return a shared setting, or else the first model's value for it.
 
         Args:
             key: The setting's name.

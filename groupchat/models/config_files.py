@@ -57,7 +57,7 @@ def config_list_from_json(
 def filter_config(
     config_list: Iterable[_Entry], filter_dict: Mapping[str, Any] | None, exclude: bool = False
 ) -> list[_Entry]:
-    """The entries of a config list that match every key of a filter.
+    """Return the entries of a config list that match every key of a filter.
 
     Args:
         config_list: The entries.

@@ -15,7 +15,7 @@ class InProcessModel:
 
 @dataclass(frozen=True)
 class _Said:
-    """How an error names a type."""
+    """An annotation that holds the words in which an error describes a type."""
 
     words: str
 
@@ -132,7 +132,7 @@ _STRICT = ConfigDict(strict=True, allow_inf_nan=False, arbitrary_types_allowed=T
 
 
 def expected_instead(key: str, value: object) -> str | None:
-    """What the value of `key` must be, or None if `value` is that."""
+    """Describe what the value of `key` must be, or return None if `value` is valid."""
     kind = ConfigKeys.__annotations__[key]
     try:
         _adapter(kind).validate_python(value)
@@ -144,5 +144,8 @@ def expected_instead(key: str, value: object) -> str | None:
 
 @cache
 def _adapter(kind: Any) -> TypeAdapter[Any]:
-    """Built for one type at a time, so that start-up pays only for the keys that a program uses."""
+    """Build the validator for one type.
+
+    Each is built on demand, so that a program pays only for the keys that it uses.
+    """
     return TypeAdapter(kind, config=_STRICT)

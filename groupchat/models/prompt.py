@@ -68,7 +68,7 @@ class Reasoning:
 
     @property
     def made_by(self) -> str | None:
-        """The only model that may be sent these fields. A `Model` of the program's own names none."""
+        """Return the only model that may be sent these fields, or None if they come from a user's own `Model`."""
         return self.provider_fields.get(MADE_BY)
 
 
@@ -77,12 +77,12 @@ EntryPart: TypeAlias = ContentPart | Call | Result | Reasoning
 
 @struct
 class Memoized:
-    """A value that never changes, and is sent many times."""
+    """An immutable value that caches what is computed from it, because it is sent in many requests."""
 
     _memo: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def memoized(self: _Self, compute: Callable[[_Self], T]) -> T:
-        """What `compute(self)` gives. It is worked out once for each function."""
+        """Return `compute(self)`, which is computed only once for each function."""
         try:
             value: T = self._memo[compute]
         except KeyError:
@@ -91,7 +91,10 @@ class Memoized:
 
 
 def memoized_each(compute: Callable[[_Self], T], values: Sequence[_Self]) -> list[T]:
-    """`memoized` of each, with no call for those that are known. A long history goes through this for every request."""
+    """Return `value.memoized(compute)` for each value.
+
+    Cached results are read without a call, because every request passes the whole history through here.
+    """
     return [value._memo.get(compute) or value.memoized(compute) for value in values]
 
 
@@ -143,7 +146,10 @@ class ToolOffer(Memoized):
 
 @struct
 class Prompt:
-    """The entries neither begin nor end with an "assistant" one. Two in a row may have the role "user"."""
+    """All that a model is shown.
+
+    Its entries neither begin nor end with an "assistant" entry, and two in a row may have the role "user".
+    """
 
     instructions: str
     entries: Sequence[Entry]
@@ -151,7 +157,7 @@ class Prompt:
 
 
 def content_parts(content: Content) -> tuple[ContentPart, ...]:
-    """The typed form of a message's content."""
+    """Convert a message's content to typed parts."""
     if isinstance(content, str):
         return (Text(content),) if content else ()
     return tuple(map(_content_part, content))

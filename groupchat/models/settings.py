@@ -50,7 +50,10 @@ _NOT_OFFERED: dict[str, tuple[object, str]] = {
 
 
 def validate_settings(given: Mapping[str, Any]) -> ModelSettings:
-    """A copy of `given` under our names for its keys. A mistake is a `DefinitionError` that shows no secret."""
+    """Return a validated copy of `given`, with our names for its keys.
+
+    A mistake raises a `DefinitionError` that shows no secret.
+    """
     settings: ModelSettings = {}
     for written, value in given.items():
         key = canonical(written)
@@ -106,7 +109,7 @@ def plain_copy(value: Any) -> Any:
 
 
 def mask_secrets(settings: Mapping[str, Any]) -> ModelSettings:
-    """`settings` as they may be shown."""
+    """Return a copy of `settings` that is safe to show, with everything that may be a secret masked."""
     shown = dict(settings)
     for written, value in settings.items():
         key = canonical(written)
@@ -118,7 +121,7 @@ def mask_secrets(settings: Mapping[str, Any]) -> ModelSettings:
 
 
 def public_url(url: str) -> str:
-    """A URL without its user, password and query."""
+    """Return a URL without its user, password and query."""
     scheme, slashes, rest = url.partition("?")[0].rpartition("://")
     return scheme + slashes + rest.rpartition("@")[2]
 
@@ -140,9 +143,9 @@ class ConfigEntry(dict[str, Any]):
         return repr(mask_secrets(self))
 
     def copy(self) -> ConfigEntry:
-        """A copy that shares no dict or list with this one."""
+        """Return a copy that shares no dict or list with this entry."""
         return ConfigEntry(plain_copy(self))
 
     def model_dump(self) -> ModelSettings:
-        """A plain dict of the settings that are set, secrets included."""
+        """Return a plain dict of the settings that are set, secrets included."""
         return {key: plain_copy(value) for key, value in self.items() if value is not None}

@@ -84,7 +84,7 @@ class ConsensusPattern(Pattern[NeededDeps]):
         self._check()
 
     def _neighbours(self, chat_seed: int, round_number: int) -> list[list[str]]:
-        """Whose answers each member is shown."""
+        """Return, for each member, the members whose answers it is shown."""
         names = [agent.name for agent in self.agents]
         seed = chat_seed if self.seed is None else self.seed
         size = len(names)

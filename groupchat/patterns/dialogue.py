@@ -68,12 +68,12 @@ class DialoguePattern(Pattern[NeededDeps]):
 
     @property
     def max_rounds(self) -> int:
-        """Enough rounds for its turns, with room for tool calls."""
+        """Return a limit on rounds that covers the dialogue's turns and their tool calls."""
         return 2 * (_TURNS_WITHOUT_LIMIT + (self.max_turns or 0))
 
     @property
     def termination_test(self) -> Callable[[MessageDict], Any] | None:
-        # Of two agents, each applies its own test to what it is told.
+        # With two agents, each applies its own termination test to the messages that it receives.
         return None if self.user_agent else self.initial_agent.is_termination_msg
 
     def next_speaker(self, chat: ChatView) -> TargetLike | None:

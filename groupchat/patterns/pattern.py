@@ -49,7 +49,7 @@ class Pattern(Subscriptable[NeededDeps]):
     Args:
         initial_agent: Who speaks first.
         agents: Everyone in the chat but the user.
-        user_agent: The person's seat, if the chat can turn to them.
+        user_agent: The agent that stands for the person, if the chat can turn to them.
         group_manager_args: The manager's "llm_config", "system_message", "name", "history" and "is_termination_msg",
             which is tried on every message.
         context_variables: The context of each chat that is not given its own. A mapping is changed in place.
@@ -108,7 +108,9 @@ class Pattern(Subscriptable[NeededDeps]):
 
     @property
     def context_variables(self) -> ContextVariables | None:
-        """Changed in place by each chat that is not given its own. With None, each chat gets a fresh one.
+        """Return the context, which each chat that is not given its own changes in place.
+
+        With None, each chat gets a fresh one.
 
         A model or a dataclass is only the start of each chat's own, and is read here as its fields.
         """
@@ -123,17 +125,17 @@ class Pattern(Subscriptable[NeededDeps]):
 
     @property
     def speakers(self) -> list[AgentBase]:
-        """Everyone who can speak, the user last."""
+        """Return everyone who can speak, with the user last."""
         others = [agent for agent in self.agents if agent is not self.user_agent]
         return [*others, self.user_agent] if self.user_agent else others
 
     @property
     def termination_test(self) -> Callable[[MessageDict], Any] | None:
-        """Tried on every message. The chat ends on one that it accepts."""
+        """Return the test that is tried on every message. The chat ends on a message that it accepts."""
         return self.manager.is_termination_msg
 
     def first_speaker(self, chat: ChatView) -> TargetLike | None:
-        """Who answers the opening. By default, the initial agent.
+        """Choose who answers the opening. By default, that is the initial agent.
 
         Args:
             chat: The running chat.
@@ -141,7 +143,7 @@ class Pattern(Subscriptable[NeededDeps]):
         return self.initial_agent
 
     def next_speaker(self, chat: ChatView) -> TargetLike | None:
-        """Who follows an agent's text reply, when none of its after-works holds. None ends the chat.
+        """Choose who follows an agent's text reply, when none of its after-works holds. None ends the chat.
 
         Args:
             chat: The running chat.
@@ -149,7 +151,7 @@ class Pattern(Subscriptable[NeededDeps]):
         return self.group_after_work
 
     def next_speaker_after_user(self, chat: ChatView) -> TargetLike | None:
-        """Who follows the user, when none of the user's after-works holds. By default, the last agent.
+        """Choose who follows the user, when none of the user's after-works holds. By default, that is the last agent.
 
         Args:
             chat: The running chat.
@@ -157,7 +159,7 @@ class Pattern(Subscriptable[NeededDeps]):
         return chat.last_agent or self.next_speaker(chat)
 
     def _repr_svg_(self) -> str:
-        """A pattern draws itself in a notebook."""
+        """Draw the pattern, for a notebook to show."""
         graph: Callable[..., str] = resolve_name("groupchat.analysis.graph:graph")  # it stands in a higher layer
         return graph(self, format="svg")
 
@@ -179,7 +181,7 @@ class Pattern(Subscriptable[NeededDeps]):
         Args:
             initial_agent: Who speaks first.
             agents: Everyone in the chat but the user.
-            user_agent: The person's seat, if the chat can turn to them.
+            user_agent: The agent that stands for the person, if the chat can turn to them.
             group_manager_args: The manager's "llm_config", "system_message", "name", "history" and
                 "is_termination_msg", which is tried on every message.
             context_variables: The context of each chat that is not given its own. A mapping is changed in place.
@@ -209,7 +211,7 @@ class DefaultPattern(Pattern[NeededDeps]):
     Args:
         initial_agent: Who speaks first.
         agents: Everyone in the chat but the user.
-        user_agent: The person's seat, if the chat can turn to them.
+        user_agent: The agent that stands for the person, if the chat can turn to them.
         group_manager_args: The manager's "llm_config", "system_message", "name", "history" and "is_termination_msg",
             which is tried on every message.
         context_variables: The context of each chat that is not given its own. A mapping is changed in place.
@@ -239,7 +241,11 @@ def _is_redaction(guardrail: object) -> bool:
 
 
 def _manager(options: dict[str, Any], member: object) -> AgentBase:
-    """Callbacks are given the manager, and expect the same methods of it as of their own agents."""
+    """Build the pattern's manager.
+
+    Its class goes with that of `member`, because callbacks are given the manager and expect it to have the same methods
+    as their own agents.
+    """
     options = dict(options)
     if options.get("human_input_mode") == "NEVER":
         del options["human_input_mode"]

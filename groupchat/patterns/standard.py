@@ -24,7 +24,7 @@ class RoundRobinPattern(Pattern[NeededDeps]):
     Args:
         initial_agent: Who speaks first.
         agents: Everyone in the chat but the user.
-        user_agent: The person's seat, if the chat can turn to them.
+        user_agent: The agent that stands for the person, if the chat can turn to them.
         group_manager_args: Keywords for the manager, such as its "llm_config".
         context_variables: The context of each chat that is not given its own. A mapping is changed in place.
         group_after_work: Has no effect: this pattern always has a next speaker.
@@ -55,7 +55,7 @@ class RandomPattern(Pattern[NeededDeps]):
     Args:
         initial_agent: Who speaks first.
         agents: Everyone in the chat but the user.
-        user_agent: The person's seat, if the chat can turn to them.
+        user_agent: The agent that stands for the person, if the chat can turn to them.
         group_manager_args: Keywords for the manager, such as its "llm_config".
         context_variables: The context of each chat that is not given its own. A mapping is changed in place.
         group_after_work: Has no effect: this pattern always has a next speaker.
@@ -137,7 +137,7 @@ class ManualPattern(_ChooserPattern[NeededDeps]):
     Args:
         initial_agent: Who speaks first.
         agents: Everyone in the chat but the user.
-        user_agent: The person's seat, if the chat can turn to them.
+        user_agent: The agent that stands for the person, if the chat can turn to them.
         group_manager_args: Keywords for the manager, such as its "llm_config".
         context_variables: The context of each chat that is not given its own. A mapping is changed in place.
         exclude_transit_message: Keep the calls and notes of handoffs from the models.
@@ -157,7 +157,7 @@ class AutoPattern(_ChooserPattern[NeededDeps]):
     Args:
         initial_agent: Who speaks first.
         agents: Everyone in the chat but the user.
-        user_agent: The person's seat, if the chat can turn to them.
+        user_agent: The agent that stands for the person, if the chat can turn to them.
         group_manager_args: Keywords for the manager, such as its "llm_config".
         context_variables: The context of each chat that is not given its own. A mapping is changed in place.
         selection_message: What that model is told: text, a `ContextStr`, or `function(agent, messages)`.

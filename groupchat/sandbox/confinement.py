@@ -37,7 +37,10 @@ class Limits:
 
 @dataclass(frozen=True)
 class Finished:
-    """`limit` is "time", "memory", "disk", "processes", "output" or "cancel" if that stopped the command."""
+    """How a command ended.
+
+    `limit` is "time", "memory", "disk", "processes", "output" or "cancel" if that stopped it.
+    """
 
     output: str
     status: int | None
@@ -59,11 +62,14 @@ class Confinement:
         variables: Mapping[str, str] | None = None,
         cancel: threading.Event | None = None,
     ) -> Finished:
-        """Returns once the command and all its children have ended."""
+        """Run a command confined, and return once it and all its children have ended."""
         return self._run(self.choose(), command, folder, variables or {}, cancel or threading.Event())
 
     def choose(self) -> Mechanism:
-        """A mechanism counts once it has run Python here, since an installed one may be blocked."""
+        """Choose a mechanism of confinement.
+
+        One counts only after it has run Python here, since an installed one may be blocked.
+        """
         if sys.platform != "linux":
             raise SandboxError(f"Code cannot be confined on this system, so none is run. {_ADVICE}")
         problems = []
@@ -132,7 +138,7 @@ def _carry_out(spec: str, cancel: threading.Event) -> Finished:
         )
         assert supervisor.stdin
         try:
-            with supervisor.stdin:  # closing it tells the warden to stop
+            with supervisor.stdin:  # closing it tells the supervisor to stop
                 supervisor.stdin.write(f"{spec}\n".encode())
                 supervisor.stdin.flush()
                 while not (_has_ended(supervisor) or cancel.is_set()):

@@ -23,13 +23,16 @@ class Version(NamedTuple):
 
 
 def default_root() -> Path:
-    """Not the temporary folder, which a restart empties while a chat is paused."""
+    """Return the default parent of working folders.
+
+    It is not the temporary folder, which a restart may empty while a chat is paused.
+    """
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "groupchat", "sandbox")
 
 
 @contextmanager
 def working_folder(root: Path, chat_id: str, chat_key: str, mounts: Mapping[str, Path]) -> Iterator[Path]:
-    """The folder, for one run at a time. It stays only if it holds something."""
+    """Lock and yield a chat's working folder. Afterwards, the folder is removed if it is empty."""
     digest = sha256(chat_key.encode(errors="replace")).hexdigest()[:24]
     folder = root / f"{wire_name(chat_id, 40)}-{digest}"
     with _lock(folder):
@@ -58,7 +61,7 @@ def temporary_folder() -> Iterator[Path]:
 
 
 def versions(folder: Path) -> dict[str, Version]:
-    """The plain files by their relative paths, without those that are hidden."""
+    """Return the version of each regular file in a folder, by its relative path. Hidden files are left out."""
     found: dict[str, Version] = {}
     waiting = [str(folder)]
     while waiting and len(found) < _MOST_FILES:
@@ -95,7 +98,11 @@ def _lock(folder: Path) -> Iterator[None]:
 
 
 def _remove(path: Path) -> None:
-    """The system's own commands cope with any depth, and with folders that the code has made unreadable."""
+    """Remove a file or a folder.
+
+    The system's own commands are used, since they cope with any depth and with folders that the code has made
+    unreadable.
+    """
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return

@@ -1,4 +1,4 @@
-"""The two ways to confine a command. Each gives its part of the warden's order."""
+"""The two ways to confine a command. Each gives its part of the spec that the supervisor is sent."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ Mechanism: TypeAlias = Literal["bubblewrap", "landlock"]
 
 _LANDLOCK_CREATE = 444
 _ASK_VERSION = 1
-_GUARDS_TRUNCATION = 3  # the versions of Landlock from which it does
-_GUARDS_SIGNALS = 6
+_GUARDS_TRUNCATION = 3  # the first version of Landlock that guards truncation
+_GUARDS_SIGNALS = 6  # and the first that guards signals
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom")
 
 

@@ -16,7 +16,10 @@ _MOST_LINKS = 40
 
 
 def system_paths(has_network: bool) -> list[str]:
-    """Not all of /usr, since images keep their application, with its settings, in /usr/src."""
+    """List the system's paths that confined code may read.
+
+    That is not all of /usr, since container images keep their application and its settings in /usr/src.
+    """
     prefixes = ["/", "/usr", "/usr/local", sys.base_prefix, sys.base_exec_prefix, sys.prefix]
     prefixes += [str(link.parent.parent) for link in _links_from(Path(sys.executable))]
     settings = _SETTINGS.split() + (_NETWORK_SETTINGS.split() if has_network else [])
@@ -27,7 +30,7 @@ def system_paths(has_network: bool) -> list[str]:
 
 
 def user_packages() -> list[str]:
-    """Where `pip install --user` puts them, if this Python looks there."""
+    """Return the folder in which `pip install --user` puts packages, if this Python looks there."""
     return [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
 
 

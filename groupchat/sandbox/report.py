@@ -16,7 +16,10 @@ MAX_ATTACHED_BYTES = 10 * 2**20  # together, which leaves room in a stored step
 
 
 def report(finished: Finished, limits: Limits, folder: Path, made: list[str]) -> str | MessageDict:
-    """`made` has the files that are new or changed. One that cannot be attached is only named."""
+    """Describe a run of code for the model.
+
+    `made` lists the new and changed files, and one that cannot be attached is only named.
+    """
     lines = [describe_ending(finished, limits), clip_output(finished.output).rstrip()]
     attached = _attachable(folder, made)
     if made:
@@ -40,7 +43,7 @@ def describe_ending(finished: Finished, limits: Limits) -> str:
 
 
 def clip_output(output: str) -> str:
-    """The end is kept too, since that is where an error stands."""
+    """Leave out the middle of long output. The end is kept, since that is where an error stands."""
     extra = len(output) - MAX_SHOWN_CHARACTERS
     if extra <= 0:
         return output

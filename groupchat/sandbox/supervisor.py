@@ -1,6 +1,6 @@
 """A program of its own, which starts one command confined, watches it, and ends all that it started.
 
-It reads an order as one line of JSON, and prints a report. The end of its input tells it to stop. It runs without
+It reads a spec as one line of JSON, and prints a report. The end of its input tells it to stop. It runs without
 site-packages, so it imports only the standard library.
 """
 
@@ -85,11 +85,14 @@ def _apply_limits(limits: Spec) -> None:
         hard = resource.getrlimit(kind)[1]
         lowest = most if hard == resource.RLIM_INFINITY else min(most, hard)
         resource.setrlimit(kind, (lowest, lowest))
-    os.nice(19)  # so that the warden gets its turn whatever the code does
+    os.nice(19)  # so that the supervisor gets its turn whatever the code does
 
 
 def _become_command(spec: Spec, output: int) -> NoReturn:
-    """In the child. Any failure ends it before the command starts."""
+    """Confine the forked child, and replace it with the command.
+
+    Any failure ends the child before the command starts.
+    """
     try:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(output, 1)
@@ -127,14 +130,17 @@ class _Process:
         self.resident_bytes = int(fields[21]) * resource.getpagesize()
 
     def own_bytes(self) -> int:
-        """Its share of the pages that it has in common with others. Slower to find out."""
+        """Return the process's memory, counting only its share of shared pages.
+
+        This is slower to read than its resident size.
+        """
         with suppress(OSError), open(f"/proc/{self.pid}/smaps_rollup", "rb") as file:
             return sum(int(line.split()[1]) * 1024 for line in file if line.startswith(b"Pss:"))
         return self.resident_bytes
 
 
 def _descendants() -> list[_Process]:
-    """An orphan becomes the warden's child, so none can leave this tree."""
+    """List all the processes below this one. An orphan becomes the supervisor's child, so none can leave the tree."""
     children: dict[int, list[_Process]] = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError, IndexError):  # it has just ended
@@ -190,7 +196,7 @@ class _Watch:
         self.printed = bytearray()
 
     def until_stop(self) -> str | None:
-        """Gives the limit that the command has passed, or None once it has ended by itself."""
+        """Watch the command, and return the limit that it has passed, or None once it has ended by itself."""
         while self.status is None:
             ready = select.select(self._sources, [], [], _LOOK_SECONDS / 4)[0]
             if 0 in ready or os.getppid() != self._starter:

@@ -88,7 +88,7 @@ class _Filter:
 
 @cache
 def program_for(policy: Policy) -> bytes:
-    """Raises `OSError` where libseccomp is missing."""
+    """Build the seccomp program for a policy. Raise `OSError` if libseccomp is missing."""
     calls = _Filter()
     calls.answer(_ALWAYS, _ALLOW)
     calls.allow_when("clone", 0, (0,), mask=_NEW_NAMESPACES)

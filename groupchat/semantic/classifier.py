@@ -29,17 +29,20 @@ _ROOT = 1 / 2.4
 _NEAREST_SHARE = 0.45
 _BACKGROUND = tuple(files(__package__).joinpath("background.txt").read_text("utf-8").splitlines())
 _BACKGROUND_WEIGHT = 0.5
-_SAME_SUBJECT = 0.6  # a request of the background that is this like an example is the program's own business
+_SAME_SUBJECT = 0.6  # a background request that is this similar to an example is left out of the fit
 _caches = threading.Lock()
 
 
 def _kernel(similarity: Matrix) -> Matrix:
-    """Positive definite, so the solve is stable, and near zero for unrelated and opposite texts."""
+    """Apply the kernel to similarities.
+
+    It is positive definite, so the solve is stable, and it is near zero for unrelated and opposite texts.
+    """
     return np.asarray(similarity * similarity * (1 + similarity) / 2, dtype=np.float32)
 
 
 class Classifier:
-    """Fitted on first use."""
+    """Scores messages against a set of routes. It is fitted on first use."""
 
     def __init__(self, space: Space, routes: Routes) -> None:
         self.space = space
@@ -49,7 +52,7 @@ class Classifier:
         self._fitted: tuple[Matrix, Matrix] | None = None
 
     def scores(self, message: Matrix) -> list[float]:
-        """How well a message's vector fits each route, from 0 to 1."""
+        """Return how well a message's vector fits each route, from 0 to 1."""
         with self._lock:
             examples, weights = self._fitted = self._fitted or self._fit()
         similarity = examples @ message
@@ -79,7 +82,10 @@ def _classifier(embedder: Embedder, routes: Routes) -> Classifier:
 
 
 def score(embedder: Embedder, routes: Routes, available: Sequence[bool], text: str) -> tuple[list[float], list[float]]:
-    """Each route's score among those on offer, and among all. A hidden route has the latter in both lists."""
+    """Return two lists of scores: each route's among the available routes, and among all routes.
+
+    An unavailable route has its score among all in both lists.
+    """
     offered = tuple(texts for texts, shown in zip(routes, available, strict=True) if shown)
     with _caches:
         of_all = _classifier(embedder, routes)

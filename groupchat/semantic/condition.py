@@ -1,4 +1,4 @@
-"""`SemanticCondition`."""
+"""`SemanticCondition`: a handoff that is taken when the user's message resembles some examples."""
 
 from __future__ import annotations
 
@@ -93,7 +93,7 @@ class SemanticCondition(LocalCondition):
 
 
 def best_and_lead(scores: Sequence[float], labels: Sequence[object]) -> tuple[int, float]:
-    """The best route, and its lead over the best one that has another label."""
+    """Return the index of the best route, and its lead over the best route that has another label."""
     index = max(range(len(scores)), key=scores.__getitem__)
     others = [score for score, label in zip(scores, labels, strict=True) if label != labels[index]]
     return index, scores[index] - max(others, default=0)

@@ -48,7 +48,7 @@ class OnnxModel:
         return np.array(vectors)
 
     def _tokenize(self, text: str) -> tuple[list[int], bool]:
-        """The token ids, and whether the model knows most of the words."""
+        """Return a text's token ids, and whether the model knows most of its words."""
         encoding = self._tokenizer.encode(text)
         ids = [token for token, real in zip(encoding.ids, encoding.attention_mask, strict=True) if real]
         words = [token for token, added in zip(encoding.ids, encoding.special_tokens_mask, strict=True) if not added]

@@ -49,7 +49,10 @@ class Space:
         self._offset: Matrix | None = None
 
     def examples(self, texts: tuple[str, ...]) -> Matrix:
-        """The vectors of one route, embedded once however many chats ask at the same time."""
+        """Return the vectors of one route's examples.
+
+        They are embedded once, however many chats ask at the same time.
+        """
         with self._lock:
             return self._remembered(texts)
 
@@ -81,7 +84,7 @@ class Space:
 
 
 def _unit(vectors: Matrix, shortest: float) -> Matrix:
-    """Rows of length one. Those too short to have a direction become zero."""
+    """Scale each row to length one. A row that is too short to have a direction becomes zero."""
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     scaled: Matrix = np.divide(vectors, lengths, out=np.zeros_like(vectors), where=lengths > shortest)
     return scaled

@@ -52,12 +52,15 @@ class CallRecord:
         self.may_have_run |= state == "unknown"
 
     def void_approval(self) -> None:
-        """Have the call asked about again, whatever its tool's rule then says."""
+        """Cancel the call's approval, so that a person is asked again whatever the tool's rule then says."""
         self.void_approvals += 1
         if self.state == "approved":
             self.go("proposed")
 
     @property
     def question_suffix(self) -> str:
-        """An answer that is sent again must not match a later question about the same call, so those are numbered."""
+        """Return the suffix that makes the id of each new question about this call unique.
+
+        Without it, an answer that is sent twice could approve a later question.
+        """
         return f"#{self.void_approvals + 1}" if self.void_approvals else ""

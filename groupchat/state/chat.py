@@ -79,13 +79,13 @@ class Conversation:
     cursor: Cursor = field(default_factory=Cursor)
 
     def copy(self) -> Conversation:
-        """A copy that can go its own way. The entries of the lists never change, so they are shared."""
+        """Return an independent copy. The entries of the lists never change, so they are shared."""
         lists: dict[str, Any] = {name: list(getattr(self, name)) for name in GROWING}
         children = [child.copy() for child in self.children]
         return replace(self, context=snapshot(self.context), cursor=deepcopy(self.cursor), children=children, **lists)
 
     def with_branches(self) -> Iterator[Conversation]:
-        """This conversation, and the branches inside it whose copies of its context are yet to be merged."""
+        """Yield this conversation, and the branches inside it whose copies of its context are yet to be merged."""
         if self.context is not None:
             yield self
         phase = self.cursor.phase
@@ -96,7 +96,7 @@ class Conversation:
 
     @property
     def own_model_calls(self) -> list[ModelCall]:
-        """The model calls without those that a fork was copied with."""
+        """Return the model calls, leaving out those that a fork has inherited from the original chat."""
         return self.model_calls[self.cursor.inherited_calls :]
 
     def _has_message(self, message_id: str, text: str) -> bool:
@@ -109,14 +109,14 @@ class Conversation:
         return bool(texts) and (text in texts or text in self.human_inputs)  # a hook may have edited the message
 
     def walk(self, path: Path = ()) -> Iterator[tuple[Path, Conversation]]:
-        """This conversation and all those inside it, parents first."""
+        """Yield this conversation and all those inside it, each with its path, parents first."""
         yield path, self
         for position, child in enumerate(self.children):
             yield from child.walk((*path, position))
 
 
 class ChatState(BaseModel):
-    """A chat, whole. It round-trips through JSON, and `resume_group_chat` goes on from it.
+    """The whole state of a chat. It round-trips through JSON, and `resume_group_chat` goes on from it.
 
     Attributes:
         version: The number of its format.
@@ -146,21 +146,24 @@ class ChatState(BaseModel):
 
     @property
     def key(self) -> str:
-        """Like `chat_id`, but it is never used again."""
+        """Return an id for this chat that, unlike `chat_id`, no later chat can have."""
         return f"{self.chat_id}:{self.nonce}" if self.nonce else self.chat_id
 
     @property
     def context(self) -> dict[str, Any]:
-        """The context variables as they were after the last finished step."""
+        """Return the context variables as they were after the last finished step."""
         return self.conversation.context or {}
 
     @property
     def pending(self) -> list[Question]:
-        """What the chat is waiting for."""
+        """Return the questions that the chat is waiting on."""
         return [question for _, inner in self.conversation.walk() for question in inner.cursor.pending]
 
     def _has_message(self, message_id: str | None, text: str) -> bool:
-        """The text counts too, since some clients give all their messages one id."""
+        """Return whether the chat already has this message.
+
+        The text is compared as well as the id, since some clients give all their messages one id.
+        """
         if message_id is None:
             return False
         return any(inner._has_message(message_id, text) for _, inner in self.conversation.walk())

@@ -12,7 +12,7 @@ MAX_UNREAD = 100
 
 @struct
 class Say:
-    """Add this message. With no speaker, it is the user's."""
+    """A command to add a message to the chat. With no speaker, the message is the user's."""
 
     content: Content
     speaker: str | None = None
@@ -21,7 +21,10 @@ class Say:
 
 @struct
 class Hold:
-    """Keep the agents silent while this person has the conversation. None gives it back to them."""
+    """A command to keep the agents silent while a person has the conversation.
+
+    A holder of None gives it back to them.
+    """
 
     holder: str | None
 

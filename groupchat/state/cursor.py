@@ -1,4 +1,4 @@
-"""Where a conversation stands. Unlike the rest of it, this is overwritten and stays small."""
+"""The position of a conversation. Unlike the log, which only grows, it is overwritten and stays small."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from groupchat.state.records import Answer, Check, Question, StopReason
 
 @struct
 class Cut:
-    """What stands in for the log before the message `start`."""
+    """What a model is shown in place of the part of the log before the message `start`."""
 
     start: int
     summary: str = ""
@@ -39,11 +39,11 @@ class AgentState:
     cut: Cut | None = None
     longest_result: int | None = None  # in tokens, once a tool result has not fitted the model
     screened: int = 0  # how much of the log its guardrails have passed
-    withheld: list[int] = field(default_factory=list)  # the messages that they stopped
+    withheld: list[int] = field(default_factory=list)  # the messages that its guardrails stopped
     memory: str = ""  # what its memory held at its first turn
     remembered: int | None = None  # how much of the log is in its memory; None until that has been read
     memory_key: str | None = None  # the hash of whose memory that is, where each user has their own
-    kept: dict[str, Any] = field(default_factory=dict)  # JSON data that its speakers keep between turns
+    kept: dict[str, Any] = field(default_factory=dict)  # JSON data that its reply sources keep between turns
 
 
 @struct
@@ -63,14 +63,14 @@ class Cursor:
     answers: dict[str, Answer] = field(default_factory=dict)
     deadlines: dict[str, datetime] = field(default_factory=dict)  # of the approvals of the latest reply
     inbox: list[Command] = field(default_factory=list)
-    posts_taken: list[str] = field(default_factory=list)  # the keys of those that last came from the store's inbox
+    posts_taken: list[str] = field(default_factory=list)  # the keys of the posts last read from the inbox
     is_overruled: bool = False  # the user stopped the chat and then wrote, so all unfinished work is dropped
     inherited_calls: int = 0  # in a fork, how many of the model calls the original chat made and paid for
     holder: str | None = None  # who has taken the conversation over
     defaults: list[str] = field(default_factory=list)  # the variables that the program has had a default for
     is_branch: bool = False  # its context is a copy of its parent's, into which it is merged at the end
     context_class: str | None = None  # the name of the model or dataclass that the main chat's context is
-    context_version: int = 0  # how many of the pattern's `upgrade_context` functions its context is past
+    context_version: int = 0  # how many of the pattern's `upgrade_context` functions have already been applied
     updates: dict[str, Any] = field(default_factory=dict)  # encoded variables that its next run is to set
     redactions: list[str] = field(default_factory=list)  # the names of the guardrails of its latest run's pattern
     output: Output | None = None
@@ -84,7 +84,7 @@ class Cursor:
 
     @property
     def next_holder(self) -> str | None:
-        """Who has taken the conversation over, once the inbox has been read."""
+        """Return who will hold the conversation once the commands in the inbox have been carried out."""
         return next((one.holder for one in reversed(self.inbox) if isinstance(one, Hold)), self.holder)
 
     def of(self, agent_name: str) -> AgentState:

@@ -1,4 +1,4 @@
-"""What a fork does not take along from the chat that it copies."""
+"""Clears what a fork must not inherit from the chat that it copies."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from groupchat.state.phases import Tools
 
 
 def detach_fork(state: ChatState) -> None:
-    """Make a copied state a trial, which belongs to nobody and acts on nobody's behalf."""
+    """Turn a copied state into a fork, which has no owner and does not act on the original chat's approvals."""
     state.forked_from = state.chat_id
     state.owner = None
     for _, conversation in state.conversation.walk():
@@ -18,7 +18,10 @@ def detach_fork(state: ChatState) -> None:
 
 
 def _void_approvals(conversation: Conversation) -> None:
-    """A fork's calls have new idempotency keys, so not even an idempotent tool may run on the original's approval."""
+    """Cancel the approvals that the original chat has not used yet.
+
+    A fork's calls have new idempotency keys, so not even an idempotent tool may run on the original's approval.
+    """
     cursor = conversation.cursor
     approved = [key for key, answer in cursor.answers.items() if answer.approved]
     for question_id in approved:

@@ -1,4 +1,4 @@
-"""What a conversation has come to, read from its log."""
+"""Reads a conversation's final answer from its log."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _SIGN_OFF = re.compile(
 
 
 def last_said(log: list[Message], skip_empty: bool = False) -> str:
-    """The last message that is not about a handoff, without its TERMINATE."""
+    """Return the text of the last public message that is not about a handoff, without its TERMINATE."""
     for message in without_handoffs(log, newest_first=True):
         text = message.text if message.results else without_terminate(message.text)
         is_placeholder = not text if skip_empty else bool(message.tool_calls) and not message.text
@@ -27,5 +27,5 @@ def last_said(log: list[Message], skip_empty: bool = False) -> str:
 
 
 def without_terminate(text: str) -> str:
-    """Text without the word that ends a chat. Inside a sentence or a value, that word is part of the answer."""
+    """Remove a closing TERMINATE from text. Inside a sentence or a value, the word is part of the answer, and stays."""
     return _SIGN_OFF.sub("", text).strip() if "TERMINATE" in text else text

@@ -62,9 +62,9 @@ class Conditions:
 class Reply:
     """The sources of its reply are asked in turn: reply functions, an override, a person, the model."""
 
-    passed: list[str] = field(default_factory=list)  # those that had nothing to say
-    writer: str | None = None  # the one that has begun, and needs another step
-    progress: dict[str, Any] = field(default_factory=dict)  # what that one keeps meanwhile
+    passed: list[str] = field(default_factory=list)  # the reply sources that had nothing to say
+    writer: str | None = None  # the reply source that has begun, and needs another step
+    progress: dict[str, Any] = field(default_factory=dict)  # what that source keeps between steps
     name: Literal["reply"] = "reply"
 
 
@@ -129,8 +129,8 @@ class Nested:
     """A target's own chats run."""
 
     route: Route
-    first_child: int | None = None  # of those that are running
-    summaries: list[str | None] = field(default_factory=list)  # of those that have ended; None if one was skipped
+    first_child: int | None = None  # the position of the first child chat that is running
+    summaries: list[str | None] = field(default_factory=list)  # of the finished chats; None for a skipped one
     name: Literal["nested"] = "nested"
 
 
@@ -161,7 +161,10 @@ class Held:
 
 
 def _with_name(phase: Any, serialize: Callable[[Any], Any]) -> Any:
-    """The name has its default, and a store leaves defaults out."""
+    """Serialize a phase with its name.
+
+    A store leaves out fields that have their default value, as the name always does.
+    """
     return {"name": phase.name, **serialize(phase)}
 
 

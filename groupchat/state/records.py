@@ -205,7 +205,7 @@ class Question(Record):
 
     @property
     def has_expired(self) -> bool:
-        """Whether it is too late to approve."""
+        """Return whether it is too late to approve."""
         return self.expires is not None and self.expires <= datetime.now(UTC)
 
 
@@ -250,7 +250,7 @@ class Retry(Record):
     agent: str
     reason: str
     wait_seconds: float = 0.0
-    call: int | None = None  # among the conversation's model calls, if a reply came and could not stand
+    call: int | None = None  # its index in the model calls, if a reply came and was rejected
 
 
 @frozen_struct

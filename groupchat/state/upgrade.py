@@ -12,7 +12,7 @@ Data: TypeAlias = dict[str, Any]
 
 
 def upgrade_state(state: Data) -> Data:
-    """A state in today's format. What is given stays as it was."""
+    """Return a stored state in the current format. The argument is not changed."""
     version = state.get("version", 1)
     if type(version) is not int or version < 1:
         return state  # validation says what is wrong with it
@@ -75,7 +75,7 @@ def _cursor_from_1(old: Data, messages: list[Data]) -> Data:
 
 
 def _checks_from_1(old: Data) -> list[Data]:
-    """The names of the handoffs on offer were a list of their own."""
+    """Upgrade the checks of format 1, which kept the names of the offered handoffs in a separate list."""
     offered = iter(old.get("offered", ()))
     return [
         {**check, "tool": next(offered, None)} if check["kind"] == "handoff" and check.get("available", True) else check
@@ -84,6 +84,7 @@ def _checks_from_1(old: Data) -> list[Data]:
 
 
 def _phase_from_1(name: str, index: int, old: Data, messages: list[Data]) -> Data:
+    """Convert the flat cursor of format 1 to the phase that it stood for."""
     route = old.get("route")
     typed = old.get("auto_replies", {}).get(old.get("speaker")) == _TYPED_IN_1
     draft = {"message": old.get("draft"), "typed": typed, "then": route}

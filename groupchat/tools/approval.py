@@ -24,7 +24,10 @@ def check_terms(is_required: bool, approver: str, seconds: float | None, where: 
 
 
 class ApprovalRule:
-    """It takes some of the tool's arguments by name, or else all of them as one dict."""
+    """A user's function that decides whether a call needs approval.
+
+    It takes some of the tool's arguments by name, or else all of them as one dict.
+    """
 
     def __init__(self, function: Callable[..., Any], tool_name: str, known: Collection[str]) -> None:
         self.function = function
@@ -42,7 +45,7 @@ class ApprovalRule:
 
     @property
     def reads_state(self) -> bool:
-        """Whether its answer may depend on what other calls have done."""
+        """Return whether the rule's answer may depend on what other calls have done."""
         return bool(self._injections)
 
     def bind(

@@ -12,7 +12,10 @@ from groupchat.tools.tool import Tool, ToolOptions
 
 @dataclass(frozen=True, eq=False)
 class Delegate:
-    """Stands where a tool has its function, and so survives any renaming or wrapping of that tool."""
+    """The function of a tool that gives a task to an agent.
+
+    The engine recognizes it by its class, so it works however the tool is renamed or wrapped.
+    """
 
     agent: AnyAgent
     max_rounds: int

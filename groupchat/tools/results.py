@@ -118,7 +118,10 @@ def _read_iterators(value: object) -> object:
 
 
 def _plain(value: object) -> object:
-    """The `str` of an array or a table leaves out its middle."""
+    """Convert a value that pydantic cannot serialize.
+
+    Arrays and tables are converted whole, since their `str` leaves out the middle.
+    """
     if isinstance(value, Mapping):
         return dict(value)
     for method in ("to_csv", "tolist"):  # pandas; NumPy and its kin
@@ -128,7 +131,7 @@ def _plain(value: object) -> object:
 
 
 def join_results(items: list[Any]) -> object:
-    """What a generator has yielded, as one result. A last `ReplyResult` or target still routes the chat."""
+    """Combine what a generator has yielded into one result. A last `ReplyResult` or target still routes the chat."""
     if _has_files(items) or (items and isinstance(items[-1], ReplyResult | TransitionTarget | Agent)):
         replies = [*map(ReplyResult, items[:-1]), as_reply(items[-1])]
         files = [part for reply in replies for part in reply._attachments]

@@ -38,14 +38,14 @@ class ArgumentsError(ValueError):
 
 
 class _Untitled(GenerateJsonSchema):
-    """Titles repeat the names, and cost tokens on every call."""
+    """A schema generator that leaves out titles, which repeat the names and cost tokens on every call."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
 
 class Signature:
-    """With `schema` given, arguments are passed on as they come."""
+    """A tool's parameters. If `schema` is given, a model's arguments are passed on without validation."""
 
     def __init__(self, function: Callable[..., Any], name: str, schema: Mapping[str, Any] | None) -> None:
         self._function = function
@@ -60,7 +60,7 @@ class Signature:
 
     @property
     def names(self) -> list[str]:
-        """Those of the parameters that the model fills."""
+        """Return the names of the parameters that the model fills."""
         return list(self.schema.get("properties", ()))
 
     @property
@@ -70,11 +70,11 @@ class Signature:
 
     @property
     def takes_key(self) -> bool:
-        """Whether the function has an `idempotency_key` parameter."""
+        """Return whether the function has an `idempotency_key` parameter."""
         return any(injection.supply is Supply.KEY for injection in self._injections.values())
 
     def read(self, text: str) -> dict[str, Any]:
-        """The validated arguments, defaults included."""
+        """Parse and validate a model's arguments, and fill in the defaults."""
         given = read_object(text)
         for name in self._hidden:
             given.pop(name, None)
@@ -89,7 +89,7 @@ class Signature:
     ) -> tuple[list[Any], dict[str, Any]]:
         keywords = dict(arguments)
         for name, injection in self._injections.items():
-            if injection.supply is not Supply.DEPS or run.deps is not None:  # or the parameter's default holds
+            if injection.supply is not Supply.DEPS or run.deps is not None:  # without deps, the default holds
                 keywords[name] = injection.value(run, context)
         return [keywords.pop(one.name, one.default) for one in self._leading], keywords
 
@@ -108,7 +108,7 @@ class Signature:
         raise ArgumentsError(shortened("; ".join(lines), 2000))
 
     def _repair_arguments(self, given: dict[str, Any], refused: set[str]) -> dict[str, Any]:
-        """Models write a list as JSON text, and null for a parameter that they mean to leave out."""
+        """Correct two common slips of models: a list written as JSON text, and null for a parameter to be left out."""
         mended = dict(given)
         for name in refused & given.keys() & self._parameters.keys():
             value = given[name]
@@ -168,7 +168,10 @@ class Signature:
         return kind, Field(**options)
 
     def _annotation(self, parameter: _Parameter) -> Any:
-        """Each one is resolved alone, so that the type of `deps` need not be importable."""
+        """Resolve one parameter's type.
+
+        Each is resolved separately, so that the type of `deps` need not be importable.
+        """
         if parameter.annotation is _Parameter.empty:
             return Any
         try:
@@ -204,7 +207,7 @@ _decode_json = json.JSONDecoder(parse_constant=_refuse_constant).decode
 
 
 def summary_of(function: Callable[..., Any]) -> str:
-    """A docstring without its list of parameters, which goes into the schema."""
+    """Return a function's docstring without its list of parameters, which goes into the schema."""
     text = _docstring(function)
     if not _documented_parameters(function):
         return text
@@ -225,7 +228,7 @@ def _documented_parameters(function: Callable[..., Any]) -> dict[str, str]:
 
 
 def _bound_keywords(function: object) -> Iterator[str]:
-    """What the program has fixed with `functools.partial`, however often that was wrapped."""
+    """Yield the keywords that the program has fixed with `functools.partial`, through any number of wrappers."""
     while function is not None:
         if isinstance(function, partial):
             yield from function.keywords

@@ -44,14 +44,14 @@ class Arrow:
 
 @dataclass
 class Diagram:
-    """The first box is where the chat starts."""
+    """The boxes and arrows of a drawing. The first box is where the chat starts."""
 
     boxes: list[Box] = field(default_factory=list)
     arrows: list[Arrow] = field(default_factory=list)
 
 
 def one_line(text: str) -> str:
-    """Text that is safe in a terminal and in XML, on one line."""
+    """Put text on one line, and escape what is unsafe in a terminal or in XML."""
     return " ".join(printable(text).split()).replace("\ufffe", "\\ufffe").replace("\uffff", "\\uffff")
 
 

@@ -48,7 +48,7 @@ class Track:
 
 class Layout:
     def __init__(self, boxes: Mapping[str, Size], links: Sequence[Link], last: Iterable[str] = ()) -> None:
-        """The first box comes first, and those in `last` come after all that lead to them."""
+        """Lay the boxes out. The first box is placed first, and those in `last` come after all that lead to them."""
         ranks = _ranks(list(boxes), links, set(last))
         self.boxes = {key: Cell(2 * ranks[key], size) for key, size in boxes.items()}
         self._shared: dict[Hashable, Cell] = {}
@@ -117,7 +117,7 @@ class Layout:
 
 
 def _ranks(keys: list[str], links: Sequence[Link], last: set[str]) -> dict[str, int]:
-    """Each box is one rank past the linked boxes that a breadth-first walk meets before it."""
+    """Rank the boxes. Each is one rank past the linked boxes that a breadth-first walk meets before it."""
     leads_to = defaultdict(list)
     linked = defaultdict(list)
     for link in links:
@@ -153,7 +153,7 @@ def _crossings(layer: list[Cell]) -> int:
 
 
 def _spread(layer: list[Cell], wishes: list[float], across: int) -> None:
-    """Put the cells as near their wishes as their order and sizes allow, by pooling neighbours that collide."""
+    """Place cells as near their preferred positions as their order and sizes allow, by pooling neighbours that collide."""
     offsets = [0.0]
     for one, other in pairwise(layer):
         gap = 12 if one.layer % 2 or not (one.size[0] and other.size[0]) else 24

@@ -68,7 +68,10 @@ class _Drawing:
         return "\n".join(parts)
 
     def _spread_ports(self) -> dict[tuple[Cell, Cell, bool], float]:
-        """Where each line meets its box, by the box, the next cell and whether the line arrives."""
+        """Work out where each line meets its box.
+
+        The result is keyed by the box, the next cell and whether the line arrives.
+        """
         sides: dict[tuple[Cell, bool], dict[tuple[Cell, bool], None]] = defaultdict(dict)
         for track in self._layout.tracks:
             for box, near, arrives in (track.cells[0], track.cells[1], False), (track.cells[-1], track.cells[-2], True):
@@ -153,7 +156,7 @@ class _Drawing:
         return cell.size[not self._sideways] / 2
 
     def _edge(self, cell: Cell, side: int) -> float:
-        """Where the cell's layer ends. Lines bend only between layers."""
+        """Return the position at which the cell's layer ends. Lines bend only between layers."""
         return cell.along + side * self._layout.depths[cell.layer] / 2
 
     def _point(self, along: float, across: float) -> tuple[float, float]:
@@ -194,7 +197,7 @@ def _turns(box: Box) -> str:
 
 
 def _width(text: str, size: float) -> int:
-    """A slightly generous guess, since the viewer picks the font."""
+    """Estimate the width of text. The estimate is slightly generous, since the viewer picks the font."""
     return round(size * sum(map(_ems, text)))
 
 

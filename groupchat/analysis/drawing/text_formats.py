@@ -39,7 +39,10 @@ def _ids(diagram: Diagram) -> dict[str, str]:
 
 
 def _mermaid_text(text: str) -> str:
-    """Mermaid reads HTML, Markdown, maths and directives even inside quotes, so their marks go in as entities."""
+    """Quote text as a Mermaid label.
+
+    Mermaid reads HTML, Markdown, maths and directives even inside quotes, so their marks are written as entities.
+    """
     line = " ".join(wrap_lines(text, 1000)) or " "
     return f'"{_MERMAID_SPECIAL.sub(_entity, line)}"'
 

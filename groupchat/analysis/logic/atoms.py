@@ -82,7 +82,10 @@ class Formula:
         return stopped | goes_on
 
     def relax(self) -> Node:
-        """This with a variable of its own for each inexact atom. What that cannot do, this cannot do either."""
+        """Return the condition with a fresh variable in place of each inexact atom.
+
+        An outcome that is impossible for the relaxed condition is impossible for the original too.
+        """
         node = self.node
         if isinstance(node, Not):
             return Not(self._parts[0].relax())
@@ -113,7 +116,7 @@ def _links(node: Compare) -> Iterator[Compare]:
 
 
 def _is_exact(node: Node) -> bool:
-    """Whether `values.candidates` is sure to show every outcome of this atom."""
+    """Return whether the values from `values.candidates` are sure to show every outcome of this atom."""
     if not isinstance(node, Compare):
         return _is_term(node)
     (term, other), (operator,) = node.operands, node.operators

@@ -37,13 +37,13 @@ class Solver:
         self._answers: dict[tuple[Goal, ...], Solution] = {}
 
     def formula(self, node: Node) -> Formula:
-        """One formula for all equal trees, so that answers about it are shared."""
+        """Return the formula for a tree. Equal trees get the same formula, so that answers about it are shared."""
         if (found := self._formulas.get(node)) is None:
             found = self._formulas[node] = Formula(node)
         return found
 
     def find(self, wanted: Iterable[Formula], avoided: Sequence[Formula] = ()) -> Solution:
-        """Values for which all of `wanted` are true and all of `avoided` are false."""
+        """Search for values that make all of `wanted` true and all of `avoided` false."""
         goals = tuple((formula, TRUE) for formula in dict.fromkeys(wanted))
         blockers: tuple[Formula, ...] = ()
         unsure: set[Formula] = set()
@@ -68,7 +68,10 @@ class Solver:
         return answer
 
     def _is_false(self, formula: Formula, values: dict[str, Any]) -> bool:
-        """Whether it is false for these values, which gain the declared value of each variable that they lack."""
+        """Return whether a formula is false for these values.
+
+        Each variable that `values` lacks is added to it with its declared value.
+        """
         for name in formula.names:
             if name not in values:
                 domain = self._domain_of(name)
@@ -94,7 +97,10 @@ class Solver:
         return Solution(False if found is None else None)
 
     def _is_real(self, values: dict[str, Any]) -> bool:
-        """Whether a context can hold these values. `user` cannot be empty while `user.tier` is set."""
+        """Return whether a context can hold these values.
+
+        For example, `user` cannot be empty while `user.tier` is set.
+        """
         if any(self._domain_of(name).foreign for name in values):
             return False
         return all(values.get(name.rpartition(".")[0], True) for name in values if "." in name)

@@ -30,12 +30,15 @@ class Domain:
 
 
 def kind_of(value: Any) -> type | None:
-    """The kind whose comparisons this value shares, if any."""
+    """Return a value's type if it is one whose comparisons the solver knows, and otherwise None."""
     return type(value) if type(value) in ANY else None
 
 
 def candidates(domain: Domain, constants: Iterable[Any], *, measured: bool) -> list[Any]:
-    """Values of the domain around the constants, plainest first. `measured` says that `len()` is taken."""
+    """Choose values of the domain around the constants, plainest first.
+
+    `measured` says that the condition takes `len()` of the variable.
+    """
     constants = list(constants)
     numbers = sorted({0, *(value + 0 for value in constants if isinstance(value, int | float))})
     texts = list(dict.fromkeys(value for value in constants if isinstance(value, str)))

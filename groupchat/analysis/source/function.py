@@ -48,7 +48,10 @@ class Source:
                 waiting += ast.iter_child_nodes(node)
 
     def value_of(self, node: ast.AST) -> Any:
-        """What a constant, a free name or an attribute of one is. No property is called."""
+        """Return the value of a constant, a free name or an attribute of one, or else UNKNOWN.
+
+        No property is called.
+        """
         match node:
             case ast.Constant(value):
                 return value
@@ -63,7 +66,10 @@ class Source:
 
 
 def source_of(function: Callable[..., Any]) -> Source | None:
-    """None for code whose source is out of reach. A decorator's wrapper is taken to return what it wraps."""
+    """Return a function's parsed source, or None if that cannot be read.
+
+    A decorator's wrapper is assumed to return what the wrapped function does.
+    """
     inner = getattr(function, "func", function)
     owner = getattr(inner, "__self__", None)
     plain = inspect.unwrap(getattr(inner, "__func__", inner))

@@ -33,7 +33,10 @@ _OPTIONS: dict[str, Callable[[], known.TransitionTarget]] = {
 
 
 def routes_of(function: Callable[..., Any], *, returns_target: bool = False) -> list[Any]:
-    """Targets, and UNKNOWN where there may be others. A tool's text is an answer, and a selector's is a name."""
+    """List the targets that a function can return, with UNKNOWN if there may be others.
+
+    Text that it returns is an agent's name only if `returns_target` is true.
+    """
     source = source_of(function)
     return list(_Reader(source, _DEPTH).returns(returns_target)) if source else [UNKNOWN]
 
@@ -72,7 +75,7 @@ class _Reader:
                 yield from _routes_in(option, as_target)
 
     def _options(self, node: ast.expr | None, depth: int) -> Iterator[Any]:
-        """The values that an expression can have, or the nodes that make them."""
+        """Yield the values that an expression can have, or the syntax nodes that make them."""
         source = self._source
         if node is None or depth <= 0:
             yield UNKNOWN
@@ -122,7 +125,10 @@ class _Reader:
             yield from (found for found in self._routes(node, True, depth) if found is not None)
 
     def _rebuild_targets(self, kind: type[known.TransitionTarget], call: ast.Call, depth: int) -> Iterator[Any]:
-        """Our own simple targets are made afresh from the arguments that can be seen."""
+        """Yield the targets that a constructor call can make.
+
+        Only our own simple targets are built, and only from arguments whose values are known.
+        """
         names = [one.arg for one in call.keywords]
         choices = [list(self._options(node, depth)) for node in [*call.args, *(one.value for one in call.keywords)]]
         for values in product(*choices):
@@ -144,7 +150,10 @@ def _branches(node: ast.IfExp | ast.BoolOp | ast.Await) -> Iterable[ast.expr]:
 
 
 def _routes_in(value: Any, as_target: bool) -> Iterator[Any]:
-    """A selector's None, which ends the chat, is given as None."""
+    """Yield the targets that a returned value stands for.
+
+    A selector's None, which ends the chat, is yielded as None.
+    """
     if isinstance(value, ReplyResult | FunctionTargetResult):
         yield from _routes_in(value.target, True) if value.target else ()
     elif isinstance(value, known.TransitionTarget | Agent) or (as_target and isinstance(value, str)):

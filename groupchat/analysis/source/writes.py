@@ -11,7 +11,8 @@ from groupchat.context.variables import ContextVariables
 from groupchat.handoffs.functions import FunctionTargetResult
 from groupchat.tools.results import ReplyResult
 
-# A variable, or None for any; and the type of what is written, `object` for any, or None for the type that it has.
+# A write is a variable's name (None for any variable) and the type that is written to it. The type is `object` if it
+# may be any, and None if the variable keeps its type.
 Write: TypeAlias = tuple[str | None, type | None]
 ANYTHING: Write = (None, object)
 _READERS = ("get", "keys", "values", "items", "contains", "to_dict", "copy", "pop", "remove", "clear", "model_dump")
@@ -19,7 +20,7 @@ _KINDS = {kind.__name__: kind for kind in (bool, int, float, str, list, dict)}
 
 
 def writes_of(function: Callable[..., Any], context_names: Collection[str] = ()) -> list[Write]:
-    """`context_names` are the parameters that are given the context."""
+    """List the variables that a function can write. `context_names` are its parameters that are given the context."""
     source = source_of(function)
     return list(_writes(source, context_names)) if source else [ANYTHING]
 

@@ -76,7 +76,7 @@ def join(
     timeout: float | None = None,
     overlaps: bool = False,
 ) -> Step[list[Ended]]:
-    """Run the children from the position `first` on, one for each room, all at once."""
+    """Run the children from the position `first` on, one for each group, all at once."""
     frames = []
     for position, group in enumerate(groups, first):
         conversation = frame.conversation.children[position]
@@ -91,7 +91,7 @@ def join(
 
 
 def in_stored_order(frame: Frame, first: int, groups: Mapping[str, GroupPlan]) -> list[GroupPlan]:
-    """The room of each child from `first` on, by its label. The program may have changed since they began."""
+    """Find each child's group by its label, from `first` on. The program may have changed since they began."""
     labels = [child.label for child in frame.conversation.children[first:]]
     if gone := [label for label in labels if label not in groups]:
         raise ResumeError(
