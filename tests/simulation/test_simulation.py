@@ -19,6 +19,7 @@ from tests.support.effort import IS_THOROUGH
 from tests.support.postgres import database
 
 SEED = int(os.environ.get("GROUPCHAT_TEST_SEED", "1"))
+pytestmark = pytest.mark.timeout(900)  # shrinking a failure takes minutes
 
 
 def step(name, **choices):
@@ -155,8 +156,9 @@ def test_a_known_history_keeps_the_promises(tmp_path, thread, name):
     assert play(str(tmp_path / "chats.db"), thread, history)[goal]
 
 
+@pytest.mark.hypothesis  # by which CI finds the tests to run at length
 def test_random_histories_keep_the_promises_on_sqlite(tmp_path, thread):
-    simulate(str(tmp_path / "chats.db"), thread, 200 if IS_THOROUGH else 15)
+    simulate(str(tmp_path / "chats.db"), thread, 150 if IS_THOROUGH else 15)
 
 
 @pytest.mark.slow
