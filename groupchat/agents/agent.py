@@ -17,7 +17,7 @@ from groupchat.agents.hooks import HOOKS, HookName, ReplyRegistration, Routine, 
 from groupchat.agents.toolbox import Function, Toolbox
 from groupchat.agents.transcript import Transcript
 from groupchat.callbacks.active_chat import Agent, chat_of, refuse_inside_chat
-from groupchat.callbacks.takes_run import TakesRun
+from groupchat.callbacks.run_context import TakesRun
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.handoffs import Handoffs, OnCondition, OnContextCondition
 from groupchat.handoffs.nested import GroupChatTarget, NestedChatTarget

@@ -9,8 +9,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from groupchat._util.overrides import builtin
 from groupchat.callbacks.active_chat import Agent, AnyAgent
-from groupchat.callbacks.run_context import check_fits
-from groupchat.callbacks.takes_run import TakesRun
+from groupchat.callbacks.run_context import TakesRun, check_fits
 from groupchat.context.template import ContextStr
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.nested import GroupChatTarget, NestedChatTarget

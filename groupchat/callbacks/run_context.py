@@ -9,7 +9,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 from types import SimpleNamespace, UnionType
-from typing import Annotated, Any, Generic, Union, get_args, get_origin, get_type_hints
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Generic,
+    Protocol,
+    TypeAlias,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+    overload,
+)
 from weakref import WeakKeyDictionary
 
 from typing_extensions import TypeVar
@@ -203,3 +215,33 @@ def _classes_in(annotation: Any) -> Iterator[type]:
         for attribute in ("__value__", "__supertype__", "__bound__"):  # of an alias, a NewType and a TypeVar
             if meaning := getattr(annotation, attribute, None):
                 yield from _classes_in(meaning)
+
+
+_Result = TypeVar("_Result", covariant=True)
+
+if TYPE_CHECKING:
+    _Run: TypeAlias = RunContext[Any, Any]
+
+    # Each has a second overload that asks nothing new. With a single signature, pyright would give its types to the
+    # parameters of a plain `lambda agent, messages: ...`.
+    class _First(Protocol[_Result]):
+        @overload
+        def __call__(self, run: _Run, /, *args: Any, **kwargs: Any) -> _Result: ...
+        @overload
+        def __call__(self, run: Any, /, *args: Any, **kwargs: Any) -> _Result: ...
+
+    class _Second(Protocol[_Result]):
+        @overload
+        def __call__(self, first: Any, run: _Run, /, *args: Any, **kwargs: Any) -> _Result: ...
+        @overload
+        def __call__(self, first: Any, run: Any, /, *args: Any, **kwargs: Any) -> _Result: ...
+
+    class _Third(Protocol[_Result]):
+        @overload
+        def __call__(self, first: Any, second: Any, run: _Run, /, *args: Any, **kwargs: Any) -> _Result: ...
+        @overload
+        def __call__(self, first: Any, second: Any, run: Any, /, *args: Any, **kwargs: Any) -> _Result: ...
+
+    TakesRun: TypeAlias = _First[_Result] | _Second[_Result] | _Third[_Result]
+else:
+    TakesRun = Callable[..., _Result]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeGuard, Unpack
 from groupchat._util.overrides import builtin
 from groupchat._util.structs import struct
 from groupchat.callbacks.active_chat import AnyAgent
-from groupchat.callbacks.takes_run import TakesRun
+from groupchat.callbacks.run_context import TakesRun
 from groupchat.context.template import ContextStr
 from groupchat.context.variables import ContextVariables
 from groupchat.errors import DefinitionError

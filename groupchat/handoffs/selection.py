@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from groupchat._util.overrides import builtin
 from groupchat.callbacks.active_chat import AnyAgent
-from groupchat.callbacks.takes_run import TakesRun
+from groupchat.callbacks.run_context import TakesRun
 from groupchat.context.template import ContextStr
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.part import Callback, Part

@@ -47,7 +47,7 @@ class ModelRequest:
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            """A request that was made of a prompt is encoded only for someone who reads it in this format."""
+            """Encode the request's prompt in OpenAI's chat format only when someone reads it in that form."""
             if name == "messages_json":
                 vars(self)[name] = chat_format.messages_json(self._prompt)
             elif name == "tools_json":

@@ -153,7 +153,7 @@ def _crossings(layer: list[Cell]) -> int:
 
 
 def _spread(layer: list[Cell], wishes: list[float], across: int) -> None:
-    """Place cells as near their preferred positions as their order and sizes allow, by pooling neighbours that collide."""
+    """Place cells as near their preferred positions as order and size allow, by pooling neighbours that collide."""
     offsets = [0.0]
     for one, other in pairwise(layer):
         gap = 12 if one.layer % 2 or not (one.size[0] and other.size[0]) else 24
