@@ -1,4 +1,4 @@
-"""A frame as users' code meets it: through a `ChatView`, and through the properties of its agents."""
+"""The views of a frame that users' code gets: a `ChatView`, and the chat behind the properties of an agent."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from groupchat.messages.message import Message, MessageDict
 
 @dataclass(frozen=True, slots=True, repr=False, eq=False)
 class ReadOnlyChat:
-    """The `ChatView` that patterns and targets are given. What it gives is a copy, but for the context."""
+    """The `ChatView` that patterns and targets are given. Its lists are copies, but its context is the live one."""
 
     _frame: Frame
 
@@ -95,7 +95,7 @@ class ActiveFrame:
         home.touch()
 
     def _home_of(self, agent: Agent) -> Frame:
-        """The innermost conversation that the agent is part of."""
+        """Return the frame of the innermost conversation that the agent is part of."""
         for frame in _outwards(self.frame):
             if _agent_called(agent.name, frame) is agent or frame.group.pattern.manager is agent:
                 return frame
@@ -115,7 +115,7 @@ class _AgentInChat:
 
 
 def running_frame() -> Frame | None:
-    """The frame whose step has called the code that is running."""
+    """Return the frame whose step has called the running code, or None outside a chat."""
     scope = active_chat.get()
     return scope.frame if isinstance(scope, ActiveFrame) else None
 

@@ -21,6 +21,10 @@ _brief.maxstring = _brief.maxother = 120
 
 
 def save_context(frame: Frame, agent: str | None, at: int) -> None:
+    """Copy the live context into the state, and record each variable that has changed.
+
+    The changes are attributed to `agent`, at the position `at` of the log.
+    """
     share(frame.context)
     owner = frame
     while owner.conversation.context is None and owner.parent:
@@ -51,8 +55,10 @@ def save_context(frame: Frame, agent: str | None, at: int) -> None:
 
 
 def brief(value: Any, redactor: Redactor | None = None) -> str | None:
+    """Return a short, redacted repr of a context value, or None if the variable is not set."""
     if value is MISSING:
         return None
-    # The value is redacted before it is cut short, and its repr for what a live object shows of itself.
+    # Redact the value first, since a shortened secret would no longer match. Then redact the repr too, since an
+    # object's repr may show a secret.
     text = redactor.text(_brief.repr(redactor.data.value(value))) if redactor else _brief.repr(value)
     return encodable(shortened(text))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @struct
 class RequestFingerprint:
-    """What the program has put into a request, apart from our wording. A replay compares this."""
+    """The parts of a request that come from the user's program. A replay compares these, and not our own wording."""
 
     instructions: str = ""
     tools: Sequence[ToolOffer] = ()
@@ -31,18 +31,18 @@ class RequestFingerprint:
 
 
 class TextFilter(Protocol):
-    """Stands between a model that is writing and the listeners."""
+    """Decides how much of a streamed reply the listeners may see so far."""
 
     def feed(self, text: str) -> str:
-        """Take a piece, and give what may be shown now."""
+        """Take the next piece of the reply, and return the text that may be shown now."""
 
     def finish(self) -> str:
-        """Give what may be shown of the text that was held back."""
+        """Return the text that was held back and may be shown, now that the reply is complete."""
 
 
 @struct
 class CallModel:
-    """Gives the `ModelReply` and the seconds that it took."""
+    """Calls a model. The outcome is the `ModelReply` and the seconds that it took."""
 
     request: ModelRequest
     fingerprint: RequestFingerprint
@@ -51,7 +51,7 @@ class CallModel:
 
 @struct
 class CallTool:
-    """Gives a `ToolOutcome`. The tool may also have changed the context."""
+    """Calls a tool, which may change the context. The outcome is a `ToolOutcome`."""
 
     tool: Tool
     call: ToolCall
@@ -62,7 +62,7 @@ class CallTool:
 
 @struct
 class RunCode:
-    """Gives what a function of the user's returns. It is not recorded, so it runs again in a replay."""
+    """Calls a user's function. The outcome is its return value, which is not recorded, so a replay calls it again."""
 
     function: Callable[..., Any]
     args: Sequence[Any]
@@ -73,7 +73,7 @@ class RunCode:
 
 @struct
 class Fetch:
-    """Gives what `function(on_text)` brings from outside, as JSON data. A replay uses the record of it."""
+    """Awaits `function(on_text)`, which does I/O. The outcome is its JSON result, which is recorded for replays."""
 
     kind: str
     name: str
@@ -84,7 +84,7 @@ class Fetch:
 
 @struct
 class Ask:
-    """Gives None, once each question has its answer in the cursor."""
+    """Asks a person. The outcome is None, and the answers are in `cursor.answers`, by the id of each question."""
 
     questions: list[Question]
     through: AnyAgent | None = None
@@ -93,7 +93,10 @@ class Ask:
 
 @struct
 class RunChats:
-    """Runs nested chats to their end, `limit` at a time. Gives, for each, None or the tolerated error that ended it."""
+    """Runs nested chats to their end, `limit` at a time.
+
+    The outcome has an item for each chat: None, or the error that ended it, if its type is in `tolerate`.
+    """
 
     frames: Sequence[Frame]
     limit: int | None = None
@@ -106,7 +109,7 @@ class RunSteps:
     """Runs steps at once, each on its own frame, and commits each as it finishes."""
 
     steps: Sequence[tuple[Frame, Step[None]]]
-    is_exclusive: bool = False  # they wait for the exclusive steps of the chat's other branches, and those for them
+    is_exclusive: bool = False  # they never overlap with the exclusive steps of another branch of the chat
 
 
 class Halt(BaseException):
@@ -118,7 +121,7 @@ class Halt(BaseException):
 
 
 class OutOfTime(BaseException):
-    """From a playback: this is where the recorded chat at `path` met its timeout."""
+    """Raised in a replay, at the point where the recorded chat at `path` timed out."""
 
     def __init__(self, path: tuple[int, ...]) -> None:
         self.path = path
@@ -130,12 +133,13 @@ Step: TypeAlias = Generator[Effect, Any, T]
 
 
 def run(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Step[Any]:
-    """Call a function: on the spot if it is one of our own, which never block, and else as an effect."""
+    """Call a user's function as an effect. One that is marked `@builtin` never blocks, and is called directly."""
     if is_builtin(function):
         return function(*args, **kwargs)
     return (yield RunCode(function, args, kwargs))
 
 
 def method(part: object, name: str) -> Callable[..., Any]:
+    """Return the named method of a condition or a target, or the user's function if `part` only wraps one."""
     found: Callable[..., Any] = part.function if isinstance(part, Callback) else getattr(part, name)
     return found

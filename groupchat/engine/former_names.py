@@ -1,4 +1,4 @@
-"""A stored chat, told in the names that its agents have today. The journal keeps the names of the time."""
+"""Renames the agents in a loaded chat, as `former_names=` asks. The journal's earlier entries keep the old names."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ _NAMING: dict[type, tuple[str, ...]] = {
 
 
 def new_names(agents: Iterable[AgentBase]) -> dict[str, str]:
-    """Today's name for each former one."""
+    """Map each former name of these agents to the agent's current name."""
     listed = list(agents)
     in_use = {agent.name for agent in listed}
     found: dict[str, str] = {}
@@ -91,6 +91,6 @@ def _in_new_names(value: Any, names: Mapping[str, str]) -> Any:
 
 
 def _target_key(key: str, names: Mapping[str, str]) -> str:
-    """A target's key begins with the name of the agent that owns it."""
+    """Rename the agent at the start of a target's key, which has the form "agent/target/number"."""
     former = next((name for name in names if key.startswith(f"{name}/")), None)
     return key if former is None else names[former] + key.removeprefix(former)

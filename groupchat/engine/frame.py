@@ -99,34 +99,37 @@ class Frame:
 
     @property
     def root(self) -> Frame:
-        """The frame of the main chat, which alone has an inbox."""
+        """Return the frame of the main chat, which is the only one with an inbox."""
         return self.parent.root if self.parent else self
 
     @property
     def must_yield(self) -> bool:
-        """Whether nested work is to be dropped, so that the main chat can read what a person has done."""
+        """Tell whether nested work must be dropped, because a person has stopped the chat or taken it over."""
         main = self.root.cursor
         return bool(main.inbox) and (main.is_overruled or main.next_holder is not None)
 
     @property
     def member(self) -> MemberPlan:
-        """Who has the turn."""
+        """Return the plan of the agent that has the turn."""
         return self.group.members[self.cursor.speaker or self.group.pattern.initial_agent.name]
 
     @property
     def counterpart(self) -> AgentBase:
-        """Whom the speaker is talking to."""
+        """Return the agent that the speaker is talking to."""
         return self.group.flow.partner_of(self.group, self.member.agent)
 
     @property
     def instructions(self) -> str:
-        """The speaker's system message, with its memory."""
+        """Return the speaker's system message, followed by its memory."""
         agent = self.member.agent
         memory = self.cursor.of(agent.name).memory
         return f"{agent.system_message}\n\n{memory}" if memory else agent.system_message
 
     def beside(self) -> Frame:
-        """The same frame, for a step that runs while others do. Its writes to the context are its own until it ends."""
+        """Copy the frame for a step that runs concurrently with others.
+
+        The copy has a private context, whose changes are shared when the step ends.
+        """
         twin = copy(self)
         twin.context = private_copy(self.context)
         twin.overlaps = True
@@ -138,6 +141,7 @@ class Frame:
         self.cursor.go(phase)
 
     def go_if_rounds_last(self, phase: Resumable) -> None:
+        """Go to `phase` if the chat has rounds left. Otherwise stop, so that a resumed chat continues there."""
         if self.cursor.rounds < self.cursor.max_rounds:
             self.go(phase)
         else:
@@ -169,13 +173,14 @@ class Frame:
     def append(self, message: Message, typed: bool = False) -> None:
         self.log.append(message)
         if typed:
-            self.cursor.output = None  # it answered what was asked before
+            self.cursor.output = None  # the structured output answered an earlier message of the user
         if self.run.outbox is not None:
             speaker = self.group.members.get(message.name or "")
             silent = self.silent or bool(speaker and speaker.agent.silent)
             self.emit(events.MessageAdded, message, len(self.log) - 1, typed, silent, agent=message.name)
 
     def decide(self, chosen: str | None, rule: Rule, reason: str) -> None:
+        """Record a routing decision, with the checks that were made since the previous decision."""
         decision = Decision(len(self.log), self.cursor.speaker, chosen, rule, reason, self.cursor.checks)
         self.conversation.decisions.append(decision)
         self.emit(events.Routed, decision)
@@ -186,7 +191,7 @@ class Frame:
         self.conversation.retries.append(Retry(len(self.log), agent, reason, wait_seconds, call))
 
     def touch(self) -> None:
-        """Have the next commit look at this conversation."""
+        """Mark this conversation as changed, so that the next commit stores it."""
         self.run.changed[self.path] = self.conversation
 
     def merge_context(self, values: Mapping[str, Any] | None) -> None:
@@ -197,7 +202,7 @@ class Frame:
     # Reading
 
     def moment(self, *parts: object) -> str:
-        """A name for this moment of this conversation, which a resumed run gives it too."""
+        """Return an id for the current position in this conversation, which is the same in a resumed run."""
         return "-".join(map(str, (*self.path, f"m{len(self.log)}", *parts)))
 
     def run_context(self, idempotency_key: str | None = None) -> RunContext[Any, Any]:
@@ -222,7 +227,7 @@ class Frame:
         return self.cursor.agents[name].withheld if name in self.cursor.agents else []
 
     def log_of(self, agent: Agent) -> list[Message]:
-        """The log, less what this agent's guardrails have stopped."""
+        """Return the log, with a placeholder for each message that this agent's guardrails have withheld."""
         return masked(self.log, self.withheld_from(agent.name))
 
     def messages_for(self, agent: Agent) -> list[MessageDict]:

@@ -63,17 +63,20 @@ class MemberPlan:
                 raise DefinitionError(f"{self.name!r} has two tools with the former name {former!r}. Give it to one.")
 
     def note_former_names(self, agent: AgentBase) -> None:
-        """A handoff is named after the agent that it leads to."""
+        """Note the names that the handoffs to `agent` had before it was renamed, since stored calls use them."""
         for number, (name, rule) in enumerate(self.handoffs.items(), 1):
             if rule.target.named_agents() == (agent.name,):
                 self._former_calls |= {_handoff_name(one.replace(" ", "_"), number): name for one in agent.former_names}
 
     def name_today(self, called: str) -> str:
-        """The call itself keeps its name, since its idempotency key is made of that."""
+        """Return the current name of the tool or handoff that a stored call names.
+
+        The call itself is not renamed, because its idempotency key is computed from its name.
+        """
         return called if self._is_taken(called) else self._former_calls.get(called, called)
 
     def add_from_source(self, tool: Tool, source: ToolSource) -> None:
-        """A name that is taken gets the source's name in front, and then a number."""
+        """Add a tool from a tool source. If its name is taken, prefix the source's name, and then add a number."""
         prefixed = f"{source.name}_{tool.name}"
         options = chain([tool.name, prefixed], (f"{prefixed}_{number}" for number in count(2)))
         name = next(one for one in options if not self._is_taken(wire_name(one)))
@@ -116,21 +119,28 @@ class GroupPlan:
         return self.pattern.exclude_transit_message
 
     def can_call(self, name: str | None) -> bool:
-        """Whether this member is offered any tool or handoff."""
+        """Tell whether this member is offered any tool or handoff."""
         member = self.members.get(name or "")
         return bool(member and (member.tools or member.handoffs))
 
     def is_obvious(self, speaker: str | None) -> bool:
-        """Whether a model needs no name in front of this speaker's messages."""
+        """Tell whether this speaker's messages can be shown to a model without the speaker's name in front."""
         return speaker in (None, self.opener) or (not self.flow.names_speakers and speaker in self.members)
 
     def config_for(self, *preferred: AgentBase | None) -> LLMConfig | None:
-        """The model for the chat's own work, such as picking a speaker."""
+        """Return the model config for work that is no agent's turn, such as picking a speaker.
+
+        It is the first one found among the `preferred` agents, the manager and the members.
+        """
         agents = (*preferred, self.pattern.manager, *self.agents)
         return next((agent.llm_config for agent in agents if agent and agent.llm_config), None)
 
     def key_of(self, target: TransitionTarget, owner: str, declared: bool = False) -> str:
-        """A name for a target, which is the same in every process if the target is part of the definitions."""
+        """Return the key by which the state refers to a target.
+
+        A `declared` target has the same key in every process. The key of a target that user code has only returned is
+        not valid after a resume.
+        """
         if id(target) not in self.target_keys:
             stem = f"{'' if declared else 'returned:'}{owner}/{target.normalized_name()}"
             key = next(key for number in count(1) if (key := f"{stem}/{number}") not in self.targets)

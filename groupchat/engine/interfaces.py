@@ -1,4 +1,4 @@
-"""What a feature implements to plug into the engine: a speaker, a flow or a target's runner."""
+"""The interfaces by which a pattern's flow or a target's runner plugs into the engine, and their registries."""
 
 from __future__ import annotations
 

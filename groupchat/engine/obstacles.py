@@ -1,4 +1,4 @@
-"""What would stop a chat that is about to go on, found without running any effect."""
+"""A dry run that finds what would stop a stored chat from resuming. It performs no effect."""
 
 from __future__ import annotations
 
@@ -15,7 +15,10 @@ from groupchat.tools.signature import ArgumentsError
 
 
 def obstacles(frame: Frame) -> Iterator[str]:
-    """It changes the frame's state. What would be raised on resuming is raised here too."""
+    """Yield a description of each problem that would stop this conversation from resuming.
+
+    This changes the frame's state, so pass a copy. An error that a resume would raise is raised here too.
+    """
     phase = frame.cursor.phase
     if isinstance(phase, phases.Tools):
         yield from _in_calls(frame, phase)
@@ -55,7 +58,10 @@ def _routes_in(phase: phases.Phase) -> Iterator[Route]:
 
 
 def _in_children(step: Step[None], answers_rules: bool = True) -> Iterator[str]:
-    """The step itself knows in which group each of its children belongs, so it is taken as far as their start."""
+    """Yield the obstacles in the nested chats that a step would run.
+
+    Only the step knows which group each child belongs to, so it is advanced until it yields `RunChats`.
+    """
     with closing(step), suppress(StopIteration):
         effect = next(step)
         while answers_rules and isinstance(effect, RunCode):

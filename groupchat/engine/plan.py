@@ -32,7 +32,11 @@ def unchecked_group(pattern: Pattern) -> GroupPlan:
 
 
 class Plan:
-    """Every group that a chat can enter. The runtime takes `unchecked` models and `unopened` sources before a step."""
+    """Every group that a chat can enter.
+
+    The engine does no I/O, so it only lists the models to check in `unchecked` and the tool sources to open in
+    `unopened`. The driver works those lists off.
+    """
 
     def __init__(self, pattern: Pattern, has_deps: bool = True) -> None:
         self._has_deps = has_deps
@@ -57,9 +61,8 @@ class Plan:
 
     def derived_group(self, key: object, make: Callable[[], Pattern]) -> GroupPlan:
         if key not in self._groups:
-            group = self._groups[key] = unchecked_group(
-                make()
-            )  # known before it is checked, since it may lead to itself
+            # The group is registered before it is checked, since one of its targets may lead back to it.
+            group = self._groups[key] = unchecked_group(make())
             self._check_inner(group.pattern)
             manager = group.pattern.manager
             self.agents[id(manager)] = manager
@@ -153,7 +156,7 @@ def _as_executed(offered: Tool, caller: AgentBase, executor: AgentBase | None) -
 
 
 def with_gates_of(offered: Tool, executed: Tool) -> Tool:
-    """Return the executor's function, under the gates that either the caller or the executor has put on it."""
+    """Return the executor's tool, with the approval and grounding rules of both the caller and the executor."""
     base, other = (offered, executed) if executed.func == offered.func else (executed, offered)
     gates = _strictest_approval([tool for tool in (offered, executed) if tool.requires_approval])
     if other.grounded:

@@ -1,4 +1,4 @@
-"""Asking a model, a condition or a person, for the steps to share."""
+"""Helpers that several steps use to ask a model, a person or a condition."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ PLAIN_TEXT: dict[str, Any] = {"response_format": None, "tool_choice": None, "par
 
 
 def in_json(name: str, schema: dict[str, Any], strict: bool = True) -> dict[str, Any]:
-    """The overrides that ask for an answer of this schema. A strict one can have no optional property."""
+    """Return the config overrides that ask for JSON of this schema. A strict schema has no optional property."""
     wanted = {"type": "json_schema", "json_schema": {"name": name, "schema": schema, "strict": strict}}
     return {**PLAIN_TEXT, "response_format": wanted}
 
@@ -73,7 +73,7 @@ def posted_by(frame: Frame, person: AgentBase) -> Say | None:
 
 
 def with_messages(frame: Frame, part: object, name: str) -> Step[Any]:
-    """Call `part.name(agent, messages)`. Our own never read the messages, so they are spared the copy."""
+    """Call `part.name(agent, messages)`. Built-in methods never read the messages, so they get an empty list."""
     function = method(part, name)
     agent = frame.member.agent
     if is_builtin(function):
@@ -82,7 +82,7 @@ def with_messages(frame: Frame, part: object, name: str) -> Step[Any]:
 
 
 def check_available(frame: Frame, rule: OnCondition | OnContextCondition, kind: CheckKind) -> Step[dict[str, Any]]:
-    """The fields of a rule's `Check`, as far as its gate decides them."""
+    """Evaluate a rule's `available` condition, and return the fields for the `Check` that records the rule."""
     text, variables = describe(rule.condition)
     text = frame.run.redacted(text)
     fields: dict[str, Any] = {"kind": kind, "condition": text, "target": rule.target.display_name(), "available": True}
@@ -101,6 +101,7 @@ def check_available(frame: Frame, rule: OnCondition | OnContextCondition, kind: 
 def first_holding(
     frame: Frame, rules: Iterable[OnContextCondition], kind: CheckKind
 ) -> Step[tuple[OnContextCondition | None, list[Check]]]:
+    """Return the first rule that is available and whose condition holds, and a check for each rule tried."""
     checks = []
     for rule in rules:
         fields = yield from check_available(frame, rule, kind)

@@ -1,4 +1,4 @@
-"""From a target to the data that says where the chat is going."""
+"""Turns targets into routes, which are the storable data that says where a chat goes next."""
 
 from __future__ import annotations
 
@@ -14,12 +14,16 @@ from groupchat.state.records import Route, Rule
 
 
 def is_immediate(target: TransitionTarget) -> bool:
-    """Whether a target says at once where it leads, with no code of the user's and no chat of its own."""
+    """Tell whether a target can be resolved on the spot, without user code or a chat of its own."""
     return is_builtin(target.resolve) and not vars(target).get("selection_message")
 
 
 def route_to(frame: Frame, value: object, rule: Rule, reason: str) -> Route:
-    """It runs none of the user's code and refuses no name, so a tool's result can be recorded whatever it names."""
+    """Return the route to an agent, a name or a target. None ends the chat.
+
+    This runs no user code and accepts unknown names, so that a tool's result is stored even if its handoff is wrong.
+    The phase `Follow` raises the error later.
+    """
     if value is None:
         return Route("end", rule, reason)
     if isinstance(value, Agent):
@@ -36,7 +40,7 @@ def route_to(frame: Frame, value: object, rule: Rule, reason: str) -> Route:
 
 
 def route_from(frame: Frame, target: TransitionTarget, selection: object, rule: Rule, reason: str) -> Route:
-    """The route for what a target's `resolve` returned."""
+    """Return the route for the value that a target's `resolve` returned."""
     if not isinstance(selection, SpeakerSelectionResult):
         return route_to(frame, selection, rule, reason)
     if selection.agent_name is not None:
@@ -71,5 +75,5 @@ def target_of(frame: Frame, route: Route) -> TransitionTarget:
 
 
 def after(name: str | None, names: list[str]) -> str:
-    """The next in order."""
+    """Return the name that follows `name` in `names`, wrapping around, or the first if `name` is not there."""
     return names[(names.index(name) + 1) % len(names)] if name in names else names[0]

@@ -85,7 +85,7 @@ def reopen(state: ChatState, max_rounds: int, submission: Submission) -> None:
 
 
 def take_answer(conversation: Conversation, question: Question, answer: Answer, by: str | None = None) -> None:
-    """The question is no longer pending. If it was an approval, the decision is written down."""
+    """Store the answer to a pending question. For an approval, also add the decision to the audit record."""
     cursor = conversation.cursor
     cursor.answers[question.id] = answer
     cursor.pending = [one for one in cursor.pending if one.id != question.id]
@@ -113,7 +113,7 @@ def take_answer(conversation: Conversation, question: Question, answer: Answer, 
 
 
 def _take_reply(state: ChatState, reply: Reply) -> dict[str, Answer]:
-    """The answer to the question that waits for it. Any other reply goes into the inbox."""
+    """Return the reply as the answer to the question that waits for it, by id, or else put it in the inbox."""
     if not isinstance(reply, str) and not (isinstance(reply, Mapping) and "content" in reply):
         raise ResumeError(f"reply= is text, or what with_files gives, not {type(reply).__name__}.")
     answer = answer_in(reply)
@@ -139,7 +139,7 @@ def _take_reply(state: ChatState, reply: Reply) -> dict[str, Answer]:
 
 
 def _question_for(state: ChatState, speaker: str | None) -> Question | None:
-    """A reply that names its speaker answers nothing but that speaker's turn."""
+    """Return the pending question that a reply answers. A reply that names its speaker answers only their turn."""
     if speaker is not None:
         return next((one for one in state.pending if one.kind == "input" and one.agent == speaker), None)
     questions = [question for question in state.pending if not question.has_expired]

@@ -63,7 +63,7 @@ class Group(Protocol):
 
 
 class Viewer(NamedTuple):
-    """Who is shown the log, and what is kept from them. With no name, it is someone who takes no part."""
+    """Who is shown the log, and what is kept from them. A viewer with no name, such as the manager, has no turns."""
 
     name: str | None
     withheld: frozenset[int] = NOTHING
@@ -99,7 +99,7 @@ class Views:
         return users[-1] if users else -1
 
     def user_spoke_before(self, name: str, start: int) -> bool:
-        """Whether, from `start` on, the user has said something before this agent has."""
+        """Tell whether, from `start` on, the user has spoken before this agent has."""
         if self._scanned < len(self.log):
             self._scan()
         users = self._places_of_role["user"]
@@ -118,7 +118,11 @@ class Views:
 
 
 class View:
-    """A viewer's own turns keep their roles. Others' words come as text with their name, which providers drop."""
+    """The log as prompt entries for one viewer.
+
+    The viewer's own messages keep their roles. Those of other agents become user messages with the name in the text,
+    because providers ignore a message's `name` field.
+    """
 
     def __init__(self, views: Views, viewer: Viewer) -> None:
         self.viewer = viewer
@@ -149,7 +153,7 @@ class View:
         return entry
 
     def entries_from(self, start: int, note: str = "") -> list[Entry]:
-        """The entries from `start` on, after the earlier system messages and a note on what is left out."""
+        """Return the entries from `start` on, after the earlier system messages and a note on what is left out."""
         if start != self._shown_span.start:
             self._shown = []
             self._shown_span = range(start, start)
@@ -165,7 +169,11 @@ class View:
         return [*filter(None, earlier), *([Entry.saying("user", note, "chat")] if note else ()), *self._shown]
 
     def _entries_after(self, start: int) -> Iterator[Entry | None]:
-        """Since the user last spoke, what one viewer has heard of others, the next hears too."""
+        """Yield the entries from `start` on.
+
+        After the latest user message, an agent's message renders the same for all the other agents, so the shared cache
+        serves those.
+        """
         heard = self._views.as_heard if self._is_ordinary and not self.viewer.withheld else {}
         turn_start = self._views.latest_of_user() + 2
         for index in range(start, len(self._log)):
@@ -173,7 +181,7 @@ class View:
             yield heard[index] if is_known else self.entry(index)
 
     def whole_from(self, start: int) -> int:
-        """`start`, or the index before it where a cut there would part a result from its call."""
+        """Return `start`, or the index before it if a cut at `start` would separate a result from its call."""
         entry = self.entry(start) if 0 < start < len(self._log) else None
         return start - 1 if entry and entry.role == "tool" else start
 
@@ -182,10 +190,11 @@ class View:
         return index in withheld or (index - 1 in withheld and bool(self._log[index].results))
 
     def _shows_as_call(self, index: int) -> bool:
-        """A small model imitates what it is shown, so another agent's calls stay calls where a provider allows it.
+        """Tell whether another agent's tool calls at `index` are shown as real calls, and not described in text.
 
-        In the turn under way, providers want each call signed by its own model. A call that the viewer was shown as
-        text in that turn stays text, so that its prompt only grows.
+        Real calls are better, since a small model imitates what it is shown. But in the current turn, providers want
+        each call signed by the model that made it. And a call that the viewer has once seen as text stays text, so that
+        the start of its prompt never changes.
         """
         name = self.viewer.name
         if not (name and self._can_call and index >= 0 and self._views.user_spoke_before(name, index)):
@@ -197,7 +206,7 @@ class View:
         return is_bare and self.viewer.withheld.isdisjoint((index, index + 1))
 
     def _others_calls(self, index: int) -> Entry:
-        """Without their reasoning and signatures, which are bound to their maker's prompt."""
+        """Render another agent's calls, without the reasoning and signatures that are valid only in its own prompt."""
         return Entry("assistant", tuple(_as_part(call, None) for call in self._answered_calls(index)))
 
     def _render(self, index: int) -> Entry | None:
@@ -217,7 +226,7 @@ class View:
         return self._heard(self._attributed(message), "chat", message.name)
 
     def _only_hands_off(self, index: int) -> bool:
-        """Whether it is a handoff's note, its bare call or the result of that."""
+        """Tell whether a message is only part of a handoff: its note, its call with no text, or that call's result."""
         message = self._log[index]
         calls = self._log[index - 1].tool_calls if message.results and index else message.tool_calls
         if len(calls) != 1 or not calls[0].handoff:
@@ -246,7 +255,7 @@ class View:
         return Entry("tool", tuple(parts)) if parts else None
 
     def _answered_calls(self, index: int) -> list[ToolCall]:
-        """A call with no result is left out, since providers refuse it."""
+        """Return the message's visible calls that have a result. Providers refuse a call without one."""
         message = self._log[index]
         if not message.tool_calls or index + 1 == len(self._log) or self._log[index + 1].name != message.name:
             return []
@@ -298,17 +307,17 @@ class View:
 
 
 def _as_part(call: ToolCall, provider_fields: dict[str, Any] | None) -> Call:
-    """Some providers refuse a history with broken JSON in it, or with a name that they would not offer."""
+    """Convert a call for a prompt. Broken JSON and invalid names are replaced, since some providers refuse them."""
     return Call(call.id, wire_name(call.name), "{}" if call.malformed else call.arguments, provider_fields)
 
 
 def result_note(tool: str, arguments: str, result: str) -> str:
-    """Plain words, since a model takes any notation for the way to make a call."""
+    """Describe a tool's result in a sentence. A model would imitate any special notation to make its own calls."""
     return f"The tool {tool} was run with {arguments}, and returned: {result}"
 
 
 def as_turns(entries: list[Entry], *added: Entry) -> list[Entry]:
-    """The entries of a prompt, with a user's turn at each end. It changes the list that it is given."""
+    """Append `added` to the entries, in place, and make them begin and end with a user's turn, as providers require."""
     first = next((at for at, entry in enumerate(entries) if entry.role != "system"), None)
     if first is not None and entries[first].role == "assistant":
         entries.insert(first, _LEAD_IN)
@@ -320,7 +329,7 @@ def as_turns(entries: list[Entry], *added: Entry) -> list[Entry]:
 
 
 def masked(log: list[Message], withheld: Collection[int]) -> list[Message]:
-    """The log with a note in place of each of these messages, and of the results of its calls."""
+    """Return the log with a placeholder for each withheld message, and for the results of its calls."""
     if not withheld:
         return log
     shown = list(log)
@@ -340,7 +349,7 @@ def text_of_file(part: MessageDict) -> str:
 
 
 def without_middle(text: str, tokens: float) -> str:
-    """Text of about so many tokens. A log has its point at the end as often as at the start."""
+    """Shorten a text to about `tokens` tokens. The middle is cut, since a log's end matters as much as its start."""
     size = tokens_in_text(text)
     if size <= tokens:
         return text

@@ -75,7 +75,8 @@ from groupchat.tools.tool import Tool
 
 T = TypeVar("T")
 
-# A message is read only between two others, but it can withdraw a tool call before that.
+# The phases before which the store's inbox is checked. A posted message joins the log only between two others, but
+# `Tools` checks too, since the message may withdraw a call.
 _LOOKS_FOR_POSTS = {Tools, *(phase for phase, following in NEXT.items() if ReadInbox in following)}
 # The blocking calls that outlived their run, by idempotency key. Each goes from here when its thread lets go of it.
 _left_running: WeakValueDictionary[str, threads.BlockingCall] = WeakValueDictionary()
@@ -112,7 +113,7 @@ class Driver:
 
     @property
     def seconds(self) -> float:
-        """How long the chat has run, without the waits for a person."""
+        """Return how long the chat has run, without the waits for a person."""
         return perf_counter() - self._clock_zero
 
     async def prepare(self) -> None:
@@ -221,6 +222,7 @@ class Driver:
             await listener(batch, before_effect)
 
     async def before_effect(self, frame: Frame, *announcement: Any, agent: str | None = None) -> None:
+        """Commit and tell the listeners, as each effect requires. `announcement` is an event's class and its values."""
         self._stop_if_asked()
         if self.journal or self.run.outbox is not None:
             if announcement:
@@ -229,7 +231,7 @@ class Driver:
             self._stop_if_asked()
 
     def recorded(self, frame: Frame, effect: Effect, perform: Callable[[], Awaitable[T]]) -> Awaitable[T]:
-        """The outcome of an effect that a journal writes down, or plays back."""
+        """Perform an effect through the journal, which records its outcome or, in a replay, plays it back."""
         if self.run.redactor:
             perform = partial(self._redacted, perform)
         return self.journal.perform(frame, effect, perform) if self.journal else perform()
@@ -267,6 +269,7 @@ class Driver:
             raise Halt("cancelled", self.settings.stopper.detail)
 
     def _note_if_late(self, frame: Frame, step: Step[Any], effect: Effect, cancelled: asyncio.CancelledError) -> None:
+        """Remember a blocking tool whose thread is still running after its chat was cancelled."""
         call = threads.call_left_by(cancelled)
         if call and isinstance(effect, CallTool):
             _left_running[effect.key] = call

@@ -1,4 +1,4 @@
-"""Taking over what branches have done to their copies of the context."""
+"""Merges the changes that parallel branches have made to their copies of the context."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ class _CannotAddError(Exception):
 
 
 def merge_contexts(frame: Frame, branches: list[Conversation], target: ParallelTarget) -> Step[None]:
-    """Nothing is changed unless every variable can be settled, so the chat resumes once there is a rule."""
+    """Write the branches' changes into the frame's context, by the target's merge rules.
+
+    If any variable cannot be merged, nothing is written, so the chat can be resumed once a rule has been added.
+    """
     written: dict[str, dict[str, Any]] = {}
     for branch in branches:
         for key in _changed_in(branch):

@@ -22,7 +22,7 @@ MAX_DEPTH = 16
 
 @struct
 class Ended:
-    """A child that has run. With an `error`, it has stopped half way."""
+    """A child conversation that has run. If it has an `error`, it stopped before its end."""
 
     frame: Frame
     error: Exception | None
@@ -33,7 +33,7 @@ class Ended:
 
     @property
     def summary(self) -> str:
-        """A chat whose last word is a bare TERMINATE has its work in the message before."""
+        """Return the child's summary. If the child ended on a bare TERMINATE, return the message before that."""
         log = self.frame.log
         if not self.frame.cursor.summary and log and log[-1].text.strip() == "TERMINATE":
             return last_said(log[self.frame.conversation.opening :], skip_empty=True)
@@ -47,7 +47,10 @@ class Ended:
 def start(
     frame: Frame, label: str, opening: list[Message], max_rounds: int, context: Mapping[str, Any] | None = None
 ) -> int:
-    """Add a child, and give its position. With a `context` it has a copy of that, and else its parent's."""
+    """Add a child conversation, and return its position among the frame's children.
+
+    If `context` is given, the child gets a copy of it. Otherwise the child shares its parent's context.
+    """
     if len(frame.path) >= MAX_DEPTH:
         raise RoutingError(f"Chats nest at most {MAX_DEPTH} deep, and {label!r} would go deeper. Look for a circle.")
     child = Conversation(
@@ -76,7 +79,7 @@ def join(
     timeout: float | None = None,
     overlaps: bool = False,
 ) -> Step[list[Ended]]:
-    """Run the children from the position `first` on, one for each group, all at once."""
+    """Run the children from the position `first` on concurrently, each with the matching plan in `groups`."""
     frames = []
     for position, group in enumerate(groups, first):
         conversation = frame.conversation.children[position]

@@ -34,7 +34,7 @@ _SYNTHESIS = "Write the position that this panel shares. Then state each point o
 
 @struct
 class _Task:
-    """The opening or a follow-up: where it stands in the log, and the latest views on it."""
+    """One thing that the panel was asked: its positions in the log, and each member's latest answer to it."""
 
     span: range
     views: dict[str, str]
@@ -124,7 +124,10 @@ def _start_members(frame: Frame, groups: list[GroupPlan], last: PanelRound | Non
 
 
 def _history_of(frame: Frame, agent: AgentBase, group: GroupPlan, tasks: list[_Task]) -> list[Message]:
-    """Each task with this member's view on it. What its guardrail stopped in an earlier task stays out."""
+    """Build a member's opening messages: each task, followed by that member's answer to it.
+
+    Messages that the member's guardrail withheld in an earlier task stay withheld.
+    """
     screened = frame.log_of(agent)
     history = []
     for task in tasks:
@@ -147,6 +150,7 @@ def _note(pattern: ConsensusPattern, last: PanelRound | None, neighbours: list[s
 
 
 def _note_withheld(frame: Frame, name: str, member: Frame) -> None:
+    """Copy what a member's guardrails withheld in its child conversation to the panel's own cursor."""
     if stopped := [member.log[index].content for index in member.withheld_from(name)]:
         state = frame.cursor.of(name)
         found = {index for index, message in enumerate(frame.log) if message.content in stopped}
@@ -197,7 +201,7 @@ def _tasks(frame: Frame) -> list[_Task]:
 
 
 def _last_round(frame: Frame) -> PanelRound | None:
-    """None before the first round on the latest task."""
+    """Return the latest round on the current task, or None if that task has had no round yet."""
     rounds = frame.conversation.panel_rounds
     return rounds[-1] if rounds and rounds[-1].at == len(frame.log) else None
 
@@ -215,4 +219,5 @@ def _first_line(view: str) -> str:
 
 
 def _ballot(view: str) -> str:
+    """Return an answer's first line in a normal form, so that votes which differ only in style count together."""
     return _first_line(view).casefold().rstrip(".!*_`\"' ").lstrip("*_`\"' ")

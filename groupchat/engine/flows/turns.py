@@ -19,7 +19,7 @@ from groupchat.tools.results import as_text
 
 
 class GroupFlow(Flow):
-    """Everyone talks to the manager."""
+    """The flow of a group chat, in which each agent's conversation partner is the manager."""
 
     follows_handoffs = True
     names_speakers = True
@@ -54,7 +54,7 @@ class GroupFlow(Flow):
         return last_said(frame.log) if how else ""
 
     def host_of(self, group: GroupPlan) -> AgentBase:
-        """Who receives the opening, and writes the summary."""
+        """Return the agent that receives the opening message and writes the summary."""
         return group.pattern.manager
 
     def partner_of(self, group: GroupPlan, agent: Agent) -> AgentBase:
@@ -75,7 +75,7 @@ class GroupFlow(Flow):
 
 
 class DialogueFlow(GroupFlow):
-    """Two agents talk to each other, or one answers alone. What an agent's own tools return is only data to it."""
+    """The flow in which two agents talk to each other, or one answers alone. Handoffs are not followed."""
 
     follows_handoffs = False
     names_speakers = False

@@ -1,4 +1,4 @@
-"""What is shown to a model that has no turn of its own: the manager's, a summary's, or that of a nested chat."""
+"""The log as it is shown outside any agent's turn: to the manager, to a summarizer or to a nested chat."""
 
 from __future__ import annotations
 
@@ -9,7 +9,10 @@ from groupchat.messages.message import Message, without_handoffs
 
 
 def withheld_from_any(frame: Frame) -> frozenset[int]:
-    """The messages that any agent's guardrail has stopped, or whose pattern will stop them at that agent's turn."""
+    """Return the positions of the messages that any agent's input guardrails withhold.
+
+    This includes messages that a regex guardrail has not checked yet, but will withhold at its agent's next turn.
+    """
     withheld = {index for state in frame.cursor.agents.values() for index in state.withheld}
     for member in frame.group.members.values():
         for guardrail in member.agent.input_guardrails:
@@ -19,7 +22,7 @@ def withheld_from_any(frame: Frame) -> frozenset[int]:
 
 
 def unscreened(frame: Frame, name: str) -> list[int]:
-    """The messages that an agent would be shown, and that its guardrails have yet to check."""
+    """Return the positions of the messages that an agent would be shown, and its guardrails have not checked yet."""
     state = frame.cursor.of(name)
     found = []
     for index in range(state.screened, len(frame.log)):
@@ -36,7 +39,7 @@ def shared_log(frame: Frame) -> list[Message]:
 
 
 def transcript(log: list[Message], viewer: str | None = None) -> list[str]:
-    """The messages as plain text, for a model that judges them or sums them up."""
+    """Render the messages as lines of plain text, for a model that judges or summarizes them."""
     lines = []
     calls: dict[str, str] = {}
     for message in without_handoffs(log):

@@ -25,7 +25,7 @@ _SHORTEST_TO_SPLIT = 2000  # characters; if this does not fit, the length is not
 
 @struct
 class Summarizer:
-    """Who sums up, and with which model."""
+    """Summarizes text with the model of `config`. Its calls are attributed to `author`."""
 
     frame: Frame
     author: str
@@ -33,7 +33,7 @@ class Summarizer:
     programs_prompt: str = ""
 
     def of(self, text: str, instructions: str, closing: str = "") -> Step[str]:
-        """A text that does not fit is summed up half by half first."""
+        """Return a summary of the text. If the text is too long for the model, summarize each half of it first."""
         question = Entry.saying("user", f"{text}\n\n{closing}".strip() or "(nothing was said)")
         request = request_for(self.author, self.config, Prompt(instructions, [question]), "summary", PLAIN_TEXT)
         try:

@@ -32,7 +32,10 @@ class Shown:
 
 
 def shown_of_log(frame: Frame) -> Shown:
-    """The speaker's view of the log. A cut that its policy makes is recorded, and holds for its later turns."""
+    """Return the part of the log that the speaker is shown.
+
+    If its history policy leaves messages out, the cut is recorded, and they stay out in its later turns.
+    """
     agent = frame.member.agent
     state = frame.cursor.of(agent.name)
     view = _own_view(frame)
@@ -48,7 +51,7 @@ def shown_of_log(frame: Frame) -> Shown:
 
 
 def shown_of(frame: Frame, messages: list[Message], has_overflowed: bool = False) -> Shown:
-    """The speaker's view of messages that the program's own code has made."""
+    """Return the part of `messages` that the speaker is shown, where user code has put them in place of the log."""
     agent = frame.member.agent
     view = Views(frame.group, messages).of(Viewer(agent.name, longest_result=_longest_result(frame)))
     history = History(len(messages), view.entry, None, 0, partial(_window, frame.run.context_window, agent))
@@ -59,12 +62,15 @@ def shown_of(frame: Frame, messages: list[Message], has_overflowed: bool = False
 
 
 def limited_start(policy: HistoryPolicy | None, view: View, history: History) -> int:
-    """Where a policy begins a view that has no place to keep a summary."""
+    """Return the index of the first message that a policy shows, in a view that cannot store a summary.
+
+    A policy that summarizes is ignored there.
+    """
     return _first_shown(policy, view, history) if policy and not policy.summarizes else 0
 
 
 def check_policy(agent: AgentBase, context_window: Callable[[LLMConfig], int | None]) -> None:
-    """Try a policy that summarizes on an empty chat, so that what it lacks is found before the first call."""
+    """Try a summarizing policy on an empty chat, so that a mistake in it is raised before the first model call."""
     if agent.history and agent.history.summarizes and agent.llm_config:
         try:
             agent.history.first_shown(History(0, lambda _: None, 0, 0, partial(_window, context_window, agent)))
@@ -73,6 +79,7 @@ def check_policy(agent: AgentBase, context_window: Callable[[LLMConfig], int | N
 
 
 def summarize_if_due(frame: Frame) -> Step[bool]:
+    """Replace the earlier messages by a summary if the speaker's policy asks for it, and return whether it did."""
     policy = frame.member.agent.history
     if not (policy and policy.summarizes):
         return False
@@ -87,7 +94,10 @@ def summarize_if_due(frame: Frame) -> Step[bool]:
 
 
 def shorten_results(frame: Frame, must_dominate: bool) -> bool:
-    """After an overflow: halve the longest tool result, if that is worth it."""
+    """Halve the length limit of tool results after a context overflow, and return whether that was done.
+
+    With `must_dominate`, do so only if one message of results takes up more than half of the request.
+    """
     agent = frame.member.agent
     state = frame.cursor.of(agent.name)
     view = _own_view(frame)
@@ -111,7 +121,7 @@ def can_cut(frame: Frame) -> bool:
 
 
 def cut_after_overflow(frame: Frame) -> Step[None]:
-    """Leave out the older part of the view. A summary or else the user's task stands in for it."""
+    """Leave out the older messages after a context overflow, and put a summary or the user's task in their place."""
     policy = frame.member.agent.history
     old = frame.cursor.of(frame.member.name).cut
     start = _start_after_overflow(frame)
@@ -189,7 +199,7 @@ def _summary(frame: Frame, end: int) -> Step[str]:
 
 
 def _task_before(frame: Frame, end: int) -> str:
-    """The user's first message, and their latest one if that is cut away too."""
+    """Return the text of the user's first and latest messages, as far as a cut at `end` leaves them out."""
     log = frame.log_of(frame.member.agent)
     asked = [index for index, one in enumerate(log) if one.role == "user" and one.audience is None and one.text]
     kept = sorted({index for index in asked[:1] + asked[-1:] if index < end and log[index].content != WITHHELD})

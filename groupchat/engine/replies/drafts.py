@@ -16,7 +16,10 @@ from groupchat.tools.signature import ArgumentsError, read_object
 
 
 def validate_calls(turn: ReplyContext, draft: Draft, known_open: Collection[str] = ()) -> Step[Draft]:
-    """The draft with its calls made sound. One counts as a handoff only if its gate is open."""
+    """Normalize the draft's tool calls: give each a unique id, and flag arguments that are not a JSON object.
+
+    A call is marked as a handoff only if that handoff's `available` condition holds, or it is in `known_open`.
+    """
     frame = turn.frame
     calls = draft.message.tool_calls
     if not calls:
@@ -40,11 +43,15 @@ def submit(frame: Frame, draft: Draft) -> None:
 
 
 def submit_edited(frame: Frame, draft: Draft) -> None:
+    """Send a reply whose hooks have run to the speaker's output guardrails, or straight to the log."""
     frame.go(Review(draft) if frame.member.agent.output_guardrails else Send(draft))
 
 
 def _sound(frame: Frame, call: ToolCall, position: int, is_handoff: bool) -> ToolCall:
-    """Some servers repeat an id or give none, and a result, an approval and a provider all go by it."""
+    """Return the call with a unique id, a name, and its `handoff` and `malformed` flags set.
+
+    Some servers repeat an id or give none, but results and approvals are matched to their calls by id.
+    """
     call_id = call.id
     if not call_id or call_id in frame.call_ids:
         call_id = call_id_at(len(frame.log), position)

@@ -14,7 +14,7 @@ from groupchat.state.records import Route
 
 
 class ReplyFunction(ReplySource):
-    """What `register_reply` or `register_nested_chats` has added."""
+    """Replies through a function or a nested chat that `register_reply` or `register_nested_chats` has added."""
 
     def __init__(self, replier: ReplyRegistration, position: int) -> None:
         self.name = f"function {position}"
@@ -42,7 +42,7 @@ class ReplyFunction(ReplySource):
 
 
 class Override(ReplySource):
-    """A subclass's own `generate_reply`. Its call of `super()` asks the speakers that come after this one."""
+    """Replies through a subclass's `generate_reply`. Its call of `super()` asks the sources after this one."""
 
     name = "override"
 
@@ -59,7 +59,7 @@ class Override(ReplySource):
 
 
 class DefaultReply(ReplySource):
-    """What an agent says when nobody else has anything to say for it."""
+    """Replies with the agent's `default_auto_reply`, when every other source has passed."""
 
     name = "default"
 

@@ -1,4 +1,4 @@
-"""The agent's own reasons to stop, and the person who may speak for it."""
+"""The reply source that applies an agent's termination test and reply limit, and asks a person if its mode says so."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a speaker is given when it is asked for a reply."""
+"""The interface of a reply source, and the context that a source is given when it is asked for a reply."""
 
 from __future__ import annotations
 
@@ -29,14 +29,14 @@ _fixed_offer = lru_cache(maxsize=4096)(ToolOffer.of)
 
 @lru_cache(maxsize=4096)
 def _fixed_check(tool: str, condition: str, target: str) -> Check:
-    """Most handoffs have no gate, and are recorded alike on every call of every chat."""
+    """Return the check for a handoff with no `available` condition. It never varies, so it is cached."""
     return Check("handoff", condition, target, tool=tool)
 
 
 @struct
 class ReplyContext:
     frame: Frame
-    progress: dict[str, Any] = field(default_factory=dict)  # from the speaker's last `Again`
+    progress: dict[str, Any] = field(default_factory=dict)  # from the source's last `Again`
     given: list[Message] | None = None  # messages that stand in for the log
     is_final: bool = True  # False where the reply goes to the program's own code, and not to the chat
     _handoffs: list[ToolOffer] | None = None
@@ -49,7 +49,7 @@ class ReplyContext:
 
     @property
     def may_stream(self) -> bool:
-        """Whether listeners may see the reply as it is written, since nothing needs the whole of it first."""
+        """Tell whether the reply may be streamed, which it may unless a hook or a guardrail needs all of it first."""
         agent = self.agent
         is_edited = bool(agent.hook_lists["process_message_before_send"])
         return self.is_final and not is_edited and (not agent.output_guardrails or stopping_patterns(agent) is not None)
@@ -60,13 +60,13 @@ class ReplyContext:
         return bool(hooks["process_all_messages_before_reply"] or hooks["process_last_received_message"])
 
     def handoffs(self) -> Step[list[ToolOffer]]:
-        """The handoffs whose gates are open. They are worked out once in a step, when they are first needed."""
+        """Return the offers of the handoffs that are available. Their conditions are evaluated once in a step."""
         if self._handoffs is None:
             self._handoffs = yield from self._open_handoffs()
         return self._handoffs
 
     def messages(self, part: list[Message] | None = None) -> Step[list[MessageDict]]:
-        """The log, or a part of it, as this agent's hooks leave it, for this reply alone."""
+        """Return the log, or `part` of it, after the agent's message hooks have run. The log itself is unchanged."""
         hooks = self.agent.hook_lists
         messages = self._readable_messages() if part is None else seen_by(self.agent.name, part)
         last = messages[-1] if messages else {}
@@ -91,7 +91,7 @@ class ReplyContext:
         )
 
     def draft_of(self, value: object) -> Draft | Route:
-        """What a function of the user's means by this value. With None, it ends the chat."""
+        """Turn the value that a user's function returned into a draft. None becomes a route that ends the chat."""
         if value is None:
             return Route("end", "no_reply", f"{self.agent.name} gave no reply")
         message = read_message(value, f"The reply of {self.agent.name!r}", "assistant")
@@ -129,17 +129,17 @@ class ReplyContext:
 
 @struct
 class Again:
-    """The speaker needs another step. `progress` is JSON data, and comes back as `turn.progress`."""
+    """Asks for another step for the same source. `progress` is JSON data, and comes back as `turn.progress`."""
 
     progress: dict[str, Any]
 
 
-# A reply; where to go without one; another step; or None, to pass to the next speaker.
+# A source returns a reply, a route to follow without a reply, a request for another step, or None to pass.
 ReplyOutcome: TypeAlias = Draft | Route | Again | None
 
 
 class ReplySource(ABC):
-    """One way to come by an agent's reply. A member's speakers are asked in order, until one does not pass."""
+    """One way to get an agent's reply. An agent's sources are asked in order, until one does not return None."""
 
     name: str  # stored while a reply is under way, so it never changes
 

@@ -1,4 +1,4 @@
-"""The speakers that every agent has, in the order in which they are asked."""
+"""The reply sources that every agent has, in the order in which they are asked."""
 
 from __future__ import annotations
 

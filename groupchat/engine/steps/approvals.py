@@ -21,7 +21,7 @@ from groupchat.tools.signature import ArgumentsError, read_object
 
 
 class UngroundedError(ArgumentsError):
-    """The model has made up a value that it must be told. The text goes back to it."""
+    """The model has made up a value of a `grounded` argument. The error's text is sent back to the model."""
 
 
 def ask_for_approvals(frame: Frame, phase: Tools, calls: list[ToolCall]) -> Step[bool]:
@@ -78,7 +78,7 @@ def tool_for(frame: Frame, call: ToolCall) -> OwnedTool | None:
 
 
 def has_stateful_rule(frame: Frame, call: ToolCall) -> bool:
-    """Whether the call's approval rule, such as a spending limit, depends on what other calls have done."""
+    """Tell whether the call's approval rule, such as a spending limit, depends on what other calls have done."""
     owned = tool_for(frame, call)
     rule = owned.tool._approval_rule if owned else None
     return bool(rule and rule.reads_state)
@@ -129,19 +129,23 @@ def answer_on(frame: Frame, phase: Tools, call: ToolCall) -> Answer | None:
 
 
 def has_left(frame: Frame) -> bool:
+    """Tell whether a person answered one of the open questions by leaving the chat."""
     answers = frame.cursor.answers
     return bool(answers) and any(answer.leaves for answer in answers.values())
 
 
 def _still_covers(frame: Frame, phase: Tools, owned: OwnedTool, call: ToolCall, answer: Answer) -> bool:
-    """Whether an approval holds for the tool as it is today, which a deploy may have changed."""
+    """Tell whether an approval is still valid for the tool, which a deploy may have changed since."""
     if answer.by_customer and owned.tool.requires_approval and owned.tool.approver != "customer":
         return False
     return approved_arguments(frame, phase, owned, call) is not None
 
 
 def _changed(arguments: dict[str, Any], shown: dict[str, Any]) -> set[str]:
-    """Return the names whose values are not what was shown. One that JSON cannot hold was shown only as a label."""
+    """Return the names of the arguments whose values differ from those that the approver was shown.
+
+    A value that JSON cannot hold is not compared, since the approver saw only a label for it.
+    """
     changed = arguments.keys() ^ shown.keys()
     for name in arguments.keys() & shown.keys():
         try:
@@ -168,6 +172,7 @@ def _needs_approval(frame: Frame, owned: OwnedTool, arguments: dict[str, Any]) -
     judged = copy(frame) if unmerged else frame
     watched = _WatchedValues(frame.context.data if unmerged else {})
     if unmerged:
+        # Copy the context without calling a subclass's __init__, and swap in the values that note what is read.
         judged.context = object.__new__(type(frame.context))
         vars(judged.context).update(vars(frame.context), data=watched)
     args, kwargs = rule.bind(arguments, judged.run_context(), judged.context)
@@ -195,7 +200,10 @@ class _WatchedValues(dict[str, Any]):
         self._read: set[object] = set()
 
     def has_shown_any(self, names: set[str]) -> bool:
-        """A rule that asked for no variable by name may have been given a copy of them all."""
+        """Tell whether any of these variables may have been read.
+
+        If no variable was read by name, the rule may have been given a copy of them all, so the answer is yes.
+        """
         return not self._read or not self._read.isdisjoint(names)
 
     def __getitem__(self, key: str) -> Any:

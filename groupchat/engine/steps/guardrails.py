@@ -29,9 +29,11 @@ _AS_VERDICT = in_json("verdict", object_of(activated={"type": "boolean"}, justif
 
 
 def screen(frame: Frame, phase: Screen) -> Step[None]:
-    """What trips an input guardrail is kept from that agent's model for the rest of the chat.
+    """Run the speaker's next input guardrail on the messages that are new to it.
 
-    A message that has had its answer from another agent's guardrail is withheld in silence.
+    A message that trips a guardrail is withheld from this agent's model for the rest of the chat. There are two passes.
+    The first checks old messages to which another agent's guardrail has already responded, and withholds them without a
+    second notice. The second checks the rest, and sends the guardrail's notice.
     """
     name = frame.member.name
     guardrails = frame.member.agent.input_guardrails
@@ -58,6 +60,7 @@ def screen(frame: Frame, phase: Screen) -> Step[None]:
 
 
 def review(frame: Frame, phase: Review) -> Step[None]:
+    """Run the speaker's next output guardrail on the draft, and replace the draft by a notice if it trips."""
     guardrails = frame.member.agent.output_guardrails
     text = checked_text(phase.draft.message)
     if not text or phase.guardrails_passed >= len(guardrails):
@@ -81,7 +84,7 @@ def review_at_once(frame: Frame, agent: AgentBase, message: Message) -> Step[Dra
 
 
 def _answered_before(frame: Frame, indices: list[int]) -> list[int]:
-    """Those that tripped some agent's guardrail before the user last spoke."""
+    """Return those of `indices` whose messages tripped some agent's guardrail before the user last spoke."""
     tripped = {index for state in frame.cursor.agents.values() for index in state.withheld}
     if tripped.isdisjoint(indices):
         return []
@@ -138,6 +141,6 @@ def _judge(frame: Frame, guardrail: LLMGuardrail, context: str | list[MessageDic
 
 
 def _without_files(message: MessageDict) -> MessageDict:
-    """A judge would be sent a file's encoding as text, and a tool's results twice."""
+    """Strip a message for the judge, which would otherwise get files as base64 text, and tool results twice."""
     shown = {key: value for key, value in message.items() if key not in ("tool_responses", "provider_fields")}
     return {**shown, "content": text_of(message["content"])}

@@ -28,7 +28,7 @@ from groupchat.state.records import Question
 
 
 def is_due(frame: Frame) -> bool:
-    """A command waits while a message, a tool call or a nested chat is unfinished."""
+    """Tell whether the inbox may be read now. It waits while a message, a tool call or a nested chat is unfinished."""
     cursor = frame.cursor
     phase = cursor.phase
     is_at_limit = isinstance(phase, Summary) and phase.resume is not None
@@ -37,7 +37,10 @@ def is_due(frame: Frame) -> bool:
 
 
 def _is_the_awaited_turn(frame: Frame) -> bool:
-    """Whether the inbox holds just the message of the person whose turn it is, which is then taken as if typed."""
+    """Tell whether the inbox holds only a message from the person whose turn it is.
+
+    `ask_person` then takes that message as if they had typed it.
+    """
     agent = frame.member.agent
     is_asking = isinstance(frame.cursor.phase, Reply) and agent.human_input_mode == "ALWAYS"
     return is_asking and len(frame.cursor.inbox) == 1 and posted_by(frame, agent) is not None
@@ -54,7 +57,7 @@ def drop_if_overtaken(frame: Frame) -> None:
 
 
 def reading(frame: Frame) -> ReadInbox:
-    """The phase that reads the inbox, with what it must know of the one that it interrupts."""
+    """Return the `ReadInbox` phase that interrupts the current one, noting whether an answer is still owed."""
     match frame.cursor.phase:
         case Held(had_ended, owes_answer):
             return ReadInbox(had_ended, owes_answer)
@@ -64,6 +67,7 @@ def reading(frame: Frame) -> ReadInbox:
 
 
 def read_inbox(frame: Frame, phase: ReadInbox) -> Step[None]:
+    """Carry out all the commands in the inbox, and then choose the phase in which the chat goes on."""
     cursor = frame.cursor
     # All the user's code runs before the first message is logged, since a step that is cut short starts again.
     drafts: dict[int, Draft] = {}
@@ -158,7 +162,7 @@ def _hold(frame: Frame, holder: str | None) -> None:
 
 
 def _rest(frame: Frame, had_ended: bool) -> None:
-    """Nothing is left for an agent to answer."""
+    """Give the turn to the user, or stop the chat, when no message is left for an agent to answer."""
     user = frame.group.user
     if user and not had_ended:
         frame.give_turn(user.name, "takeover", "the user has had an answer")

@@ -39,8 +39,8 @@ def recall(frame: Frame) -> Step[bool]:
 
 
 def remember(frame: Frame, only_keyed: bool = False) -> Step[bool]:
-    """Write for one agent that has something to add, and say whether there was one."""
-    if any(run.state.forked_from for run in _runs_outwards(frame)):  # a fork is a trial
+    """Write the new messages to the memory of one agent that lacks them, and return whether there was such an agent."""
+    if any(run.state.forked_from for run in _runs_outwards(frame)):  # a fork must not change real memories
         return False
     for name, state in list(frame.cursor.agents.items()):
         if state.remembered is None or name not in frame.group.members or (only_keyed and not state.memory_key):
@@ -77,7 +77,7 @@ def _has_key(digest: str | None) -> bool:
 
 
 def _find_digest(frame: Frame, memory: Memory) -> Step[str | None]:
-    """Return the hash of whose memory this chat has, or None while that is unknown."""
+    """Return the hash of the key that says whose memory this chat uses, or None while that key is unknown."""
     key = _owner_of(frame)
     if memory.key:
         key = yield RunCode(memory.key, (frame.run_context(),), is_bound=True, is_private=True)

@@ -1,4 +1,4 @@
-"""Who speaks next."""
+"""The steps that choose the next speaker, and follow the route to it."""
 
 from __future__ import annotations
 
@@ -79,7 +79,10 @@ def _routines_next_prompt(frame: Frame) -> str | None:
 
 
 def _dead_end(frame: Frame, route: Route) -> RoutingError:
-    """The speaker keeps the turn, so that the chat can be resumed without running the tool again."""
+    """Return the error for a route that leads nowhere, and give the turn back to the speaker.
+
+    The chat can then be resumed without running the tool again.
+    """
     speaker = frame.member.name
     known = frame.group.members
     frame.give_turn(speaker, "tool_results", "its handoff led nowhere")

@@ -1,4 +1,4 @@
-"""Asking a member's speakers for its reply."""
+"""The step that asks an agent's reply sources for its reply."""
 
 from __future__ import annotations
 
@@ -18,18 +18,18 @@ from groupchat.state.records import Route
 
 
 def reply(frame: Frame, phase: Reply) -> Step[None]:
-    """Take one step of the first speaker that has not passed yet, and act on what it returns."""
+    """Take one step of the first source that has not passed yet, and act on what it returns."""
     turn = ReplyContext(frame, phase.progress)
-    speaker = _next_speaker(turn.member, phase)
-    match (yield from speaker.reply(turn)):
+    source = _next_source(turn.member, phase)
+    match (yield from source.reply(turn)):
         case None:
-            phase.passed.append(speaker.name)
+            phase.passed.append(source.name)
             phase.writer = None
             phase.progress = {}
         case Draft() as draft:
             submit(frame, (yield from validate_calls(turn, draft)))
         case Again(progress):
-            phase.writer = speaker.name
+            phase.writer = source.name
             phase.progress = progress
         case Route(kind="end") as ending:
             frame.end(ending.rule, ending.reason)
@@ -38,27 +38,27 @@ def reply(frame: Frame, phase: Reply) -> Step[None]:
 
 
 def inherited_reply(frame: Frame, given: list[Message] | None) -> Step[Message | None]:
-    """Ask the speakers after a subclass's override, which is what its `super().generate_reply()` does in a chat."""
-    _, *inherited = dropwhile(lambda speaker: not isinstance(speaker, Override), sources_of(frame.member))
+    """Ask the sources after a subclass's override, which is what its `super().generate_reply()` does in a chat."""
+    _, *inherited = dropwhile(lambda source: not isinstance(source, Override), sources_of(frame.member))
     draft = yield from first_draft(frame, inherited, given, is_final=False)
     return draft.message if draft else None
 
 
 def first_draft(
-    frame: Frame, speakers: Iterable[ReplySource], given: list[Message] | None, *, is_final: bool
+    frame: Frame, sources: Iterable[ReplySource], given: list[Message] | None, *, is_final: bool
 ) -> Step[Draft | None]:
-    """Ask these speakers in order, within one step, and return the first reply."""
-    for speaker in speakers:
-        outcome = yield from speaker.reply(ReplyContext(frame, {}, given, is_final))
+    """Ask these sources in order, within one step, and return the first reply."""
+    for source in sources:
+        outcome = yield from source.reply(ReplyContext(frame, {}, given, is_final))
         while isinstance(outcome, Again):
-            outcome = yield from speaker.reply(ReplyContext(frame, outcome.progress, given, is_final))
+            outcome = yield from source.reply(ReplyContext(frame, outcome.progress, given, is_final))
         if outcome is not None:
             return outcome if isinstance(outcome, Draft) else None
     return None
 
 
-def _next_speaker(member: MemberPlan, phase: Reply) -> ReplySource:
-    waiting = [speaker for speaker in sources_of(member) if speaker.name not in phase.passed]
+def _next_source(member: MemberPlan, phase: Reply) -> ReplySource:
+    waiting = [source for source in sources_of(member) if source.name not in phase.passed]
     if phase.writer is None:
         return waiting[0]
-    return next((speaker for speaker in waiting if speaker.name == phase.writer), waiting[0])
+    return next((source for source in waiting if source.name == phase.writer), waiting[0])

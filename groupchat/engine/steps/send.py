@@ -17,7 +17,7 @@ from groupchat.state.phases import Decide, Draft, Edit, Follow, Send, Tools
 
 
 def edit(frame: Frame, phase: Edit) -> Step[None]:
-    """One `process_message_before_send` hook."""
+    """Run the speaker's next `process_message_before_send` hook on the draft."""
     agent = frame.member.agent
     hooks = agent.hook_lists["process_message_before_send"]
     if phase.hooks_run >= len(hooks):

@@ -68,13 +68,14 @@ def _review_open_calls(frame: Frame, phase: Tools, calls: list[ToolCall]) -> Non
         record = phase.record_of(call.id)
         if record.state == "started":
             note_interrupted(frame, phase, call)
-        is_for_its_approver = record.may_have_run and record.void_approvals
-        if not is_for_its_approver and (is_overruled if record.may_have_run else is_overtaken):
+        # An interrupted call whose approval is used up stays open, so that its approver can say what happened.
+        awaits_approver = record.may_have_run and record.void_approvals
+        if not awaits_approver and (is_overruled if record.may_have_run else is_overtaken):
             phase.outcomes.append(_withdraw(phase, call, _OVERTAKEN, "because the user stopped the chat."))
 
 
 def _is_overtaken(frame: Frame, phase: Tools) -> bool:
-    """Whether the user has written, or staff have taken over, since the reply was made.
+    """Tell whether the user has written, or staff have taken over, since the model made these calls.
 
     A reply that was put to an approver stands. Only the main chat reads messages, so in a nested chat only a takeover
     counts.
@@ -87,7 +88,11 @@ def _is_overtaken(frame: Frame, phase: Tools) -> bool:
 
 
 def _may_overlap(frame: Frame, phase: Tools, waiting: dict[int, ToolCall]) -> bool:
-    """A rule such as a spending limit has to see what the calls before it have done, also from inside a delegate."""
+    """Tell whether the waiting calls may run concurrently.
+
+    They may not if an approval rule, such as a spending limit, must first see what the earlier calls have done. That
+    includes the calls that a delegate makes.
+    """
     if not frame.member.agent.parallel_tools:
         return False
     ruled = [call for call in waiting.values() if has_stateful_rule(frame, call)]
@@ -158,13 +163,17 @@ def _withdraw(phase: Tools, call: ToolCall, text: str, why_not_again: str) -> To
 
 
 def _reject(phase: Tools, call: ToolCall, text: str) -> ToolOutcome:
-    """Answer a call that today's tools cannot take."""
+    """Return the error result for a call whose tool is unknown or whose arguments do not fit."""
     may_have_run = call.id in phase.calls and phase.calls[call.id].may_have_run
     return _failed(call, f"{_MAY_HAVE_RUN}, because its tool has changed." if may_have_run else text)
 
 
 def _idempotency_key(frame: Frame, call: ToolCall, position: int) -> str:
-    """It names the call too, since one saved state can be resumed twice, and go two ways."""
+    """Return the key that identifies this call in every run of the chat.
+
+    It includes a checksum of the call, since a saved state that is resumed twice may make different calls at one
+    position.
+    """
     state = frame.run.state
     key = f"{state.key}:{frame.moment(position)}"
     if not state.nonce:  # a chat of format 1, whose call in flight must keep its key
@@ -206,7 +215,7 @@ def _delegate(frame: Frame, phase: Tools, tool: Tool, call: ToolCall, task: str)
 
 
 def _send_results(frame: Frame, phase: Tools, calls: list[ToolCall]) -> None:
-    """The last call that names a target chooses the next speaker."""
+    """Send the results as one message. The last call that names a target chooses the next speaker."""
     outcomes = {outcome.result.call_id: outcome for outcome in phase.outcomes}
     route = Route("end", "human_exit", "the user left the chat") if has_left(frame) else None
     results = []

@@ -16,7 +16,7 @@ from groupchat.state.records import Check, Rule
 
 
 def update(frame: Frame, phase: Update) -> Step[None]:
-    """One `update_agent_state` hook."""
+    """Read or write memory if that is due, and otherwise run the speaker's next `update_agent_state` hook."""
     agent = frame.member.agent
     if frame.group.has_memory:
         from groupchat.engine.steps.memory import recall, remember
@@ -70,7 +70,7 @@ def _hand_off(frame: Frame, target: TransitionTarget, rule: Rule, reason: str) -
 
 
 def _try_semantic(frame: Frame) -> Step[list[Check]]:
-    """A check for each condition that can be judged with no model. At most one of them has held."""
+    """Try the handoff conditions that need no model, and return a check for each. At most one holds."""
     member = frame.member
     index = _unanswered_user_message(frame)
     if index is None:
@@ -96,7 +96,10 @@ def _try_semantic(frame: Frame) -> Step[list[Check]]:
 
 
 def _unanswered_user_message(frame: Frame) -> int | None:
-    """The user's latest message, unless it has been routed or withheld, or this agent has spoken since."""
+    """Return the index of the user's latest message, if it still needs routing.
+
+    It does not if it has been routed or withheld, or if the speaker has spoken since.
+    """
     name = frame.member.name
     for index in range(len(frame.log) - 1, frame.cursor.routed_message, -1):
         message = frame.log[index]

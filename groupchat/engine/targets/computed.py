@@ -17,7 +17,7 @@ from groupchat.state.records import Route
 
 
 class ResolveRunner(TargetRunner[TransitionTarget]):
-    """Any target that has a `resolve` of its own."""
+    """Follows a target by calling its `resolve` method."""
 
     def follow(self, frame: Frame, phase: Follow, target: TransitionTarget) -> Step[None]:
         selection = yield RunCode(target.resolve, (ReadOnlyChat(frame), frame.member.agent, frame.group.user))

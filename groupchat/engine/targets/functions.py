@@ -46,7 +46,7 @@ class FunctionRunner(TargetRunner[FunctionTarget]):
 
 
 def _notes(result: FunctionTargetResult, found: Route) -> list[tuple[str, str | None]]:
-    """Each message that the function has left, and the only agent that may see it."""
+    """Return the text of each message in the function's result, with the only agent that may see it, if any."""
     if isinstance(result.messages, str):
         return [(result.messages, found.name if found.kind == "agent" else None)]
     return [(note.content, getattr(note.msg_target, "name", str(note.msg_target))) for note in result.messages or ()]

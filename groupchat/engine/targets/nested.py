@@ -88,6 +88,7 @@ class ChatQueueRunner(NestedRunner[NestedChatTarget]):
 
 
 def hand_back(frame: Frame, phase: Nested, summary: str, author: str) -> None:
+    """Send the summary of a nested chat to the outer one, and give the turn back to the agent that started it."""
     parent = frame.member.name
     summary = without_terminate(summary)
     if frame.must_yield and any(child.cursor.stop_reason == "cancelled" for child in frame.conversation.children[-1:]):
@@ -100,7 +101,7 @@ def hand_back(frame: Frame, phase: Nested, summary: str, author: str) -> None:
 
 
 def request_in(frame: Frame) -> MessageDict:
-    """What a nested chat is about when it is not told: the last thing said, with the files since the user spoke."""
+    """Return the default opening of a nested chat: the last text, with the files from the user's last message on."""
     log = shared_log(frame)
     files: list[MessageDict] = []
     for message in reversed(log):
@@ -128,7 +129,7 @@ def _queued_group(plan: Planner, target: NestedChatTarget, position: int) -> Gro
 
 
 def _opening(frame: Frame, phase: Nested, target: NestedChatTarget, chat: QueuedChat) -> Step[Message | None]:
-    """The first message of a queued chat, with what is carried over to it. None skips that chat."""
+    """Return the first message of a queued chat, with its carryover, or None if that chat is to be skipped."""
     value = chat.message
     if callable(value):
         config = target.nested_chat_config.get("config")

@@ -50,7 +50,7 @@ def _groups(plan: Planner, target: ParallelTarget) -> list[GroupPlan]:
 
 
 def _labels(groups: list[GroupPlan]) -> list[str]:
-    """Each branch goes by its first agent, with a number if an earlier one has that name."""
+    """Label each branch with the name of its first agent, and add a number if an earlier branch has that name."""
     seen = Counter[str]()
     labels = []
     for group in groups:

@@ -104,7 +104,7 @@ def _candidates(frame: Frame, among: Sequence[str] | None) -> list[str]:
 
 
 def _instruction(frame: Frame, message: GroupManagerSelectionMessage | None) -> Step[str | None]:
-    """The program's own, if it has one."""
+    """Return the text of the target's `selection_message`, or None if it has none."""
     if message is None:
         return None
     if isinstance(message, Callback):
@@ -113,7 +113,10 @@ def _instruction(frame: Frame, message: GroupManagerSelectionMessage | None) -> 
 
 
 def _ask_manager(frame: Frame, names: list[str], style: int, instruction: str | None) -> Step[ModelReply | None]:
-    """None where the provider has refused the request, and the next one will be shorter or plainer."""
+    """Ask the manager's model who speaks next.
+
+    If the provider refuses the request, return None, and note that the next request must be shorter or plainer.
+    """
     manager = frame.group.pattern.manager
     config = frame.group.config_for()
     if config is None:
@@ -142,7 +145,10 @@ def _ask_manager(frame: Frame, names: list[str], style: int, instruction: str | 
 
 
 def _managers_view(frame: Frame) -> tuple[int, list[Entry]]:
-    """A pick needs no images, and the manager's model may not read them."""
+    """Return where the manager's view of the log starts, and its entries.
+
+    Files are left out, since a pick does not need them, and the manager's model may not read them.
+    """
     tokens = frame.run.picking_tokens
     longest_result = None if tokens is None else SHORTEST_RESULT
     view = frame.views.of(Viewer(None, withheld_from_any(frame), longest_result, reads_files=False))
