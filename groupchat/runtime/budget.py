@@ -43,11 +43,11 @@ class Meter:
         self._budget = budget
         self._tokens = 0
         self._dollars = 0.0
-        self._blind: str | None = None
+        self._why_unknown: str | None = None
         for _, conversation in state.conversation.walk():
             for call in conversation.own_model_calls:
                 self.add(call.use)
-        self._blind = None  # a new run may have been given a model that reports
+        self._why_unknown = None  # earlier calls must not stop this run, whose model may report its usage
 
     def check_prices(self, config: LLMConfig, owner: str) -> None:
         if self._budget.dollars is not None and (unpriced := prices.unpriced_models(config)):
@@ -58,14 +58,14 @@ class Meter:
 
     def add(self, use: TokenUse | None) -> None:
         if use is None or not use.reported:
-            self._blind = "a model reported no usage"
+            self._why_unknown = "a model reported no usage"
             return
         if not use.from_cache:
             self._tokens += use.prompt_tokens + use.completion_tokens
         if self._budget.dollars is not None:
             cost = prices.cost_of(use)
             self._dollars += cost or 0.0
-            self._blind = f"the price of {use.model!r} is unknown" if cost is None else self._blind
+            self._why_unknown = f"the price of {use.model!r} is unknown" if cost is None else self._why_unknown
 
     def allow_tool(self, seconds: float) -> None:
         limit = self._budget.seconds
@@ -80,5 +80,5 @@ class Meter:
             raise Halt("budget", f"the chat has used {self._tokens} tokens of its {tokens}")
         if dollars is not None and self._dollars >= dollars:
             raise Halt("budget", f"the chat has spent ${self._dollars:.4f} of its ${dollars:g}")
-        if self._blind and (tokens or dollars):
-            raise Halt("budget", f"{self._blind}, so the budget cannot be kept")
+        if self._why_unknown and (tokens or dollars):
+            raise Halt("budget", f"{self._why_unknown}, so the budget cannot be kept")

@@ -22,13 +22,13 @@ _LONGEST_DETAIL = 500
 
 
 def writable(text: str) -> str:
-    """Text that cannot drive the terminal, in characters that standard output can encode."""
+    """Return the text without control characters, and with only characters that standard output can encode."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     return printable(text).encode(encoding, "replace").decode(encoding)
 
 
 class Terminal(Protocol):
-    """What a program has put in the console's place."""
+    """An object that a program has set to show events and ask questions in place of the console."""
 
     def show(self, event: events.Event) -> None: ...
 
@@ -36,7 +36,7 @@ class Terminal(Protocol):
 
 
 terminal_here: ContextVar[Terminal | None] = ContextVar("terminal_here", default=None)
-terminal_everywhere: list[Terminal] = []  # at most one, for where the other is not set
+terminal_everywhere: list[Terminal] = []  # holds at most one, which is used where `terminal_here` is not set
 
 
 def own_terminal() -> Terminal | None:
@@ -128,5 +128,5 @@ def _margin(path: Path) -> str:
 
 
 def _indented(path: Path, text: str) -> str:
-    """Later lines are indented, so that no text can pass for another speaker's."""
+    """Indent the later lines of a text, so that none of them can pass for another speaker's message."""
     return writable(text).replace("\n", f"\n{_margin(path)}    ")

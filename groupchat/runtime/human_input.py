@@ -28,7 +28,7 @@ _NO = re.compile(r"^(no?)\b[\s,.:;-]*", re.IGNORECASE)
 
 
 def still_open(effect: Ask, cursor: Cursor) -> list[Question]:
-    """The questions that have no answer. A deadline counts from when its question was first asked."""
+    """Return the questions that have no answer yet. A deadline counts from when its question was first asked."""
     for key, seconds in effect.timeouts.items():
         cursor.deadlines.setdefault(key, datetime.now(UTC) + timedelta(seconds=seconds))
     unanswered = [question for question in effect.questions if question.id not in cursor.answers]
@@ -38,7 +38,7 @@ def still_open(effect: Ask, cursor: Cursor) -> list[Question]:
 async def answer_to(
     question: Question, human: Human, through: AgentBase | None, console: HumanFunction | None = None
 ) -> Answer | None:
-    """None where the console is to be asked, and there is none."""
+    """Ask a person, and return their answer. Return None if the console is to be asked, and there is none."""
     own = human if callable(human) else overridden(through, "a_get_human_input", "get_human_input")
     if ask := own or console:
         given = await threads.call(ask, (question.prompt,))
@@ -56,7 +56,10 @@ async def answer_to(
 
 
 def verdict_in(given: str) -> Answer:
-    """Anything but a plain yes refuses, so "yes, but only half" reaches the model as the reason."""
+    """Read a typed answer to an approval.
+
+    Anything but a plain yes refuses, so that "yes, but only half" reaches the model as the reason.
+    """
     if given.strip(" \t\r\n.!").lower() in ("y", "yes"):
         return Answer(approved=True)
     return answer_in(_NO.sub("", given.strip()))

@@ -24,7 +24,7 @@ class Journal(Protocol):
         """
 
     async def perform(self, frame: Frame, effect: Effect, run: Callable[[], Awaitable[Any]]) -> Any:
-        """The outcome of a model call, a tool call or one question: what `run()` gives, or a recorded one."""
+        """Return the outcome of a model call, a tool call or a question, either from `run()` or from a recording."""
 
     async def aclose(self) -> None:
-        """The run is over, whether or not its last commit was made. Never raises."""
+        """Release the chat at the end of the run, whether or not its last commit was made. This never raises."""

@@ -1,4 +1,4 @@
-"""Who is told a chat's events."""
+"""Listeners: the functions through which the driver reports a chat's events."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ Listener: TypeAlias = Callable[[Sequence[Event], bool], Awaitable[None]]
 
 
 def inline(function: EventFunction) -> Listener:
-    """A listener that calls `function` on the chat's event loop."""
+    """Return a listener that calls `function` on the chat's event loop."""
 
     async def tell(events: Sequence[Event], before_effect: bool) -> None:
         for event in events:
@@ -27,7 +27,7 @@ def inline(function: EventFunction) -> Listener:
 
 
 def of_user(function: EventFunction) -> Listener:
-    """Under the sync entry, a plain function is called on the caller's thread, as its tools are."""
+    """Return a listener for a user's function. In a sync chat, it runs on the caller's thread, as tools do."""
     if threads.calling_thread.get() is None:
         return inline(function)
     return inline(lambda event: threads.call(function, (event,)))

@@ -1,4 +1,4 @@
-"""One run's model calls: what each may spend, who pays for it, and what the listeners see of it."""
+"""Makes a run's model calls: checks them against the budgets, counts their usage, and streams their text."""
 
 from __future__ import annotations
 
@@ -79,14 +79,17 @@ class ModelCalls:
             outer_frame.conversation.model_calls.append(stopped)
 
     def _outer_chats(self) -> Iterator[tuple[Frame, ModelCalls]]:
-        """Each chat around this one. A task that a tool has left running may outlive that tool's chat."""
+        """Yield each running chat around this one, whose tool or hook started the next.
+
+        A chat that has stopped ends the chain, since a task that a tool left running may outlive that tool's chat.
+        """
         outer_frame = self._driver.settings.outer_frame
         if outer_frame and (outer := cast("Driver | None", outer_frame.run.driver)):
             yield outer_frame, outer.models
             yield from outer.models._outer_chats()
 
     def _meters(self) -> list[tuple[Meter, float]]:
-        """This chat's meter and that of each chat around it, with how long each has run."""
+        """Return the budget meters of this chat and of the chats around it, each with its chat's running time."""
         if not self._meter and not self._driver.settings.outer_frame:
             return []
         spenders = [self, *(models for _, models in self._outer_chats())]
@@ -121,6 +124,6 @@ def _redacted(effect: CallModel, redactor: Redactor) -> CallModel:
 
 
 def _copy_of(reply: ModelReply) -> ModelReply:
-    """A listener's own, since a reply can be edited."""
+    """Copy a reply for the listeners, so that their edits cannot change the chat."""
     use = reply.use and replace(reply.use)
     return replace(reply, tool_calls=list(reply.tool_calls), use=use, provider_fields=deepcopy(reply.provider_fields))

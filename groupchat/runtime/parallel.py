@@ -15,7 +15,11 @@ from groupchat.state.phases import Done
 
 
 class _Worker:
-    """A task of `together`. A tool that is cut short has an unknown outcome, so another's failure lets it end."""
+    """A task that runs jobs for `together`.
+
+    When another job fails, the task is cancelled, but only after its running tools have ended. A tool that was cut
+    short would have an unknown outcome.
+    """
 
     def __init__(self) -> None:
         task = asyncio.current_task()
@@ -41,7 +45,10 @@ _inner_locks: ContextVar[Mapping[asyncio.Lock, asyncio.Lock]] = ContextVar("inne
 
 @asynccontextmanager
 async def exclusively(lock: asyncio.Lock) -> AsyncIterator[None]:
-    """Hold a run's lock. Work that the holder starts, such as a delegate's chat, shares a new lock in its place."""
+    """Hold a run's lock.
+
+    Work that the holder starts, such as a delegate's chat, would deadlock on that lock, so it gets a new one.
+    """
     inner = _inner_locks.get()
     async with inner.get(lock, lock):
         token = _inner_locks.set({**inner, lock: asyncio.Lock()})
@@ -53,7 +60,7 @@ async def exclusively(lock: asyncio.Lock) -> AsyncIterator[None]:
 
 @contextmanager
 def sparing_a_tool() -> Iterator[None]:
-    """Another job's failure waits for this block."""
+    """Keep this block, which runs a tool, from being cancelled when a parallel job fails."""
     workers = _workers_above.get()
     token = _workers_above.set(())  # a chat that the tool starts is part of the tool
     for worker in workers:
@@ -67,7 +74,7 @@ def sparing_a_tool() -> Iterator[None]:
 
 
 def stop_if_another_job_failed() -> None:
-    """A job that was spared for its tool begins nothing new."""
+    """Cancel this job if a parallel one has failed, and this one went on only to finish its tool."""
     for worker in _workers_above.get():
         if worker.is_stopping:
             raise asyncio.CancelledError
@@ -102,7 +109,10 @@ async def run_chats(effect: RunChats, drive: Callable[[Frame], Awaitable[None]])
 
 
 async def together(jobs: Sequence[Callable[[], Awaitable[None]]], limit: int | None = None) -> None:
-    """One job that pauses lets the others finish. One that fails stops them, once their tools have ended."""
+    """Run the jobs concurrently, at most `limit` at a time.
+
+    If a job pauses, the others still finish. If a job fails, the others are cancelled once their tools have ended.
+    """
     waiting = iter(jobs)
     halts: list[Halt] = []
     failures: list[BaseException] = []
@@ -139,7 +149,7 @@ async def together(jobs: Sequence[Callable[[], Awaitable[None]]], limit: int | N
 
 
 def _give_up(frame: Frame, timeout: float | None) -> TimeoutError:
-    """Its stop reason tells a replay that this chat was cut short."""
+    """Mark a nested chat as timed out, and return its error. A replay finds the timeout by the stop reason."""
     frame.cursor.stop_reason = "cancelled"
     frame.cursor.stop_detail = f"it gave no answer in {timeout:g} s" if timeout else "it gave no answer in time"
     for path, conversation in frame.conversation.walk(frame.path):

@@ -20,7 +20,7 @@ from groupchat.state.chat import WAS_INTERRUPTED, ChatState
 
 
 async def run_to_stop(driver: Driver, frame: Frame) -> None:
-    """Whatever is raised carries the chat's state."""
+    """Drive a chat until it stops, and commit how it stopped. An error that is raised carries the chat's `state`."""
     state = driver.run.state
     try:
         try:
@@ -81,7 +81,10 @@ _winding_down: set[object] = set()  # a loop holds its tasks only weakly
 
 
 async def release(driver: Driver, frame: Frame) -> None:
-    """Free the chat: now, or else when its late tools have ended. The caller does not wait for those."""
+    """Release the chat's claim.
+
+    If a blocking tool is still running, the claim is kept until its result is stored, which happens in the background.
+    """
     if not driver.late_tools:
         if driver.journal:
             await driver.journal.aclose()
@@ -97,6 +100,7 @@ async def release(driver: Driver, frame: Frame) -> None:
 
 
 async def _wind_down(driver: Driver, frame: Frame) -> None:
+    """Wait for the tools that outlived their run, store their results, and release the chat."""
     journal = driver.journal
     assert journal
     for late in driver.late_tools:

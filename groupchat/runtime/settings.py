@@ -1,4 +1,4 @@
-"""How one run meets the world."""
+"""`RunSettings`: how one run asks people, reports events, limits its spending and is stopped."""
 
 from __future__ import annotations
 
@@ -28,7 +28,6 @@ class RunSettings:
     console: HumanFunction | None = None  # stands in for the terminal
     can_wait: bool = False  # the chat is kept somewhere, so it pauses where there is no console to ask
     journal: Journal | None = None  # for a chat that has no store
-    outer_frame: Frame | None = (
-        None  # the chat whose tool or hook has started this one, and whose usage and budget count it
-    )
+    # The chat whose tool or hook has started this one. Its usage and budget count this chat's model calls too.
+    outer_frame: Frame | None = None
     skips_last_chat: bool = False  # the agents do not show it afterwards as their latest chat

@@ -8,7 +8,7 @@ GRACE_SECONDS = 5.0
 
 
 class Stopper:
-    """Used on the chat's event loop alone."""
+    """Cancels a run, after a grace period if a tool is running. Use it only on the chat's event loop."""
 
     def __init__(self) -> None:
         self.is_requested = False

@@ -1,4 +1,4 @@
-"""A reply's pieces on their way to the listeners, past the filters that hold some back."""
+"""Passes the pieces of a streamed reply to the listeners, through the filters that hold some text back."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ class StreamRelay:
         tell: Callable[[Sequence[events.Event]], Awaitable[None]],
         frame: Frame,
         agent: str,
-        speakers_filter: Callable[[], TextFilter] | None = None,
+        source_filter: Callable[[], TextFilter] | None = None,
     ) -> None:
         self._tell = tell
         self._frame = frame
         self._source = (frame.run.state.chat_id, frame.path, agent)
-        self._speakers_filter = speakers_filter
+        self._source_filter = source_filter
         self._text: TextFilter | None = None  # each filter is made at its first piece
         self._reasoning: TextFilter | None = None
 
@@ -28,7 +28,7 @@ class StreamRelay:
         if self._reasoning:
             await self._end_reasoning()
         if self._text is None:
-            self._text = self._guarded(self._speakers_filter()) if self._speakers_filter else self._guarded()
+            self._text = self._guarded(self._source_filter()) if self._source_filter else self._guarded()
         await self._show(events.TextDelta, self._text.feed(text))
 
     async def on_reasoning(self, text: str) -> None:

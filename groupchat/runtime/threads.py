@@ -169,13 +169,16 @@ async def call(
 
 
 def call_left_by(cancelled: asyncio.CancelledError) -> BlockingCall | None:
-    """The call that a cancelled `call` was waiting for, if that had begun."""
+    """Return the blocking call that a cancelled `call` was waiting for, if it had begun and so may still finish."""
     job: BlockingCall | None = vars(cancelled).pop("blocking_call", None)
     return job if job and job.has_started and not job.was_abandoned else None
 
 
 def forget_caller() -> None:
-    """For an async entry that may have been reached from a sync tool, whose thread is then in no state to serve."""
+    """Stop sending blocking calls to the thread that waits for an outer chat, if this code runs on another loop.
+
+    That happens when a sync tool starts an async chat. The waiting thread is then busy inside that very tool.
+    """
     caller = calling_thread.get()
     if caller and caller.loop is not running_loop():
         calling_thread.set(None)
@@ -191,7 +194,11 @@ def _pool() -> ThreadPoolExecutor:
 
 
 def background_loop(level: int = 0) -> asyncio.AbstractEventLoop:
-    """One loop serves all sync callers. Async code on it that starts a sync chat blocks it, and so gets the next."""
+    """Return the background event loop of this level, and start it on first use.
+
+    Level 0 serves all sync callers. Async code that starts a sync chat blocks its own loop, so that chat runs on the
+    loop of the next level.
+    """
     with _starting:
         if level == len(_loops):
             loop = asyncio.new_event_loop()

@@ -95,7 +95,11 @@ class _ToolTimeoutError(TimeoutError):
 
 
 def _may_repeat_after_timeout(tool: Tool) -> bool:
-    """An approval covers one run, and a sync function is still running, since nothing can interrupt it."""
+    """Tell whether a tool that timed out may be tried again.
+
+    Unless the tool is safe to repeat, two things forbid that. An approval covers only one run. And a sync function
+    cannot be interrupted, so its first attempt is still running.
+    """
     return tool._is_safe_to_repeat or (not tool.requires_approval and inspect.iscoroutinefunction(tool.func))
 
 
@@ -132,6 +136,7 @@ async def _call(frame: Frame, effect: CallTool, alone: bool) -> Any:
 
 
 def _bounded(text: str) -> str:
+    """Cut a result whose JSON would be larger than `MAX_RESULT_BYTES`."""
     longest = MAX_RESULT_BYTES // _LONGEST_ESCAPE
     if len(text) <= longest or len(to_json(text[: MAX_RESULT_BYTES + 1])) <= MAX_RESULT_BYTES:
         return text

@@ -86,7 +86,7 @@ class JournalEntry:
 
     @property
     def data(self) -> dict[str, Any]:
-        """The step, parsed from its JSON."""
+        """Return the step, parsed from its JSON."""
         data: dict[str, Any] = json.loads(self.text)
         return data
 
@@ -133,7 +133,7 @@ class Store(ABC):
         since: date | None = None,
         before: date | None = None,
     ) -> list[ChatInfo]:
-        """The chats, last updated first. Each filter that is given must hold.
+        """List the chats that pass all the given filters, the most recently updated first.
 
         Args:
             status: Such as "awaiting_approval".
@@ -150,7 +150,7 @@ class Store(ABC):
 
     @abstractmethod
     def info(self, chat_id: str) -> ChatInfo:
-        """What is known about one chat.
+        """Return what the store knows about one chat, without reading its steps.
 
         Args:
             chat_id: Which chat.
@@ -161,7 +161,7 @@ class Store(ABC):
 
     @abstractmethod
     def entries(self, chat_id: str, *, after: int = 0, limit: int | None = None) -> list[JournalEntry]:
-        """A chat's stored steps, in order.
+        """Return a chat's stored steps, in order.
 
         Args:
             chat_id: Which chat.
@@ -235,7 +235,7 @@ class Store(ABC):
         """Close the connections, unless a chat is using them. They open again when needed."""
 
     def read_memory(self, key: str, agent: str) -> str | None:
-        """What a `Memory` holds for one key and agent, or None.
+        """Return the text that a `Memory` holds for one key and agent, or None.
 
         Args:
             key: The hash of the memory's key.
@@ -244,7 +244,7 @@ class Store(ABC):
         raise self._keeps_no_memories()
 
     def swap_memory(self, key: str, agent: str, old: str | None, new: str, archived: str) -> bool:
-        """Replace a memory and add to its archive, unless it has changed. Says whether that was done.
+        """Replace a memory and add to its archive, unless it has changed, and return whether that was done.
 
         Args:
             key: The hash of the memory's key.

@@ -91,7 +91,10 @@ class SqlClaim(Claim):
 
 
 class Releases:
-    """Claims that have ended, while the store still names them. Other processes take such a chat for busy."""
+    """The claims that this process has ended, and that are not yet released in the store.
+
+    Until they are, other processes see those chats as busy.
+    """
 
     def __init__(self) -> None:
         self._waiting: deque[tuple[SqlClaim, str | None]] = deque()
@@ -109,7 +112,7 @@ class Releases:
             _start(self.send, claim.store, daemon=False)
 
     def send(self, store: SqlStore) -> None:
-        """What the store does not take now, as with a full disk, is tried again until it does."""
+        """Write the waiting releases. If the store fails, as with a full disk, keep retrying in the background."""
         if not self._try(store) and self._retrying.acquire(blocking=False):
             _start(self._retry, store, daemon=True)
 
@@ -135,7 +138,7 @@ def _start(function: Callable[[SqlStore], None], store: SqlStore, *, daemon: boo
 
 
 class Writer:
-    """Keeps the disk and the network off the event loop. Entries that queue up meanwhile share one commit."""
+    """The thread that writes a store's entries, off the event loop. Entries that queue up share one commit."""
 
     def __init__(self) -> None:
         self._queue: SimpleQueue[Write | None] = SimpleQueue()

@@ -47,7 +47,7 @@ class Coordination:
         return []
 
     def beat(self) -> None:
-        """Show that this process is not frozen, on each chat that it holds."""
+        """Record a heartbeat on each chat that this process holds, to show that the process is not frozen."""
 
     def last_beat(self, chat_id: str) -> int | None:
         return None

@@ -22,17 +22,17 @@ _SHORT_LIST = 8
 
 
 def exactly_same(one: Any, other: Any) -> bool:
-    """Unlike `==`, this tells 1 from 1.0 and from True, and minds the order of keys."""
+    """Compare two JSON values. Unlike `==`, this tells 1 from 1.0 and from True, and minds the order of keys."""
     return bool(one == other) and (type(one) is str or repr(one) == repr(other))
 
 
 def whole(value: Any) -> Any:
-    """The edit that replaces anything with `value`."""
+    """Return the edit that replaces any old value with `value`."""
     return {"value": value} if value is None or type(value) is dict else value
 
 
 def edit_between(before: Any, after: Any, same: Same) -> Any:
-    """The edit that turns `before` into `after`, which differs from it."""
+    """Return the edit that turns `before` into `after`. The two must differ."""
     kind = type(after)
     if kind is not type(before) or not before or not after:
         return whole(after)
@@ -46,7 +46,7 @@ def edit_between(before: Any, after: Any, same: Same) -> Any:
 
 
 def key_edits(before: dict[str, Any], after: dict[str, Any], same: Same) -> dict[str, Any]:
-    """An edit for each key that has changed, and None for each that is gone."""
+    """Return an edit for each key that has changed, and None for each key that was removed."""
     edits: dict[str, Any] = {key: None for key in before if key not in after}
     for key, value in after.items():
         if key not in before:
@@ -57,7 +57,7 @@ def key_edits(before: dict[str, Any], after: dict[str, Any], same: Same) -> dict
 
 
 def edited(before: Any, edit: Any) -> Any:
-    """The value that an edit makes of `before`."""
+    """Return the result of applying an edit to `before`."""
     if type(edit) is not dict:
         return edit
     if "value" in edit:
@@ -151,7 +151,7 @@ def _text_edit(before: str, after: str) -> Any:
 
 
 def _shared_start(one: str, other: str) -> int:
-    """How many characters two texts begin with alike. Halving keeps the comparing out of Python's own loop."""
+    """Return the length of the common prefix. A binary search on slices is faster than a loop over characters."""
     low = 0
     high = min(len(one), len(other))
     while low < high:

@@ -39,7 +39,7 @@ def _list_adapters() -> dict[str, TypeAdapter[Any]]:
 
 
 def plain(value: Any) -> Any:
-    """One of our records as JSON data, without the fields that have their default."""
+    """Return one of our records as JSON data, without the fields that have their default value."""
     kind: Any = type(value)
     return adapter(kind).dump_python(value, mode="json", exclude_defaults=True)
 
@@ -64,11 +64,11 @@ class ChangeTracker:
         self._written: dict[Path, _Written] = {}
         self._outdated: dict[Path, Conversation] = {}
         self._openings = Openings()
-        self._room = MAX_ENTRY_BYTES  # for the variables of the entry at hand
+        self._bytes_left = MAX_ENTRY_BYTES  # for the variables of the current entry
         self.refused: dict[tuple[Path, str], UnstorableError] = {}
 
     def catch_up(self, state: ChatState, builder: StateBuilder) -> None:
-        """Take a state that has just been read from its entries as written."""
+        """Treat a state that has just been read as written, so that only later changes are reported."""
         for path, conversation in state.conversation.walk():
             stored = builder.conversations[path]
             self._written[path] = _Written(
@@ -86,7 +86,7 @@ class ChangeTracker:
         if self._outdated:
             changed = {**self._outdated, **changed}
             self._outdated = {}
-        self._room = MAX_ENTRY_BYTES
+        self._bytes_left = MAX_ENTRY_BYTES
         found = []
         for path in sorted(changed):  # parents first
             if change := self._change(path, changed[path]):
@@ -162,12 +162,12 @@ class ChangeTracker:
         before = {key: written.variables[key]} if key in written.variables else {}
         change = edits.key_edits(before, after, edits.exactly_same)
         size = len(as_json(change))
-        if size > self._room:
+        if size > self._bytes_left:
             raise UnstorableError(
                 f"The context variable {key!r} cannot be stored: it takes its step over {MAX_ENTRY_BYTES >> 20} MiB. "
                 "Keep big data in files."
             )
-        self._room -= size
+        self._bytes_left -= size
         written.variables |= after
         return change
 
@@ -248,7 +248,7 @@ class StateBuilder:
         return twin
 
     def add(self, entry: JournalEntry) -> Data:
-        """Gives the entry's data."""
+        """Apply the next entry, and return its parsed data."""
         try:
             data = self.files.unpacked(entry.data)
             if "run" in data or entry.seq == 1:
@@ -280,11 +280,11 @@ class StateBuilder:
         return state
 
     def cursor(self, path: Path) -> Data:
-        """A conversation's cursor as it stands, as JSON data in today's format."""
+        """Return a conversation's current cursor, as JSON data in today's format."""
         return upgrade_cursor(self.conversations[path], self.version)
 
     def _tree(self, path: Path) -> Data:
-        """A conversation with its children. Its lists lack what an earlier state has validated."""
+        """Return a conversation and its children as JSON data, without the list items that are already validated."""
         stored = self.conversations[path]
         return {
             **stored,
@@ -295,7 +295,10 @@ class StateBuilder:
         }
 
     def _share_records(self, state: ChatState) -> None:
-        """Records never change, so each is validated once, and serves every later state."""
+        """Keep the state's newly validated records, and put the earlier ones back into its lists.
+
+        Records never change, so each is validated only once, and is shared by every later state.
+        """
         conversations = dict(state.conversation.walk())
         for path, stored in self.conversations.items():  # in the order in which they began, so a source comes first
             for name in GROWING:
@@ -357,7 +360,10 @@ def state_from(chat_id: str, entries: list[JournalEntry]) -> ChatState:
 
 
 def status_of(state: ChatState) -> str:
-    """A running chat that nobody holds is listed as interrupted."""
+    """Return the status to store for a state.
+
+    An interrupted chat is stored as running. The store lists it as interrupted once nobody holds it.
+    """
     if state.stop_reason is None or state.stop_detail == WAS_INTERRUPTED:
         return RUNNING
     if state.stop_reason == "awaiting_input" and state.conversation.cursor.holder:

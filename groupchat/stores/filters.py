@@ -17,7 +17,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def metadata_text(metadata: Mapping[str, Any] | None) -> str | None:
-    """As it is stored."""
+    """Check a chat's metadata, and return it as the JSON text that is stored, or None if it is empty."""
     if metadata is None:
         return None
     if not isinstance(metadata, Mapping) or not all(isinstance(key, str) for key in metadata):
@@ -35,7 +35,7 @@ def metadata_text(metadata: Mapping[str, Any] | None) -> str | None:
 
 
 def wanted_pairs(metadata: Mapping[str, Any]) -> list[tuple[str, str]]:
-    """A filter's values are compared as text, so that "7" from a shell or a URL finds 7."""
+    """Return a metadata filter as pairs of key and text, so that "7" from a shell or a URL also finds the number 7."""
     metadata_text(metadata)
     for key, value in metadata.items():
         if not isinstance(value, str | int | float):
@@ -57,7 +57,7 @@ def position_in(cursor: object) -> tuple[int, str]:
 
 
 def microseconds(moment: date, name: str) -> int:
-    """A date stands for its start in UTC."""
+    """Convert a time to microseconds since the epoch. A date stands for its start in UTC."""
     if not isinstance(moment, date):
         raise StoreError(f"{name}= is a date or a datetime, not {type(moment).__name__}.")
     if not isinstance(moment, datetime):

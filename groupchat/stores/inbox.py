@@ -50,8 +50,8 @@ def add_post(store: Store, chat_id: str, command: Command, head: Head | None = N
     is_named = isinstance(command, Say) and command.message_id
     key = sha256(text.encode()).hexdigest()[:24] if is_named else os.urandom(12).hex()
     # Staff must be able to take over a chat whose customer has filled its inbox.
-    room = MAX_UNREAD - (head or read_head(store, chat_id)).unread if isinstance(command, Say) else 2 * MAX_UNREAD
-    if not store._coordination.add_post(chat_id, key, text, room, MAX_POST_BYTES):
+    limit = MAX_UNREAD - (head or read_head(store, chat_id)).unread if isinstance(command, Say) else 2 * MAX_UNREAD
+    if not store._coordination.add_post(chat_id, key, text, limit, MAX_POST_BYTES):
         raise InboxFullError(
             f"At most {MAX_UNREAD} messages, of {MAX_POST_BYTES >> 20} MiB in all, can wait for the chat "
             f"{chat_id!r}. Resume it, so that it reads them."
@@ -72,13 +72,16 @@ async def fetch_posts(store: Store, chat_id: str) -> Posts:
 
 
 def unread(state: ChatState, posts: Posts) -> list[Command]:
-    """A post stays in the store until the step that took it is committed, so a crash can leave it in both."""
+    """Return the posted commands that the chat has not taken yet.
+
+    A post is removed from the store only after the step that took it is committed, so a crash can leave it in both.
+    """
     taken = set(state.conversation.cursor.posts_taken)
     return [command for key, command in posts.items() if key not in taken and not _is_repeat(state, command)]
 
 
 def commands_for(state: ChatState, posts: Posts) -> list[Command]:
-    """All that the chat has yet to carry out."""
+    """Return all the commands that the chat has yet to carry out, whether or not it has taken them from the store."""
     return [*state.conversation.cursor.inbox, *unread(state, posts)]
 
 

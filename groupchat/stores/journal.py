@@ -91,7 +91,10 @@ class StoredJournal:
             self._raise_refused()
 
     async def collect_posts(self, frame: Frame, commit: Callable[[], Awaitable[None]]) -> None:
-        """Take what was posted during the effects so far. One branch's look does not cover another's later effect."""
+        """Move the commands that were posted during the effects so far into the chat's inbox.
+
+        If a parallel branch ends an effect meanwhile, `may_have_posts` stays set, so that the store is checked again.
+        """
         state = frame.run.state
         async with self._collecting:  # parallel branches all look for posts
             ended = self._effects_ended
@@ -140,7 +143,7 @@ class StoredJournal:
             raise error
 
     async def _open(self, blocking: Callable[[], T]) -> T:
-        """A claim that is made after its task was cancelled must still be released."""
+        """Claim the chat by calling `blocking` on a thread. Release the claim if this task fails or is cancelled."""
         opening = executors.writing(blocking)
         try:
             return await asyncio.shield(opening)
@@ -207,7 +210,7 @@ class StoredJournal:
             self._effects = []
         if final:
             entry["stop"] = [state.stop_reason, state.stop_detail]
-        if not entry["changes"] and len(entry) == 2:
+        if not entry["changes"] and len(entry) == 2:  # only the clock has moved
             return None
         entry["head"] = head_of(state)
         text = as_json(entry)

@@ -30,7 +30,7 @@ class PartialReply:
 
 @struct
 class LiveChat:
-    """A listener for one run."""
+    """A listener that collects the text of the reply that one run is writing."""
 
     at: int
     stopper: Stopper
@@ -61,7 +61,10 @@ class LiveChat:
 
 
 class LiveChats:
-    """The runs on one event loop. However many they are, each beat takes one read, and one write for 200 of them."""
+    """Shares the partial replies of one event loop's runs through the store, and polls it for requests to stop.
+
+    Each poll takes one read for all the runs, and one write for every 200 of them.
+    """
 
     def __init__(self, store: Store, beat_seconds: float) -> None:
         self.running: dict[str, LiveChat] = {}
@@ -72,7 +75,10 @@ class LiveChats:
 
     @asynccontextmanager
     async def watching(self, chat_id: str, at: int, stopper: Stopper) -> AsyncIterator[LiveChat]:
-        """`at` is how many messages the chat has. The text of a reply that was not finished stays in the store."""
+        """Track a run for the length of the block. `at` is how many messages its chat has.
+
+        The text of a reply that was not finished stays in the store.
+        """
         chat = self.running[chat_id] = LiveChat(at, stopper)
         if self._beating is None or self._beating.done():
             self._beating = asyncio.create_task(self._beat())

@@ -41,7 +41,7 @@ def open_store(store: StoreLike, *, create: bool = True) -> Store:
 
 
 def find_store(store: StoreLike, *, create: bool = True) -> Store:
-    """`open_store`, without connecting yet."""
+    """Return the store as `open_store` does, but without connecting yet."""
     if isinstance(store, Store):
         return store
     place = _place(store)
@@ -53,7 +53,7 @@ def find_store(store: StoreLike, *, create: bool = True) -> Store:
 
 
 def _place(store: object) -> str | Path:
-    """Errors here never repeat the text, which may hold a password."""
+    """Normalize a location to a Postgres URL or a file's path. Errors never quote it, since it may hold a password."""
     if not isinstance(store, str | os.PathLike):
         raise StoreError(f"A store cannot be of type {type(store).__name__}. {_CHOICES}")
     text = os.fsdecode(store)

@@ -21,7 +21,7 @@ def digest(data: bytes) -> str:
 
 
 def question_of(effect: Effect) -> tuple[Data, dict[str, bytes]]:
-    """What an effect asks, and the JSON behind those of its hashes that a report may quote."""
+    """Return a fingerprint of what an effect asks for, and the JSON behind its hashes, for a replay's report."""
     match effect:
         case CallTool(call=call):
             return {"kind": "tool", "name": call.name, "arguments": digest(call.arguments.encode())}, {}
@@ -39,12 +39,14 @@ def question_of(effect: Effect) -> tuple[Data, dict[str, bytes]]:
 
 
 def written(outcome: object) -> Data:
+    """Return an effect's outcome, or a model's failure, as JSON data for the journal."""
     if isinstance(outcome, ModelError):
         return {"failure": {"status": outcome.status, "too_long": isinstance(outcome, ContextLengthError)}}
     return {"outcome": outcome if isinstance(outcome, dict) else plain(outcome)}
 
 
 def recalled(record: Data) -> Any:
+    """Return the outcome that a record holds, or raise the model's failure that it holds."""
     if failure := record.get("failure"):
         kind = ContextLengthError if failure["too_long"] else ModelError
         raise kind("The recorded model call failed.", status=failure["status"])

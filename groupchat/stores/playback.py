@@ -123,7 +123,11 @@ class Playback(Journal):
                 raise OutOfTime(path[:length])
 
     def _repeat_side_effects(self, frame: Frame, record: Data) -> None:
-        """Tools that overlapped are played in another order than they ended in, so an older value is passed over."""
+        """Apply the changes that a recorded tool call made to the context and to system messages.
+
+        Tools that overlapped may be replayed in another order than they ended in, so an older value of a variable never
+        overwrites a newer one.
+        """
         for key, text in record.get("context", {}).items():
             if record["step"] < self._written_at.get((record["owner"], key), 0):
                 continue
@@ -178,7 +182,10 @@ def doing(asked: Data) -> str:
 
 
 def difference(stored: Data, today: Data, texts: dict[str, Any], version: int) -> str | None:
-    """`texts` has the instructions and the tools behind both sides' hashes."""
+    """Describe how today's request differs from the stored one, or return None if it does not.
+
+    `texts` has the instructions and the tools behind the hashes of both.
+    """
     name = repr(today["name"])
     if stored == today:
         return None
@@ -215,7 +222,10 @@ def _tools_difference(stored: list[Data], today: list[Data], version: int) -> st
 
 
 def _is_same_tool(was: Data, now: Data, version: int) -> bool:
-    """Format 1 offered less of a docstring, and also those parameters that the program has bound or we inject."""
+    """Compare a recorded tool schema with today's, allowing for what format 1 recorded differently.
+
+    Format 1 offered less of the docstring, and also offered the parameters that are bound or injected.
+    """
     if version > 1 or was == now:
         return was == now
     old = was.get("parameters", {}).get("properties", {})

@@ -80,9 +80,10 @@ _APPEND = """
     WHERE (SELECT time FROM groupchat_journal WHERE chat = given.chat AND seq = given.seq) = given.time"""
 _ALIVE = """SELECT FROM pg_locks
     WHERE locktype = 'advisory' AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = $1 LIMIT 1"""
-_inherited: list[object] = []
+_inherited: list[object] = []  # a forked child keeps its parent's connections, so that they are never finalized
 
-# A restart or a dropped connection takes a live holder's lock, so the holder keeps looking, and a rival waits for it.
+# A restart or a dropped connection drops the lock of a holder that is alive. So a holder checks its connection often,
+# and another process waits for a grace period before it treats the holder as dead.
 _LOOK_SECONDS = 0.25
 _GRACE_SECONDS = 2.0
 _RESTART_SECONDS = 20  # how long a step waits for a server that has gone away
@@ -158,7 +159,7 @@ class PostgresStore(SqlStore):
         self._token = new_token()
 
     def _append(self, columns: list[list[Any]]) -> psycopg.Cursor[Row]:
-        """Outlasts a restart, since a step that is not stored would run its tool again."""
+        """Write entries, and retry through a restart of the server, since a lost step would run its tool again."""
         deadline = time.monotonic() + _RESTART_SECONDS
         while True:
             try:
@@ -169,7 +170,7 @@ class PostgresStore(SqlStore):
                 time.sleep(_LOOK_SECONDS)
 
     def _watch(self) -> None:
-        """While this process holds chats, notice a lost connection and make a new one, which takes the lock again."""
+        """Ping the server while this process holds chats, so that a lost connection and its lock are restored."""
         while True:
             time.sleep(_LOOK_SECONDS)
             with self.writing:

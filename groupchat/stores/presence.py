@@ -31,7 +31,10 @@ else:
 
 
 class Presence:
-    """A process has one for each file, because closing any descriptor of a file drops all its locks on it."""
+    """This process's lock on its byte of the lock file.
+
+    There is one for each file, because closing any descriptor of a file drops all the process's locks on it.
+    """
 
     def __init__(self, path: str, mode: int) -> None:
         self._key = (os.getpid(), path)
@@ -56,7 +59,7 @@ class Presence:
                 os.close(self._file)
 
     def sees_other(self, token: int) -> bool:
-        """Whether another process is alive under this token."""
+        """Tell whether another process is alive under this token."""
         if token == self.token:
             return False
         with guard:

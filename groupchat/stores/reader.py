@@ -69,7 +69,10 @@ class _Reader:
         return self._last.seq if self._last else 0
 
     def catch_up(self, store: Store, step: int | None) -> None:
-        """The last known entry is read again, since the chat may have been deleted and its id used anew."""
+        """Read the new entries, up to `step`.
+
+        The last known entry is read again and compared, since the chat may have been deleted and its id used again.
+        """
         try:
             entries = store.entries(self._chat_id, after=max(self.steps - 1, 0))
             if self._last and entries[:1] != [self._last]:
@@ -88,7 +91,7 @@ class _Reader:
 
 
 class _Kept:
-    """The readers of one store's latest chats."""
+    """A cache of the readers of one store's most recently used chats."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -119,7 +122,7 @@ _kept: WeakKeyDictionary[Store, _Kept] = WeakKeyDictionary()
 
 
 def keep_chats_of(store: Store) -> None:
-    """From now on, this process remembers how far it has read the store's latest chats."""
+    """Start caching this store's recently read chats in this process, so that each step is read only once."""
     if store._coordination.has_inbox:  # a program's own store may be unhashable, or read in its own way
         _kept.setdefault(store, _Kept())
 
@@ -144,7 +147,10 @@ def reopen_state(store: Store, chat_id: str) -> Reopened:
 
 
 def builder_up_to(store: Store, chat_id: str, step: int) -> tuple[StateBuilder, int]:
-    """A fold of the caller's own, and the steps that it has: at most `step`, and none unless they are at hand."""
+    """Return a `StateBuilder` that the caller may change, and how many steps it holds, which is at most `step`.
+
+    It is a copy of the cached builder if there is a suitable one, and is empty otherwise.
+    """
     kept = _kept_of(store)
     if not (step and kept and kept.find(chat_id)):
         return StateBuilder(chat_id), 0

@@ -61,7 +61,10 @@ def _add(recording: Recording, builder: StateBuilder, step: int, data: Data) -> 
 
 
 def _side_effects(builder: StateBuilder, changes: list[Data], path: Path) -> Data:
-    """What a tool did besides answering. The entry that holds its outcome holds nothing of later user code."""
+    """Return the changes that a tool made to the context and to system messages.
+
+    The entry that holds a tool's outcome is written before other user code runs, so its changes are the tool's.
+    """
     outwards = (path[:length] for length in range(len(path), -1, -1))
     owner = next(one for one in outwards if builder.conversations[one]["context"] is not None)
     changed = next((change.get("context", ()) for change in changes if tuple(change["path"]) == owner), ())

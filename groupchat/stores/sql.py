@@ -75,7 +75,7 @@ UPGRADES = {2: _TO_VERSION_2, 3: _TO_VERSION_3}
 _STEPS = "(SELECT coalesce(max(seq), 0) FROM groupchat_journal WHERE chat = id)"
 _INFO = f"SELECT id, status, {_STEPS}, created, updated, owner, title, holder, claim"
 _RELEASE = "UPDATE groupchat_chats SET status = ?, updated = ?, holder = NULL, claim = NULL WHERE id = ? AND claim = ?"
-# A wish to stop a queued chat is for the run that now begins.
+# A request to stop is cleared, unless the chat was queued: then it was meant for the run that now begins.
 _CLAIM = f"""UPDATE groupchat_chats SET status = ?, updated = ?, holder = ?, claim = ?, writing = NULL,
     stop = CASE WHEN status = '{QUEUED}' THEN stop END"""
 # No process records that a chat was interrupted, and "error" is the stop reason of one that has failed.
@@ -110,7 +110,7 @@ class SqlStore(Store):
         """Run a query whose placeholders are `?`."""
 
     def peek(self, query: str, values: Sequence[Any]) -> list[Row] | None:
-        """`read`, if that takes less than going to another thread would. None where it may have to wait."""
+        """Run a query on the spot if that cannot block, which is cheaper than using a thread. Otherwise return None."""
         return None
 
     @abstractmethod
@@ -130,21 +130,21 @@ class SqlStore(Store):
 
     @abstractmethod
     def holder(self) -> int:
-        """The number under which this process shows that it is alive."""
+        """Return the number under which this process shows that it is alive."""
 
     @abstractmethod
     def is_alive(self, holder: int) -> bool:
-        """Whether a holder other than this process is alive."""
+        """Tell whether a holder other than this process is alive."""
 
     def await_holder(self, holder: int) -> None:
-        """Give a holder that seems dead the time that it needs to show otherwise."""
+        """Wait briefly for a holder that seems dead, in case it has only lost its connection."""
 
     @abstractmethod
     def disconnect(self) -> None: ...
 
     @abstractmethod
     def abandon(self) -> None:
-        """In a forked child: forget the parent's connections without disturbing them."""
+        """Forget the parent's connections in a forked child, without closing them for the parent."""
 
     def chats(
         self,
@@ -242,7 +242,7 @@ class SqlStore(Store):
         self.write(_RELEASE, [*values, claim.chat_id, claim.token])
 
     def _send_releases(self) -> None:
-        """So that this process reads its own releases."""
+        """Write this process's waiting releases, so that it does not read its own chats as busy."""
         if self.releases:
             self.releases.send(self)
 
@@ -276,7 +276,7 @@ class SqlStore(Store):
                     self._known_version = 0
 
     def has_tables(self, version: int) -> bool:
-        """Whether the tables have reached this version. Another process may upgrade them at any time."""
+        """Tell whether the tables have reached this version. Another process may upgrade them at any time."""
         if self._known_version < version:
             self._known_version = self.tables_version()
         return self._known_version >= version
@@ -300,7 +300,10 @@ class SqlStore(Store):
             self.await_holder(holder)
 
     def _if_free(self, chat_id: str, take_over: bool, change: str, values: list[Any]) -> Row:
-        """Change a chat's row, provided that nobody touched it since it was seen to be free. Returns that row."""
+        """Run the statement `change` on a chat's row if no live run holds the chat, and return the row as it was.
+
+        The statement matches only the row that was read, and is tried again if another process has changed it.
+        """
         while True:
             row = self._row(chat_id)
             if not take_over and self._is_held(row):

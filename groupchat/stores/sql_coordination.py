@@ -43,7 +43,7 @@ class SqlCoordination(Coordination):
                 break
             if len(sizes) >= most_posts or sum(sizes.values()) + len(text) > most_bytes:
                 return False
-            # The chat has read its inbox since the write, so there is room now.
+            # The chat has read its inbox since the write, so the post fits now.
         return True
 
     def read_posts(self, chat_id: str) -> dict[str, str]:
@@ -124,7 +124,7 @@ class SqlCoordination(Coordination):
         self._database.write(query, [name, chat_id, microseconds(updated, "updated")])
 
     def _read(self, since_version: int, query: str, *values: Any) -> list[tuple[Any, ...]]:
-        """Tables are upgraded by the first write, so a reader may find a column missing."""
+        """Run a query, or return no rows if the tables are older than `since_version`. Only a write upgrades them."""
         return self._database.read(query, values) if self._database.has_tables(since_version) else []
 
 

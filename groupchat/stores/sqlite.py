@@ -57,7 +57,7 @@ class SqliteStore(SqlStore):
             return self._connection("read").execute(query, values).fetchall()
 
     def peek(self, query: str, values: Sequence[Any]) -> list[Row] | None:
-        """With a write-ahead log, no writer holds a reader up."""
+        """Run a query if the reading connection is open and idle. With a write-ahead log, no writer blocks a reader."""
         if not self.reading.acquire(blocking=False):
             return None
         try:
@@ -112,7 +112,7 @@ class SqliteStore(SqlStore):
         self._wipe_log()
 
     def _wipe_log(self) -> None:
-        """Deleted pages are blank, but the write-ahead log holds them as they were."""
+        """Truncate the write-ahead log, which still holds the text of deleted pages."""
         with self.writing, self._errors():
             connection = self._connection("write")
             connection.execute(f"PRAGMA busy_timeout = {_WIPE_SECONDS * 1000}")
@@ -125,7 +125,7 @@ class SqliteStore(SqlStore):
         self._files.close()
 
     def abandon(self) -> None:
-        """`OpenFiles` has seen to it."""
+        """Do nothing, since `OpenFiles` closes the connections before a fork."""
 
     def _present(self) -> Presence:
         with self.reading, self._errors():
@@ -161,7 +161,7 @@ class SqliteStore(SqlStore):
                     connection.execute(f"PRAGMA user_version = {TABLES_VERSION}")
 
     def _is_blank(self, connection: sqlite3.Connection) -> bool:
-        """Whether the file is empty. Raises if it holds anything but a store that we can read."""
+        """Tell whether the file is empty. Raise if it holds anything but a store that this release can read."""
         application, version, tables = connection.execute(_IDENTITY).fetchone()
         if application == APPLICATION_ID:
             check_format(version, TABLES_VERSION, self.name)
@@ -211,7 +211,10 @@ def _transaction(connection: sqlite3.Connection) -> Iterator[sqlite3.Connection]
 
 
 def _use_wal(connection: sqlite3.Connection) -> None:
-    """This pragma does not wait for a lock as other statements do, and two processes may create one file at once."""
+    """Turn on the write-ahead log, retrying while the file is locked.
+
+    This pragma does not wait for a lock as other statements do, and two processes may create one file at once.
+    """
     deadline = time.monotonic() + BUSY_SECONDS
     while True:
         try:

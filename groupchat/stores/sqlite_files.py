@@ -17,7 +17,7 @@ from groupchat.stores.presence import Presence, guard
 
 @dataclass(eq=False)
 class OpenFiles:
-    """`locks` are those under which the connections are used, in the order in which they are taken."""
+    """The connections and the lock file of one store. `locks` guard the connections, and are taken in order."""
 
     locks: tuple[RLock, ...]
     connections: dict[str, sqlite3.Connection] = field(default_factory=dict)
@@ -39,7 +39,7 @@ class OpenFiles:
                 self.presence = None
 
     def discard(self) -> None:
-        """For when the store is gone."""
+        """Close everything for good, when the store has been garbage collected."""
         self.close()
         _all.discard(self)
 
