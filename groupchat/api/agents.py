@@ -106,7 +106,7 @@ class ConversableAgent(AgentBase[NeededDeps]):
     async def a_initiate_chat(
         self, recipient: ConversableAgent, clear_history: bool = True, **options: Any
     ) -> ChatResult:
-        """`initiate_chat`, for async code.
+        """Talk with one other agent as `initiate_chat` does, from async code.
 
         Args:
             recipient: Who answers first.
@@ -125,7 +125,7 @@ class ConversableAgent(AgentBase[NeededDeps]):
         self, recipient: ConversableAgent | None = None, *, message: Callable[..., Any], **options: Any
     ) -> RunResponse: ...
     def run(self, recipient: ConversableAgent | None = None, **options: Any) -> RunResponse:
-        """`initiate_chat` as a `RunResponse`. The chat runs as its events are read, or on `process()`.
+        """Prepare a chat as `initiate_chat` does, and return a `RunResponse`. Reading its events runs the chat.
 
         Args:
             recipient: Who answers first. With None, this agent answers a user of its own.
@@ -148,7 +148,7 @@ class ConversableAgent(AgentBase[NeededDeps]):
         self, recipient: ConversableAgent | None = None, *, message: Callable[..., Any], **options: Any
     ) -> AsyncRunResponse: ...
     async def a_run(self, recipient: ConversableAgent | None = None, **options: Any) -> AsyncRunResponse:
-        """`run`, for async code.
+        """Prepare a chat as `run` does, from async code.
 
         Args:
             recipient: Who answers first. With None, this agent answers a user of its own.
@@ -165,7 +165,7 @@ class ConversableAgent(AgentBase[NeededDeps]):
         return dialogue(self, recipient, **options)
 
     def generate_reply(self, messages: Opening | None = None, sender: Agent | None = None) -> Reply:
-        """This agent's next message. Tool calls come back in a dict, and are not run. A subclass can override it.
+        """Return this agent's next message. Tool calls come back in a dict, unrun. A subclass can override this.
 
         Args:
             messages: What it answers. By default, its running or latest chat.
@@ -177,7 +177,7 @@ class ConversableAgent(AgentBase[NeededDeps]):
         return blocking(agent_chats.generate_reply, self, messages, sender)
 
     async def a_generate_reply(self, messages: Opening | None = None, sender: Agent | None = None) -> Reply:
-        """`generate_reply`, for async code.
+        """Return this agent's next message as `generate_reply` does, from async code.
 
         Args:
             messages: What it answers. By default, its running or latest chat.

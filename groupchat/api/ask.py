@@ -50,7 +50,7 @@ async def a_ask(
     max_rounds: int = 200,
     **options: Unpack[StartOptions[NeededDeps]],
 ) -> ChatResult:
-    """`ask`, for async code.
+    """Have one agent work until it has an answer, as `ask` does, from async code.
 
     Args:
         agent: Who answers. Its handoffs are not used.
@@ -71,7 +71,7 @@ def stream_answer(
     max_rounds: int = 200,
     **options: Unpack[StartOptions[NeededDeps]],
 ) -> ChatStream:
-    """`ask` as events, for `for` or `async for`.
+    """Have one agent work as `ask` does, and stream the events, for `for` or `async for`.
 
     Args:
         agent: Who answers. Its handoffs are not used.

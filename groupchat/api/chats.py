@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Outcome: TypeAlias = "tuple[ChatResult, Any, ConversableAgent]"
 """What a chat gives: its result, its context in the class that it was given, and the last speaker."""
 
-# Lets a call in the old style, with no pattern, reach the error that shows the new one.
+# Lets a call in the style of AG2's swarms, with no pattern, reach the error that shows the new one.
 _MISSING: Any = None
 
 
@@ -81,7 +81,7 @@ async def a_initiate_group_chat(
     max_rounds: int = 20,
     **options: Unpack[StartOptions[NeededDeps]],
 ) -> Outcome:
-    """`initiate_group_chat`, for async code. Sync tools and hooks run on a pool of threads.
+    """Run a chat as `initiate_group_chat` does, from async code. Sync tools and hooks run on a pool of threads.
 
     Args:
         pattern: The agents, and the rule for who speaks when no handoff applies.
@@ -138,7 +138,7 @@ def resume_group_chat(
 async def a_resume_group_chat(
     pattern: Pattern[NeededDeps], state: StateLike | None = None, **options: Unpack[ResumeOptions[NeededDeps]]
 ) -> Outcome:
-    """`resume_group_chat`, for async code.
+    """Go on with a chat as `resume_group_chat` does, from async code.
 
     Args:
         pattern: The pattern that the chat began with, or a later version of it.

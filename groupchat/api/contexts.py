@@ -18,7 +18,10 @@ from groupchat.state.records import ContextChange
 
 
 def first_context(pattern: Pattern, given: ContextLike | None) -> tuple[ContextVariables, type | None]:
-    """A new chat's context, and its class if it has one. A mapping for a typed pattern goes on top of its defaults."""
+    """Return a new chat's context, and its class if it has one.
+
+    If the pattern has a typed context, the values of a given mapping override that context's defaults.
+    """
     values = None if given is None else typed.variables_in(given)
     if context_class := typed.class_of(given):
         return ContextVariables(values), context_class
@@ -33,7 +36,7 @@ def first_context(pattern: Pattern, given: ContextLike | None) -> tuple[ContextV
 def bring_up_to_date(
     state: ChatState, pattern: Pattern, given: ContextLike | None = None
 ) -> tuple[type | None, dict[str, Any]]:
-    """Make a stored chat's variables fit today's program. Gives their class, and the caller's new values."""
+    """Upgrade a stored chat's variables for today's program. Return their class, and the caller's new values."""
     from groupchat.context.codec import resolve_context
 
     context_class = typed.class_of(given) or pattern._context_class or _stored_class(state)
@@ -51,7 +54,10 @@ def bring_up_to_date(
 def waiting_updates(
     state: ChatState, pattern: Pattern, context_class: type | None, replaced: Collection[str]
 ) -> dict[str, Any]:
-    """Take the values that a `WorkerClient` has left. It has no pattern, so it can neither upgrade nor check."""
+    """Remove the values that a `WorkerClient` has left in the cursor, and return them decoded and validated.
+
+    The client has no pattern, so it could not validate them itself.
+    """
     cursor = state.conversation.cursor
     if not cursor.updates:
         return {}
@@ -65,7 +71,7 @@ def waiting_updates(
 
 
 def missing_fields(context_class: type | None, variables: Mapping[str, Any]) -> dict[str, Any]:
-    """The default of each field that the class has gained since the chat last ran."""
+    """Return the default of each field that the context's class has gained since the chat last ran."""
     if context_class is None:
         return {}
     try:

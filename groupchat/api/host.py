@@ -402,7 +402,7 @@ async def call_hook(hook: Callable[..., Any], args: Sequence[Any], kwargs: Mappi
 def with_code_runner(
     sources: list[T], find_code: Callable[[Any, list[MessageDict]], Callable[[], str] | None]
 ) -> list[T | ReplySource]:
-    """Have an agent in a native chat run code before its model is asked. Call this from `AgentBase._speakers`.
+    """Have an agent in a native chat run code before its model is asked. Call it from `AgentBase._reply_sources`.
 
     `find_code(agent, messages)` returns a function that runs the code and reports on it, or None if there is no code.
     """
@@ -410,7 +410,7 @@ def with_code_runner(
 
 
 def with_changing_tools(sources: list[T], current_tools: Callable[[], Sequence[Tool]]) -> list[T | ReplySource]:
-    """Replace an agent's tools before each reply of its model. Call this from `AgentBase._speakers`.
+    """Replace an agent's tools before each reply of its model. Call this from `AgentBase._reply_sources`.
 
     The tools are not stored, so this suits only chats that are never resumed.
     """

@@ -51,7 +51,10 @@ async def start(
     settings: RunSettings | None = None,
     asked_directly: AgentBase | None = None,
 ) -> RunOutcome:
-    """With `asked_directly`, the chat stands for one `generate_reply` of that agent, and leaves no trace."""
+    """Build the plan and the state of a new chat, and run it until it stops.
+
+    With `asked_directly`, the chat serves one `generate_reply` of that agent, and does not become its latest chat.
+    """
     check_start(pattern, options)
     require_count(max_rounds, "max_rounds")
     settings = _settings(options, settings)
@@ -78,9 +81,8 @@ async def start(
         )
         state = _new_state(conversation, options.get("chat_id"), options.get("seed"), pattern.seed)
         state.owner = options.get("owner")
-        state.forked_from = (
-            settings.outer_frame.run.state.forked_from if settings.outer_frame else None
-        )  # part of the same trial
+        # A chat that a fork's tool starts counts as a fork too, and so writes no memories.
+        state.forked_from = settings.outer_frame.run.state.forked_from if settings.outer_frame else None
 
         async def begin_journal() -> Journal | None:
             if (store := options.get("store")) is None:
@@ -142,7 +144,10 @@ async def resume(
 async def run(
     frame: Frame, plan: Plan, settings: RunSettings, journal: Callable[[], Awaitable[Journal | None]]
 ) -> RunOutcome:
-    """The journal is begun last, so that a mistake in a definition leaves a store as it was."""
+    """Run a frame with a new driver, and release the chat afterwards.
+
+    The journal is opened last, so that a mistake in a definition leaves the store as it was.
+    """
     driver = Driver(frame.run, plan, settings)
     try:
         await driver.prepare()
@@ -168,7 +173,7 @@ def root_frame(state: ChatState, plan: Plan, context: ContextVariables, deps: An
 
 
 def reopened(state: ChatState, plan: Plan, options: ResumeOptions, submission: Submission) -> Frame:
-    """The frame of a stopped chat that has been given its answers and its new variables."""
+    """Apply a submission and new variables to a stopped chat, and return the frame from which it goes on."""
     rename_agents(state, plan.new_names)
     context_class, updates = bring_up_to_date(state, plan.root.pattern, options.get("context_variables"))
     updates |= waiting_updates(state, plan.root.pattern, context_class, replaced=updates)
@@ -230,7 +235,10 @@ def _defaults(plan: Plan) -> dict[str, Any]:
 
 
 def _new_defaults(frame: Frame, plan: Plan) -> dict[str, Any]:
-    """The variables that the program has gained since this chat last ran. One that the chat has removed stays away."""
+    """Return the default variables that the program has gained since this chat last ran.
+
+    A variable that the chat itself has removed is not brought back.
+    """
     new = {key: value for key, value in _defaults(plan).items() if key not in frame.cursor.defaults}
     if not new:
         return {}
@@ -240,7 +248,7 @@ def _new_defaults(frame: Frame, plan: Plan) -> dict[str, Any]:
 
 
 def _require_same(given: ChatState, stored: ChatState) -> None:
-    """An answer is meant for the state that its giver was shown."""
+    """Raise if the stored chat differs from the given state, since an answer is meant for the state that was shown."""
     if _essence(given) != _essence(stored):
         raise ResumeError(
             f"The stored chat {stored.chat_id!r} has moved on from this state, or differs from it. "
@@ -270,7 +278,7 @@ def _first_route(plan: Plan, options: StartOptions) -> Route | None:
 
 
 def read_state(given: StateLike) -> ChatState:
-    """A state of our own, so that the caller's can be resumed again."""
+    """Return a copy of the given state, or parse its JSON. The caller's own object can then be resumed again."""
     if isinstance(given, ChatState):
         return given.model_copy(update={"conversation": given.conversation.copy()})
     if isinstance(given, ChatResult):

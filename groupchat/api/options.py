@@ -76,7 +76,7 @@ def check_start(pattern: object, options: Mapping[str, Any]) -> None:
 
 
 def settings_from(options: RunOptions, settings: RunSettings) -> RunSettings:
-    """`settings`, completed from the caller's keywords."""
+    """Check the caller's keywords, write them into `settings`, and return those settings."""
     human = options.get("human", "console")
     if not callable(human) and human not in ("console", "pause"):
         raise DefinitionError(f"human= is 'console', 'pause', or a function from a prompt to text, not {human!r}.")

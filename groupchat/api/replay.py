@@ -80,7 +80,10 @@ async def _replay(pattern: Pattern, recording: Recording, deps: Any) -> Replay:
 
 
 def why_not_resumed(plan: Plan, store: Store, chat_id: str) -> list[str]:
-    """Empty for a chat that would go on. Nothing is written, and the only user code that runs is `upgrade_context`."""
+    """Return the reasons why a stored chat could not be resumed with this plan, which are none if it could.
+
+    Nothing is written, and the only user code that runs is `upgrade_context`.
+    """
     try:
         return list(obstacles(launch.reopened(load_chat(store, chat_id).state, plan, {}, Submission())))
     except GroupChatError as error:

@@ -22,14 +22,17 @@ _contexts_in_use: dict[int, object] = {}
 
 
 def current_chat() -> ChatView | None:
-    """The chat that the calling tool, hook or condition is part of, or None outside one."""
+    """Return the chat that the calling tool, hook or condition is part of, or None outside a chat."""
     frame = running_frame()
     return ReadOnlyChat(frame) if frame else None
 
 
 @contextmanager
 def sole_use_of(context: ContextVariables) -> Iterator[None]:
-    """A chat that is started by a tool or hook may share the context of the chat around it."""
+    """Reserve a context for one chat, and raise if another chat is using it.
+
+    A chat that a tool or a hook starts may share the context of the chat around it.
+    """
     outer = running_frame()
     key = id(context.data)
     mark = object()
@@ -82,7 +85,7 @@ def remember_last_chat(frame: Frame) -> None:
 
 
 def _last_nested_logs(state: ChatState) -> dict[str, list[Message]]:
-    """For each agent, the log of the last nested chat in which it spoke."""
+    """Map each agent's name to the log of the last nested chat in which it spoke."""
     logs = {}
     for path, conversation in state.conversation.walk():
         for name, agent in conversation.cursor.agents.items():

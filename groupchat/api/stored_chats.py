@@ -73,7 +73,7 @@ def fork_chat(
 
 
 def _parting_step(chat_id: str, entries: list[JournalEntry]) -> tuple[str, str]:
-    """Return the step that makes a trial of these copied ones, and the status that the trial has."""
+    """Return the entry that marks a copy of these entries as a fork, and the status of that fork."""
     builder = StateBuilder(chat_id)
     for entry in entries:
         builder.add(entry)
@@ -89,7 +89,7 @@ def _parting_step(chat_id: str, entries: list[JournalEntry]) -> tuple[str, str]:
 
 
 def _step_before(chat_id: str, entries: list[JournalEntry], index: int) -> int:
-    """The last step at which that message was still open: not written, drafted or answered."""
+    """Return the last step at which the message at `index` had not been written, drafted or answered yet."""
     require_count(index, "before_message", least=0)
     builder = StateBuilder(chat_id)
     found = None
@@ -111,7 +111,7 @@ def _step_before(chat_id: str, entries: list[JournalEntry], index: int) -> int:
 
 
 def _is_writing(cursor: Data) -> bool:
-    """Whether any part of the next message has been settled."""
+    """Tell whether any part of the next message is already fixed in this cursor."""
     phase = cursor.get("phase", {})
     has_begun = any(phase.get(name) for name in ("draft", "outcomes", "children", "summaries"))
     return has_begun or phase.get("first_child") is not None or bool(cursor.get("answers") or cursor.get("inbox"))

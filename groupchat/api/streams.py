@@ -101,7 +101,7 @@ class ChatStream:
             self._caller.run(self.aclose)
 
     async def aclose(self) -> None:
-        """`close`, for async code."""
+        """Cancel the chat if it is running, and wait until it has stopped, from async code."""
         if self._task is not None and not self._task.done():
             self._stop()
             await asyncio.wait([self._task])
@@ -163,7 +163,7 @@ class ChatStream:
 def stream_group_chat(
     pattern: Pattern[NeededDeps], messages: Opening, max_rounds: int = 20, **options: Unpack[StartOptions[NeededDeps]]
 ) -> ChatStream:
-    """`initiate_group_chat` as events, with text as it is written. It prints nothing unless `silent=False`.
+    """Start a chat that streams its events, with text as it is written. It prints nothing unless `silent=False`.
 
     Args:
         pattern: The agents, and the rule for who speaks when no handoff applies.
@@ -189,7 +189,7 @@ def stream_group_chat(
 def stream_resumed_chat(
     pattern: Pattern[NeededDeps], state: StateLike | None = None, **options: Unpack[ResumeOptions[NeededDeps]]
 ) -> ChatStream:
-    """`resume_group_chat` as events, with text as it is written. It prints nothing unless `silent=False`.
+    """Resume a chat and stream its events, with text as it is written. It prints nothing unless `silent=False`.
 
     Args:
         pattern: The agents, and the rule for who speaks when no handoff applies.

@@ -76,7 +76,10 @@ def calls_of(state: ChatState) -> list[ModelCall]:
 
 
 def cost_summary(calls: list[ModelCall]) -> dict[str, Any]:
-    """AG2's shape. Its first half prices the replies from the `cache_seed` cache as if they had been paid for."""
+    """Return tokens and cost in the shape of AG2's `ChatResult.cost`.
+
+    Its first half prices the replies from the `cache_seed` cache as if they had been paid for.
+    """
     as_if_paid = [replace(call, use=call.use and replace(call.use, from_cache=False)) for call in calls]
     paid = [call for call in calls if not (call.use and call.use.from_cache)]
     return {

@@ -1,4 +1,4 @@
-"""Who gets in."""
+"""Decides which requests are served: it checks their origin, signs their callers in, and limits their rate."""
 
 from __future__ import annotations
 
@@ -54,7 +54,10 @@ class Gate:
         self._threads = ThreadPoolExecutor(_SIGN_INS_AT_ONCE, thread_name_prefix="groupchat-sign-in")
 
     def check_source(self, request: Request) -> None:
-        """Host stops a page that has pointed its own name at us, and Origin one that posts across sites."""
+        """Refuse a request from a host or a site that is not allowed.
+
+        The check of Host stops DNS rebinding, and the check of Origin stops cross-site requests.
+        """
         host = request.headers.get("host", "").lower()
         origin = request.headers.get("origin", "").lower()
         if self._hosts is not None and _hostname(host) not in self._hosts:
@@ -110,7 +113,7 @@ def is_loopback(host: str) -> bool:
 
 
 def _is_elsewhere(client: str) -> bool:
-    """A test client or a Unix socket has no address."""
+    """Tell whether a client is on another machine. A test client or a Unix socket has no IP address, and is local."""
     return ("." in client or ":" in client) and not is_loopback(client)
 
 

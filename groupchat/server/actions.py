@@ -88,7 +88,7 @@ class ThreadActions:
             await self._service.carry_on(info.id, caller)
 
     async def _say_as_staff(self, info: ChatInfo, caller: Caller, said: MessageDict, command: Say) -> None:
-        """Unless the chat has asked for staff, to write in it is to take it over."""
+        """Add a message from staff. That takes the thread over, unless the chat was waiting for staff to speak."""
         service = self._service
         earlier = await service.read(info)
         if earlier and inputs.is_repeat(said, earlier, service.pattern):

@@ -27,7 +27,10 @@ _APPROVAL = {
 
 
 class Translator:
-    """For one run. `needs_snapshot` is set once the client has been sent something that did not last."""
+    """Translates the events of one run into AG-UI's.
+
+    `needs_snapshot` is set once the client's messages differ from the log, as when streamed text was replaced.
+    """
 
     def __init__(self, caller: Caller, own_message: str | None) -> None:
         self._caller = caller
@@ -62,7 +65,7 @@ class Translator:
                 yield from self._message(shown(message, event.index, self._handoffs, self._caller), streamed)
 
     def _is_news(self, message: Message) -> bool:
-        """AG-UI has no event for a person's message, and a client knows only the one that it has sent."""
+        """Tell whether this is a person's message that the client did not send itself. AG-UI has no event for those."""
         if message.role != "user" or message.audience is not None:
             return False
         return message.message_id is None or message.message_id != self._own_message
@@ -105,7 +108,10 @@ def whole_text(message_id: str, name: str | None, text: str) -> Iterator[ui.Base
 
 
 def shown(message: Message, index: int, handoffs: set[str], caller: Caller) -> list[Any]:
-    """What a client sees of a message. `handoffs` gathers the ids of the calls whose results it is not to see."""
+    """Return the AG-UI messages that a client sees for one of ours.
+
+    The ids of handoff calls are added to `handoffs`, so that their results are hidden too.
+    """
     handoffs.update(call.id for call in message.tool_calls if call.handoff)
     if message.audience is not None or message.transit or message.role == "system":
         return []
@@ -127,7 +133,7 @@ def shown(message: Message, index: int, handoffs: set[str], caller: Caller) -> l
 
 
 def _tool_message(message_id: str, result: ToolResult, caller: Caller) -> ui.ToolMessage:
-    """The text of an exception can hold anything, such as a password."""
+    """Convert a tool's result. An error's text is hidden from ordinary callers, since it may hold a secret."""
     is_shown = not result.failed or caller.may_debug or result.content.startswith("Not run: ")
     content = result.content if is_shown else _FAILED
     error = _FAILED if result.failed else None
@@ -144,7 +150,7 @@ def history(result: ChatResult, caller: Caller) -> list[Any]:
 
 
 def interrupts(result: ChatResult, caller: Caller, roles: Roles) -> list[ui.Interrupt]:
-    """The user's own turn is none: the run just finishes."""
+    """Return the pending approvals and choices as interrupts. A person's turn to speak only ends the run."""
     questions = [one for one in result.pending if one.kind != "input" and not one.has_expired]
     in_main_chat = result.state.conversation.cursor.pending
     return [_interrupt(one, caller, roles, one in in_main_chat) for one in questions]
@@ -179,6 +185,6 @@ def _interrupt(question: Question, caller: Caller, roles: Roles, is_in_main_chat
 
 
 def visible_context(result: ChatResult, keys: Collection[str] | None) -> Any:
-    """With None for `keys`, all of it."""
+    """Return the context variables in `keys` as JSON data, or all of them if `keys` is None."""
     values = {key: value for key, value in result.state.context.items() if keys is None or key in keys}
     return to_jsonable_python(values, fallback=str, inf_nan_mode="strings", bytes_mode="base64")

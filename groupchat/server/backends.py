@@ -44,12 +44,15 @@ class Job:
 
     @property
     def length(self) -> int:
-        """How many messages the thread has."""
+        """Return how many messages the thread has."""
         return len(self.earlier.conversation.messages) if self.earlier else 0
 
     @property
     def context(self) -> Mapping[str, Any]:
-        """The caller's context variables. Staff who act in a customer's thread bring none, or they would overwrite."""
+        """Return the caller's context variables.
+
+        Return none when staff act in a customer's thread, so that their values do not overwrite the customer's.
+        """
         return {} if self.is_visit else self.caller.context
 
 
@@ -82,7 +85,7 @@ class InProcess:
             return (await launch.resume(self._pattern, None, options, settings, job.submission))[0]
 
     async def cancel(self, thread_id: str) -> None:
-        """Cancelling the task that awaits `advance` is all that it takes."""
+        """Do nothing, since cancelling the task that awaits `advance` stops the chat."""
 
     async def _start(self, job: Job, options: Any, settings: RunSettings) -> ChatResult:
         with suppress(ChatExistsError):  # the run that stores the first step has the thread, and any other is refused
@@ -92,7 +95,11 @@ class InProcess:
         return (await launch.start(self._pattern, job.submission.reply or "", job.max_rounds, options, settings))[0]
 
     def _can_run_for_staff(self, job: Job) -> bool:
-        """Staff's own deps serve only the calls that they approve, or a customer's next words could steer them."""
+        """Tell whether a request of staff can run a customer's thread. Otherwise it waits for the owner's next request.
+
+        Staff's own deps are used only for the calls that they approve, or the customer could steer tools that have
+        staff's rights.
+        """
         if job.caller.deps is None:
             return not self._lacks_deps
         assert job.earlier
@@ -113,7 +120,7 @@ class OnWorkers:
         self._client: WorkerClient | None = None
 
     def live(self, thread_id: str) -> None:
-        """Only the store knows what a worker is writing."""
+        """Return None, since what a worker is writing can be read only from the store."""
 
     async def advance(self, job: Job, tell: Tell) -> ChatResult:
         if job.caller.deps is not None:
@@ -151,7 +158,7 @@ def _needs_deps(pattern: Pattern) -> bool:
 
 
 def _has_unseen_calls(state: ChatState) -> bool:
-    """Whether a reply that waits for approval also has a call that nobody is asked about."""
+    """Tell whether a reply that waits for approval also has a call that nobody is asked about."""
     for _, conversation in state.conversation.walk():
         cursor = conversation.cursor
         if not cursor.pending or not isinstance(cursor.phase, Tools):
@@ -165,7 +172,7 @@ def _has_unseen_calls(state: ChatState) -> bool:
 
 
 def _stop_after_tools(stopper: Stopper, event: Event) -> None:
-    """The thread is left as interrupted, so its owner's next request takes it up."""
+    """Stop the run once tool results are logged. It counts as interrupted, so the owner's next request resumes it."""
     if isinstance(event, MessageAdded) and event.message.results:
         stopper.detail = WAS_INTERRUPTED
         stopper.is_requested = True

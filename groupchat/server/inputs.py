@@ -1,4 +1,4 @@
-"""From a request's body to the little of it that is believed: the newest message, or the answers to interrupts."""
+"""Reads a request's body. Only the newest message and answers to interrupts are trusted, never a client's history."""
 
 from __future__ import annotations
 
@@ -85,7 +85,10 @@ def newest_message(given: RunAgentInput, earlier: ChatResult | None, limits: Ser
 
 
 def saying(said: Said | None, earlier: ChatResult | None, pattern: Pattern, roles: Roles) -> Submission:
-    """For a protocol whose clients answer a choice in plain text, and after a failure send their message again."""
+    """Turn a message from an AG-UI or A2A client into a submission.
+
+    Such clients answer a choice of speaker in plain text, and send their message again after a failure.
+    """
     if said is None or earlier is None:
         return Submission(said)
     message: MessageDict = {"content": said} if isinstance(said, str) else said
@@ -103,7 +106,7 @@ def saying(said: Said | None, earlier: ChatResult | None, pattern: Pattern, role
 
 
 def is_repeat(said: MessageDict, earlier: ChatResult, pattern: Pattern) -> bool:
-    """Whether the chat has this message, under its sender's id or under the one that we gave it."""
+    """Tell whether the chat already has this message, under its sender's id or under the id that we gave it."""
     text = title_of(said, pattern)
     message_id = said.get("message_id")
     messages = earlier.state.conversation.messages
@@ -114,7 +117,10 @@ def is_repeat(said: MessageDict, earlier: ChatResult, pattern: Pattern) -> bool:
 
 
 def as_customers(said: MessageDict, earlier: ChatResult | None, roles: Roles) -> MessageDict:
-    """Where the chat waits for something else, the message is signed, and so answers none of that."""
+    """Name the customer as the message's speaker, if the chat is waiting for someone or something else.
+
+    A message that names its speaker cannot be taken as the answer to another question.
+    """
     if earlier is None or not earlier.pending:
         return said
     turn = roles.customers_turn(earlier.state)
@@ -130,7 +136,7 @@ def as_post(said: Reply, pattern: Pattern) -> Say:
 
 
 def title_of(said: Reply, pattern: Pattern) -> str:
-    """A message's text, as the chat will store it."""
+    """Return a message's text as the chat will store it, which is redacted."""
     return Redactor(pattern.guardrails).text(str(said) if isinstance(said, str) else text_of(said["content"]))
 
 
@@ -153,7 +159,10 @@ def _checked(text: object, field: str, limits: ServerLimits) -> str:
 
 
 def checked_id(message_id: str | None, field: str | None) -> str | None:
-    """AG-UI allows any text for an id, so there one that we cannot keep is hashed."""
+    """Return a message id that can be stored. An invalid id is refused if `field` names it, and is hashed otherwise.
+
+    AG-UI allows any text for an id, so its route passes no `field`.
+    """
     if not message_id or is_name(message_id):
         return message_id or None
     if field:
@@ -164,6 +173,7 @@ def checked_id(message_id: str | None, field: str | None) -> str | None:
 def resumed(
     entries: list[ResumeEntry], earlier: ChatResult | None, caller: Caller, roles: Roles, limits: ServerLimits
 ) -> Submission:
+    """Turn AG-UI's answers to interrupts into a submission, and refuse those that the caller may not give."""
     pending = {one.id: one for one in earlier.pending} if earlier else {}
     submission = Submission()
     verdicts = {}
@@ -191,7 +201,7 @@ def resumed(
 
 
 def is_settled(entry: ResumeEntry, earlier: ChatResult) -> bool:
-    """Whether that approval has been decided, and in the same way."""
+    """Tell whether this approval has already been decided, and in the same way."""
     verdict = _verdict(entry)
     outcome = "approved" if verdict is True else "refused" if verdict is False else None
     return any((one.id, one.outcome) == (entry.interrupt_id, outcome) for one in earlier.approvals)

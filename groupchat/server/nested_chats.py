@@ -23,7 +23,7 @@ class NestedMessage:
 
 
 def asides_for(caller: Caller, state: ChatState, roles: Roles) -> list[NestedMessage]:
-    """What passes between the agents and staff is not for the customer."""
+    """Return the questions and answers of nested chats that this caller may see. Those of staff are only for staff."""
     main = state.conversation
     found: list[NestedMessage] = []
     for child in main.children:
@@ -55,7 +55,10 @@ def _asides_in(inner: Conversation, main: Conversation, at: int, roles: Roles) -
 
 
 def _put_to(person: str, inner: Conversation, place: int) -> Message | None:
-    """The last thing that anyone else said before `place`. An opening's author is only a placeholder."""
+    """Return the message that a person is answering at `place`: the last thing that anyone else said before it.
+
+    A message of the opening is returned without its name, which is only a placeholder.
+    """
     withheld = {index for agent in inner.cursor.agents.values() for index in agent.withheld}
     for index in reversed(range(place)):
         message = inner.messages[index]

@@ -84,7 +84,7 @@ _FILES_BESIDES = 64
 
 
 def room_for_runs(wanted: int) -> int:
-    """Raise the process's limit as far as `wanted` runs need, and give how many of them fit."""
+    """Raise the process's limit of open files as far as `wanted` runs need, and return how many runs fit."""
     if sys.platform == "win32":
         return wanted
     import resource

@@ -29,7 +29,7 @@ class Roles:
                     self._approvers.setdefault(key, set()).add(tool.approver)
 
     def for_owner(self, caller: Caller) -> Roles:
-        """Whoever may make staff's decisions in their own thread also speaks for all its human agents."""
+        """Return the roles in the caller's own thread. A caller with staff's rights speaks for all its human agents."""
         if not is_staff(caller):
             return self
         alone = copy(self)
@@ -42,22 +42,25 @@ class Roles:
         return next(iter(today)) if len(today) == 1 else question.approver
 
     def may_approve(self, caller: Caller, question: Question) -> bool:
-        """Whether a caller who can reach the thread may approve this call."""
+        """Tell whether a caller who has access to the thread may approve this call."""
         return is_staff(caller) or self.approver_of(question) == "customer"
 
     def may_decide(self, caller: Caller, question: Question, approved: bool) -> bool:
-        """Anyone may refuse a call, but only its approver may say what came of one that was interrupted."""
+        """Tell whether the caller may give this verdict.
+
+        Anyone may refuse a call, but only its approver may say what came of one that was interrupted.
+        """
         return self.may_approve(caller, question) or not (approved or question.may_have_run)
 
     def staff_turn(self, state: ChatState) -> Question | None:
-        """The question with which the chat, or one inside it, waits for staff to speak."""
+        """Return the question with which the chat, or one inside it, waits for staff to speak."""
         return next((one for one in state.pending if one.kind == "input" and one.agent in self.staff_agents), None)
 
     def customers_turn(self, state: ChatState) -> Question | None:
         return next((one for one in state.pending if one.kind == "input" and one.agent not in self.staff_agents), None)
 
     def name_of_staff(self, caller: Caller) -> str:
-        """It must not pass for the customer or an agent."""
+        """Return the name under which staff speak. It is marked if it could pass for the customer or an agent."""
         name = caller.name or caller.id
         return f"{name} (staff)" if name in self._taken_names else name
 

@@ -54,7 +54,7 @@ class Routes:
         ]
 
     async def _health(self, request: Request) -> Response:
-        """Open to anyone, since a balancer has no token."""
+        """Report whether the server can take requests. This needs no sign-in, since a load balancer has no token."""
         try:
             await executors.reading(self._service.store.chats, limit=0)
             status = "draining" if self._service.is_draining else "ok"
@@ -151,7 +151,7 @@ class Routes:
         return StreamingResponse(feed.read(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
     async def _named(self, request: Request) -> tuple[ChatInfo, Caller]:
-        """The thread that the path names, and who asks."""
+        """Sign the caller in, and return the thread that the path names, and the caller."""
         caller = await self._gate.caller(request)
         info = await self._service.reach(inputs.check_thread_id(request.path_params["id"]), caller)
         if info is None:

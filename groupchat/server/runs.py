@@ -40,7 +40,7 @@ class LiveRun:
         self.task.add_done_callback(self._end)
 
     async def early_failure(self) -> Exception | None:
-        """What kept the run from beginning, which can still get an HTTP status of its own."""
+        """Wait until the run has begun or ended. Return the error that kept it from beginning, for the HTTP status."""
         await self._has_begun.wait()
         return None if self.is_under_way else self._failure
 
@@ -70,7 +70,7 @@ class LiveRun:
 
 
 class Feed:
-    """One run as AG-UI's events."""
+    """Buffers the events of one run, in AG-UI's form, for its client."""
 
     def __init__(self, given: ui.RunAgentInput, caller: Caller, roles: Roles, public_context: Collection[str]) -> None:
         self._ids: dict[str, Any] = {"thread_id": given.thread_id, "run_id": given.run_id}
@@ -101,7 +101,7 @@ class Feed:
             yield text
 
     def tell(self, event: Event) -> None:
-        """A client that has fallen behind gets no more pieces, and at the end the whole history."""
+        """Add an event. A client that has fallen behind gets no more of them, and gets the whole history at the end."""
         self._is_behind |= self._unread_size > MAX_UNREAD_CHARACTERS
         self._add(() if self._is_behind else self._translator.translate(event))
 

@@ -49,7 +49,10 @@ class Service:
     _bells: WeakValueDictionary[str, asyncio.Event] = field(default_factory=WeakValueDictionary)
 
     async def reach(self, thread_id: str, caller: Caller) -> ChatInfo | None:
-        """None for a thread that does not exist yet. Staff reach everyone's, but no chat that has no owner."""
+        """Return a thread's info, or None if it does not exist yet. Refuse a caller who has no access to it.
+
+        Staff have access to everyone's threads, but not to a chat that has no owner.
+        """
         try:
             info = await executors.reading(self.store.info, thread_id)
         except UnknownChatError:
@@ -90,7 +93,10 @@ class Service:
         return Job(thread_id, caller, submission, earlier.state, is_visit, self.max_rounds, None)
 
     async def _first_job(self, thread_id: str, info: ChatInfo | None, caller: Caller, submission: Submission) -> Job:
-        """A thread whose first run failed may hold messages that were acknowledged meanwhile. The oldest opens it."""
+        """Return the job that starts a thread.
+
+        If an earlier first run failed, the thread may hold messages that were acknowledged. The oldest then opens it.
+        """
         opening = submission.reply
         posts = await inbox.fetch_posts(self.store, thread_id) if info else {}
         oldest = next(iter(posts.values()), None)
@@ -108,7 +114,7 @@ class Service:
     async def start(
         self, thread_id: str, info: ChatInfo | None, caller: Caller, answering: Answering, feed: Feed | None = None
     ) -> None:
-        """Return once the run has stored what it was given. It goes on by itself."""
+        """Start a run in the background, and return once it has stored its submission."""
         self.admit(thread_id, info)
         self.runs[thread_id] = None
         try:
@@ -122,7 +128,7 @@ class Service:
         _raise_refusal(await run.early_failure(), has_feed=feed is not None)
 
     def release(self, thread_id: str, ran_for: Caller | None) -> None:
-        """Free a thread in this process, and look for posts if it has run or has kept a poster from starting a run."""
+        """Mark a thread as free in this process, and start a run for its unread posts, if there may be any."""
         del self.runs[thread_id]
         self.ring(thread_id)
         caller = self._kept_waiting.pop(thread_id, None) or ran_for
@@ -164,7 +170,7 @@ class Service:
             await executors.writing(self.store._coordination.ask_to_stop, thread_id)
 
     def bell(self, thread_id: str) -> asyncio.Event:
-        """It is set when this process next changes the thread."""
+        """Return an event that is set when this process next changes the thread."""
         return self._bells.setdefault(thread_id, asyncio.Event())
 
     def ring(self, thread_id: str) -> None:

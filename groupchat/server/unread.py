@@ -9,7 +9,7 @@ from groupchat.stores.inbox import Posts, commands_for, unread
 
 
 def holder_of(state: ChatState, posts: Posts) -> str | None:
-    """Who has the conversation, once the chat has read its inbox."""
+    """Return the member of staff who will hold the conversation once the chat has read its inbox, if any."""
     holders = [command.holder for command in commands_for(state, posts) if isinstance(command, Hold)]
     return holders[-1] if holders else state.conversation.cursor.holder
 
@@ -25,7 +25,7 @@ def holder_who_owes_answer(state: ChatState, posts: Posts) -> str | None:
 
 
 def awaits_a_run(state: ChatState, posts: Posts) -> bool:
-    """Whether an agent may have something to answer. What staff post needs no run: it shows as it waits."""
+    """Tell whether an agent may have a post to answer. Staff's posts need no run, since the page shows them unread."""
     if any(question.kind != "input" for question in state.pending):
         return False
     return any((one.holder if isinstance(one, Hold) else one.speaker) is None for one in unread(state, posts))

@@ -78,7 +78,11 @@ class Views:
         self._harmless: dict[str, tuple[str, int]] = {}  # the interrupted threads that were read and need no staff
 
     async def thread(self, thread_id: str, caller: Caller, known: str, may_wait: bool) -> View:
-        """With the `version` that the caller has as `known`, wait a moment for a change, and give only what is new."""
+        """Return a thread as its page shows it.
+
+        If `known` is the version that the client has, return only what is new. With `may_wait`, wait briefly for a
+        change.
+        """
         had = _Version.read(known)
         give_up = time.monotonic() + _LONGEST_WAIT
         while True:
@@ -100,7 +104,7 @@ class Views:
                     await bell.wait()
 
     async def queue(self, caller: Caller, after: str | None) -> list[View]:
-        """What waits in the latest threads, newest first."""
+        """Return the approvals and questions that wait for staff, from the most recently updated threads."""
         found: list[View] = []
         threads = 0
         while True:
@@ -170,7 +174,10 @@ class Views:
         ]
 
     async def _snapshot(self, thread_id: str) -> _Snapshot:
-        """What moves into the journal is read before it, so that nothing is missed on its way."""
+        """Read a thread's partial reply, its posts and its info, in that order.
+
+        The first two move into the journal, so reading them first means that nothing is missed on its way there.
+        """
         store = self._service.store
         live = self._service.backend.live(thread_id)
         own = live.writing if live else None
@@ -182,7 +189,7 @@ class Views:
         return await executors.reading(read)
 
     async def _whole(self, snapshot: _Snapshot, caller: Caller, since: int) -> View:
-        """The log only grows, so the messages before `since` are left out."""
+        """Build the full view of a thread, without the messages before `since`, which the client has."""
         info = snapshot.info
         view: View = {"status": info.status, "title": info.title, "isOwn": info.owner == caller.id, "owner": info.owner}
         view |= {"since": since, "messages": [], "interrupts": [], "state": {}, "writing": _writing(snapshot)}
@@ -267,7 +274,7 @@ def _approved_calls_in_flight(result: ChatResult) -> list[ToolCall]:
 
 
 def _is_silent(result: ChatResult) -> bool:
-    """Whether an agent has had the last turn, and said nothing."""
+    """Tell whether an agent has had the last turn, and said nothing."""
     last = result.state.conversation.messages[-1]
     return last.role == "assistant" and not (last.text.strip() or last.tool_calls or last.attachments)
 
@@ -281,7 +288,7 @@ def _aside(aside: NestedMessage) -> View:
 
 
 def _approvals(result: ChatResult, caller: Caller) -> list[View]:
-    """One in a nested chat has no call among the messages, so `nestedAt` says before which of them it was made."""
+    """Return the decided approvals. One from a nested chat has `nestedAt`, its position among the main messages."""
     main = result.state.conversation
     found = [_approval(one, caller) for one in main.approvals]
     for child in main.children:
@@ -291,7 +298,7 @@ def _approvals(result: ChatResult, caller: Caller) -> list[View]:
 
 
 def _approval(approval: Approval, caller: Caller) -> View:
-    """A customer is not told the ids of staff."""
+    """Return the view of a decided approval. A customer is not told the ids of staff."""
     view: View = {"id": approval.id, "outcome": approval.outcome, "time": approval.time.isoformat()}
     is_yours = approval.by == caller.id
     is_named = caller.may_review or caller.may_debug or is_yours

@@ -40,7 +40,7 @@ _log = logging.getLogger("groupchat")
 
 
 async def connect_to(address: str, namespace: str) -> Any:
-    """TEMPORAL_API_KEY, if it is set, is used with TLS."""
+    """Connect to a Temporal server. If TEMPORAL_API_KEY is set, use it, with TLS."""
     with needs("temporal"):
         from temporalio.client import Client
     key = os.environ.get("TEMPORAL_API_KEY")
@@ -186,7 +186,7 @@ class WorkerClient:
             await self._handle(chat_id).cancel()
 
     async def follow(self, chat_id: str, after: int = 0) -> AsyncIterator[events.Event]:
-        """A chat's messages, decisions and context changes, and its text as it is written, until it stops.
+        """Yield a chat's messages, decisions and context changes, and its text as it is written, until it stops.
 
         Args:
             chat_id: Which chat.
@@ -196,9 +196,8 @@ class WorkerClient:
         pieces = _Pieces(chat_id)
         for poll in count(1):
             is_orphan = not poll % _POLLS_PER_LOOK and await self._has_no_workflow(chat_id)
-            writing = await executors.reading(
-                read_writing, self._store, chat_id
-            )  # first, so that no step lags behind it
+            # The partial reply is read first, so that it is never newer than the steps that are read next.
+            writing = await executors.reading(read_writing, self._store, chat_id)
             info = await executors.reading(self._store.info, chat_id)
             for entry in await executors.reading(self._store.entries, chat_id, after=seen) if info.steps > seen else ():
                 seen = entry.seq
@@ -326,7 +325,7 @@ class WorkerClient:
             raise
 
     async def _has_no_workflow(self, chat_id: str) -> bool:
-        """While Temporal is down that cannot be known, and the workers go on without it."""
+        """Tell whether it is certain that no workflow will run this chat. While Temporal is down, it is not."""
         from temporalio.service import RPCError
 
         try:
@@ -362,7 +361,7 @@ class _Pieces:
             yield events.TextDelta(self._chat_id, (), writing.agent, rest)
 
     def leading_to(self, event: events.Event) -> Iterator[events.Event]:
-        """The event, after the last piece of the reply that it completes."""
+        """Yield the event. If it completes a streamed reply, first yield the rest of that reply's text."""
         if self._told and isinstance(event, events.MessageAdded) and not event.path:
             is_reply = event.message.role == "assistant"
             yield from self.up_to(PartialReply(event.index, event.agent or "", event.message.text if is_reply else ""))
@@ -376,7 +375,7 @@ def _class_name(context: ContextLike | None) -> str | None:
 
 
 def _events(chat_id: str, builder: StateBuilder, changes: list[Data]) -> Iterator[events.Event]:
-    """In the order in which they happened: a decision comes before the message whose index it holds."""
+    """Yield the events of one entry's changes in order. A decision comes before the message whose index it holds."""
     for change in changes:
         path = tuple(change["path"])
         added = change.get("add", {})

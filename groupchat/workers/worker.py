@@ -139,7 +139,10 @@ class _Runner:
     live: LiveChats
 
     async def advance(self, chat_input: ChatInput, settings: RunSettings, is_retry: bool) -> str:
-        """It goes by the store alone, so it can be repeated after a failure at any point."""
+        """Start or resume a chat, and return its status.
+
+        What to do is read from the store, so Temporal can repeat this after a failure at any point.
+        """
         is_frozen = is_retry and await self._wait_for_live_run(chat_input.chat_id, settings.stopper)
         info = await executors.reading(self.store.info, chat_input.chat_id)
         if info.status not in UNFINISHED:

@@ -21,7 +21,7 @@ _RETRIES = RetryPolicy(timedelta(seconds=0.5), maximum_interval=timedelta(second
 
 @dataclass
 class ChatInput:
-    """Without `opening`, the chat is in the store already."""
+    """The argument of a chat's workflow. If it has no `opening`, the chat is in the store already."""
 
     chat_id: str
     opening: list[dict[str, Any]] | None = None
@@ -38,7 +38,7 @@ class ChatWorkflow:
 
     @workflow.signal
     def wake(self) -> None:
-        """An answer is in the store."""
+        """Signal that an answer is in the store, so that the chat runs again."""
         self._is_woken = True
 
     @workflow.run

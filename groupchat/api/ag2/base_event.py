@@ -68,7 +68,7 @@ _Data = TypeVar("_Data", bound=BaseEvent)
 
 
 def wrap_event(content_class: type[_Data]) -> type[_Data]:
-    """A decorator that makes an event class of a `BaseEvent`. Its events have a `type`, and their data as `content`.
+    """Make an event class of a `BaseEvent`, as a decorator. Its events have a `type`, and their data as `content`.
 
     Args:
         content_class: The data's class. The `type` of `OrderPlacedEvent` is "order_placed".

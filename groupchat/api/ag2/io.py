@@ -19,12 +19,12 @@ class IOStream:
 
     @staticmethod
     def get_default() -> IOStream:
-        """The stream that the calling code is to use."""
+        """Return the stream that the calling code is to use."""
         return current_stream.get() or IOStream.get_global_default()
 
     @staticmethod
     def get_global_default() -> IOStream:
-        """The stream that holds outside any `set_default` block."""
+        """Return the stream that is used outside any `set_default` block."""
         return next((one.stream for one in terminal_everywhere if isinstance(one, _AsTerminal)), IOStream())
 
     @staticmethod

@@ -31,7 +31,7 @@ _FIELDS: dict[str, Callable[[RunOutcome], Any]] = {
 
 
 class _Responded:
-    """`respond` is called in sync code and awaited in async code."""
+    """The result of `respond`. It can be awaited or ignored, since AG2's programs do both."""
 
     def __await__(self) -> Generator[None, None, None]:
         yield from ()

@@ -37,7 +37,7 @@ def run_group_chat(
 async def a_run_group_chat(
     pattern: Pattern[NeededDeps], messages: Opening, max_rounds: int = 20, **options: Unpack[StartOptions[NeededDeps]]
 ) -> AsyncRunResponse:
-    """`run_group_chat`, for async code.
+    """Start a chat as `run_group_chat` does, from async code.
 
     Args:
         pattern: The agents, and the rule for who speaks when no handoff applies.

@@ -14,7 +14,7 @@ RECIPIENT = "chat_manager"
 
 
 def translated(event: object) -> Any:
-    """None for an event that AG2 has no name for. One that a tool has sent passes as it is."""
+    """Return AG2's event for one of ours, or None if it has none. An event that a tool sent is returned as it is."""
     match event:
         case events.TurnStarted(agent=str(speaker)):
             return old.GroupChatRunChatEvent(speaker=speaker)

@@ -99,7 +99,7 @@ class ChatExecutor(AgentExecutor):
         try:
             answering = partial(submission_of, incoming, caller, service.pattern, service.roles)
             job = await service.prepare(thread_id, info, caller, answering)
-            if job and job.earlier and job.submission == Submission():  # the client has missed the answer to it
+            if job and job.earlier and job.submission == Submission():  # a repeated message, whose reply was missed
                 await _Artifacts(updater).repeat_latest(job.earlier.conversation)
             if job is None:
                 earlier = await service.read(info) if info else None
@@ -113,7 +113,7 @@ class ChatExecutor(AgentExecutor):
             service.release(thread_id, ran_for)
 
     async def _advance(self, job: Job, updater: TaskUpdater) -> ChatResult:
-        """The events wait in a queue, so that a slow client does not hold the chat up."""
+        """Run the chat, and send its replies as artifacts. Events are queued, so that no slow client delays it."""
         told: asyncio.Queue[events.Event | None] = asyncio.Queue()
         running = asyncio.create_task(self._service.backend.advance(job, told.put_nowait))
         running.add_done_callback(lambda _: told.put_nowait(None))
@@ -128,7 +128,7 @@ class ChatExecutor(AgentExecutor):
 
 
 class _Artifacts:
-    """One for each reply in the main chat. Tool traffic and nested chats stay on the server."""
+    """Sends each reply of the main chat as an A2A artifact. Tool calls and nested chats stay on the server."""
 
     def __init__(self, updater: TaskUpdater) -> None:
         self._updater = updater

@@ -70,7 +70,10 @@ def read_incoming(message: types.Message, task: types.Task | None, limits: Serve
 def submission_of(
     incoming: Incoming, caller: Caller, pattern: Pattern, roles: Roles, earlier: ChatResult | None
 ) -> Submission | None:
-    """Return None where the message changes nothing, and the client is only told what the chat waits for."""
+    """Turn an A2A message into a submission.
+
+    Return None if the message changes nothing. The client is then only told what the chat waits for.
+    """
     roles = roles.for_owner(caller)
     if earlier is None:
         return Submission(incoming.said)
@@ -119,7 +122,10 @@ def _from_data(
 
 
 def _has_seen(incoming: Incoming, earlier: ChatResult, pending: list[Question]) -> bool:
-    """Whether the sender was shown these calls. Staff may have approved an earlier one, and so led to these."""
+    """Tell whether the sender was shown these pending calls.
+
+    It may have seen only an earlier call, which staff have approved since, and which led to these.
+    """
     if incoming.shown is not None:
         return all(question.id in incoming.shown for question in pending)
     return not earlier.approvals or earlier.approvals[-1].message_id is not None

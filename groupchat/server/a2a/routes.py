@@ -70,7 +70,7 @@ class A2ARoutes:
         return response
 
     def _card(self, url: str) -> types.AgentCard:
-        """An agent's description is by default its instructions, so the card has only the title."""
+        """Build the agent card. It has only the title, since an agent's description defaults to its instructions."""
         title = self._title
         card = types.AgentCard(
             name=title,

@@ -32,12 +32,12 @@ def caller_in(context: ServerCallContext) -> Caller:
 
 
 def thread_of(caller: Caller, context_id: str) -> str:
-    """Callers choose their own context ids, so two of them may choose the same."""
+    """Return the chat id for an A2A context. It includes the caller, since two may pick the same context id."""
     return "a2a-" + sha256(ascii((caller.id, context_id)).encode()).hexdigest()[:32]
 
 
 def question_of(result: ChatResult, caller: Caller, roles: Roles) -> str:
-    """What a paused chat waits for, in words."""
+    """Describe in words what a paused chat waits for."""
     roles = roles.for_owner(caller)
     questions = [question for question in result.pending if question.kind != "approval"]
     if questions and questions[0].kind == "choice":
@@ -82,7 +82,7 @@ def approvals_of(result: ChatResult, caller: Caller, roles: Roles) -> dict[str, 
 
 
 class TaskIds(SimpleRequestContextBuilder):
-    """A task's id begins with its context's, so that any process can find its chat."""
+    """Starts each task's id with its context's id, so that any process can find the task's chat."""
 
     async def build(
         self,
