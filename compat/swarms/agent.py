@@ -20,7 +20,7 @@ from groupchat import DefinitionError, Memory, StoreError, with_images
 from groupchat._util.text import require_count
 from groupchat.messages.message import MessageDict
 from groupchat.runtime.human_input import read_console
-from groupchat.runtime.threads import blocking
+from groupchat.runtime.threads import run_blocking
 
 if TYPE_CHECKING:
     from groupchat.types import Image
@@ -54,7 +54,7 @@ class Agent(Settings):
 
     def run(self, *values: Any, **options: Any) -> Any:
         """Run a task from sync code, as `arun` does."""
-        return blocking(lambda: self.arun(*values, **options))
+        return run_blocking(lambda: self.arun(*values, **options))
 
     __call__ = run
 

@@ -53,7 +53,7 @@ async def converse(
     sender: AgentBase, recipient: AgentBase, clear_history: bool, options: dict[str, Any], settings: RunSettings
 ) -> RunOutcome:
     chat_options = run_options(options)
-    opening = await _opening(sender, recipient, options, settings)
+    opening = await _build_opening(sender, recipient, options, settings)
     summary = {"summary_method": options.get("summary_method", "last_msg"), "summary_args": options.get("summary_args")}
     if isinstance(recipient, GroupRecipient):
         pattern, messages, max_rounds = recipient._open_group_chat(sender, opening, clear_history, summary)
@@ -79,7 +79,7 @@ def run_options(options: Mapping[str, Any]) -> StartOptions:
     return cast(StartOptions, {key: value for key, value in options.items() if key in StartOptions.__annotations__})
 
 
-async def _opening(
+async def _build_opening(
     sender: AgentBase, recipient: Agent, options: Mapping[str, Any], settings: RunSettings
 ) -> MessageDict:
     message = options.get("message")
@@ -92,7 +92,7 @@ async def _opening(
         if (human := options.get("human", "console")) == "pause":
             raise DefinitionError("With human='pause', initiate_chat needs message=.")
         question = Question("", "input", f"{sender.name}: ", sender.name)
-        answer = await human_input.answer_to(question, human, sender, settings.console)
+        answer = await human_input.ask_question(question, human, sender, settings.console)
         message = answer.text if answer else "exit"
     opening = with_carryover(read_message(message, "message"), [carried] if isinstance(carried, str) else list(carried))
     return replace(opening, role="assistant" if opening.tool_calls else "user", name=sender.name).to_dict()

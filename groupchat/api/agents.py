@@ -13,7 +13,7 @@ from groupchat.api.result import ChatResult
 from groupchat.callbacks.active_chat import Agent
 from groupchat.messages.message import MessageDict, Opening
 from groupchat.models.config import LLMConfigLike
-from groupchat.runtime.threads import blocking
+from groupchat.runtime.threads import run_blocking
 
 if TYPE_CHECKING:
     from groupchat.api.ag2.responses import AsyncRunResponse, Begin, RunResponse
@@ -93,7 +93,7 @@ class ConversableAgent(AgentBase[NeededDeps]):
         Raises:
             GroupChatError: As for `initiate_group_chat`.
         """
-        return blocking(agent_chats.initiate_chat, self, recipient, clear_history, options)
+        return run_blocking(agent_chats.initiate_chat, self, recipient, clear_history, options)
 
     @overload
     async def a_initiate_chat(
@@ -174,7 +174,7 @@ class ConversableAgent(AgentBase[NeededDeps]):
         Raises:
             GroupChatError: As for `initiate_group_chat`.
         """
-        return blocking(agent_chats.generate_reply, self, messages, sender)
+        return run_blocking(agent_chats.generate_reply, self, messages, sender)
 
     async def a_generate_reply(self, messages: Opening | None = None, sender: Agent | None = None) -> Reply:
         """Return this agent's next message as `generate_reply` does, from async code.

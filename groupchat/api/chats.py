@@ -11,7 +11,7 @@ from groupchat.api.options import ResumeOptions, StartOptions
 from groupchat.api.result import ChatResult
 from groupchat.messages.message import Opening
 from groupchat.patterns.pattern import Pattern
-from groupchat.runtime.threads import blocking
+from groupchat.runtime.threads import run_blocking
 
 if TYPE_CHECKING:
     from groupchat.api.agents import ConversableAgent
@@ -72,7 +72,7 @@ def initiate_group_chat(
         >>> result.summary, result.stop_reason, last_agent.name
         ('We open at nine.', 'terminated', 'desk')
     """
-    return blocking(launch.start, pattern, messages, max_rounds, options)
+    return run_blocking(launch.start, pattern, messages, max_rounds, options)
 
 
 async def a_initiate_group_chat(
@@ -132,7 +132,7 @@ def resume_group_chat(
         >>> resume_group_chat(pattern, first.state, reply="Lisbon", silent=True)[0].summary
         'Sunny.'
     """
-    return blocking(launch.resume, pattern, state, options)
+    return run_blocking(launch.resume, pattern, state, options)
 
 
 async def a_resume_group_chat(

@@ -33,7 +33,7 @@ def first_context(pattern: Pattern, given: ContextLike | None) -> tuple[ContextV
     return ContextVariables() if values is None else ContextVariables.over(values), None
 
 
-def bring_up_to_date(
+def upgrade_stored_context(
     state: ChatState, pattern: Pattern, given: ContextLike | None = None
 ) -> tuple[type | None, dict[str, Any]]:
     """Upgrade a stored chat's variables for today's program. Return their class, and the caller's new values."""
@@ -51,7 +51,7 @@ def bring_up_to_date(
     return context_class, updates
 
 
-def waiting_updates(
+def take_pending_updates(
     state: ChatState, pattern: Pattern, context_class: type | None, replaced: Collection[str]
 ) -> dict[str, Any]:
     """Remove the values that a `WorkerClient` has left in the cursor, and return them decoded and validated.
@@ -100,7 +100,7 @@ def _upgrade(state: ChatState, upgrades: list[ContextUpgrade], like: Mapping[str
     main, *branches = state.conversation.with_branches()
     for upgrade in upgrades[cursor.context_version :]:
         for conversation in (main, *branches):
-            conversation.context = _upgraded(conversation.context or {}, upgrade, like)
+            conversation.context = _apply_upgrade(conversation.context or {}, upgrade, like)
         for branch in branches:  # a branch's changes are merged by name, and the names may be new
             for key, value in (branch.context or {}).items():
                 before = state.context.get(key, MISSING)
@@ -110,7 +110,7 @@ def _upgrade(state: ChatState, upgrades: list[ContextUpgrade], like: Mapping[str
     cursor.context_version = len(upgrades)
 
 
-def _upgraded(stored: dict[str, Any], upgrade: ContextUpgrade, like: Mapping[str, Any]) -> dict[str, Any]:
+def _apply_upgrade(stored: dict[str, Any], upgrade: ContextUpgrade, like: Mapping[str, Any]) -> dict[str, Any]:
     from groupchat.context.codec import resolve_context
 
     variables: dict[str, Any] = snapshot(stored)

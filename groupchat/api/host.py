@@ -51,13 +51,13 @@ from groupchat.engine.frame import Frame
 from groupchat.engine.group_plan import GroupPlan
 from groupchat.engine.history.summaries import reflect
 from groupchat.engine.interfaces import Planner, flows
-from groupchat.engine.plan import with_gates_of
+from groupchat.engine.plan import merge_gates
 from groupchat.engine.replies.drafts import validate_calls
 from groupchat.engine.replies.source import ReplyContext, ReplyOutcome, ReplySource
 from groupchat.engine.replies.standard import MODEL, replace_sources
 from groupchat.engine.requests import ask_person
 from groupchat.engine.steps.reply import first_draft
-from groupchat.engine.targets.speaker_selection import by_manager
+from groupchat.engine.targets.speaker_selection import pick_by_manager
 from groupchat.engine.views import Views
 from groupchat.handoffs.selection import GroupManagerSelectionMessageString
 from groupchat.messages.message import Content, Message, MessageDict, ToolCall, ToolResult, with_attachments
@@ -185,7 +185,7 @@ class Host:
         before the call, in which a grounded argument must occur.
         """
         for offered in offered_as:
-            tool = with_gates_of(offered, tool)
+            tool = merge_gates(offered, tool)
         if needs_tools_step(tool):
             return await self._call_in_tools_step(agent, tool, call, history() if tool.grounded else ())
 
@@ -230,7 +230,7 @@ class Host:
             view = _PickingFrame(frame, group, messages, last.name if last and last in candidates else None)
             phase = Follow(Route("manager", "manager", "the GroupChat selects with a model"))
             while view.picked is None:
-                yield from by_manager(view, phase, names, wording)
+                yield from pick_by_manager(view, phase, names, wording)
             return view.picked
 
         name, self._pick_reason = await self._take_and_charge(manager, step)
@@ -387,7 +387,7 @@ def wait(function: Callable[..., Awaitable[T]], *args: Any) -> T:
     """Wait for an async function from sync code. If that blocks a chat's loop, `running_host` skips that chat."""
     token = _blocked_loops.set((*_blocked_loops.get(), threads.running_loop()))
     try:
-        return threads.blocking(function, *args)
+        return threads.run_blocking(function, *args)
     finally:
         _blocked_loops.reset(token)
 

@@ -12,10 +12,10 @@ from pydantic import ValidationError
 
 from groupchat._util.text import listing, refuse_unknown, require_count, suggest
 from groupchat.agents.agent import AgentBase
-from groupchat.api.contexts import bring_up_to_date, first_context, missing_fields, waiting_updates
-from groupchat.api.options import ResumeOptions, RunOptions, StartOptions, check_start, settings_from
+from groupchat.api.contexts import first_context, missing_fields, take_pending_updates, upgrade_stored_context
+from groupchat.api.options import ResumeOptions, RunOptions, StartOptions, apply_options, check_start
 from groupchat.api.result import ChatResult, RunOutcome
-from groupchat.api.shared_state import remember_last_chat, sole_use_of
+from groupchat.api.shared_state import remember_last_chat, reserve_context
 from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.context import classes, typed
 from groupchat.context.variables import ContextVariables, snapshot
@@ -62,7 +62,7 @@ async def start(
     plan = _plan_for(pattern, options)
     opening = read_opening(messages, plan.root.opener)
     context, context_class = first_context(pattern, options.get("context_variables"))
-    with sole_use_of(context):
+    with reserve_context(context):
         for agent in plan.agents.values():
             for key, value in agent._own_context.data.items():
                 context.data.setdefault(key, snapshot(value))
@@ -121,8 +121,8 @@ async def resume(
             f"This state is of the chat {state.chat_id!r}, and chat_id= names {chat_id!r}. Pass only one."
         )
     if store is None and state:
-        frame = reopened(state, plan, options, submission)
-        return await run(frame, plan, settings, partial(_carry_on, frame, settings.journal))
+        frame = reopen_frame(state, plan, options, submission)
+        return await run(frame, plan, settings, partial(_commit_reopening, frame, settings.journal))
     if store is None or not chat_id:
         raise ResumeError("To resume a chat, pass its state, or both store= and chat_id=.")
     from groupchat.stores.journal import StoredJournal
@@ -134,11 +134,11 @@ async def resume(
             for one in (state, stored):
                 rename_agents(one, plan.new_names)
             _require_same(state, stored)
-        frame = reopened(stored, plan, options, submission)
+        frame = reopen_frame(stored, plan, options, submission)
     except BaseException:
         await journal.aclose()
         raise
-    return await run(frame, plan, settings, partial(_carry_on, frame, journal))
+    return await run(frame, plan, settings, partial(_commit_reopening, frame, journal))
 
 
 async def run(
@@ -172,11 +172,11 @@ def root_frame(state: ChatState, plan: Plan, context: ContextVariables, deps: An
     return Frame(Run(state, plan, deps, context_window, plan.redactor), plan.root, state.conversation, context)
 
 
-def reopened(state: ChatState, plan: Plan, options: ResumeOptions, submission: Submission) -> Frame:
+def reopen_frame(state: ChatState, plan: Plan, options: ResumeOptions, submission: Submission) -> Frame:
     """Apply a submission and new variables to a stopped chat, and return the frame from which it goes on."""
     rename_agents(state, plan.new_names)
-    context_class, updates = bring_up_to_date(state, plan.root.pattern, options.get("context_variables"))
-    updates |= waiting_updates(state, plan.root.pattern, context_class, replaced=updates)
+    context_class, updates = upgrade_stored_context(state, plan.root.pattern, options.get("context_variables"))
+    updates |= take_pending_updates(state, plan.root.pattern, context_class, replaced=updates)
     frame = root_frame(state, plan, ContextVariables(snapshot(state.context)), options.get("deps"))
     frame.context_class = context_class
     frame.run.changed.update(state.conversation.walk())
@@ -193,7 +193,7 @@ def reopened(state: ChatState, plan: Plan, options: ResumeOptions, submission: S
     return frame
 
 
-async def _carry_on(frame: Frame, journal: Journal | None) -> Journal | None:
+async def _commit_reopening(frame: Frame, journal: Journal | None) -> Journal | None:
     save_context(frame, None, len(frame.log))
     if journal:
         await journal.commit(frame.run.state, frame.run.changed, False)
@@ -213,7 +213,7 @@ def _plan_for(pattern: Pattern, options: RunOptions) -> Plan:
 
 def _settings(options: RunOptions, given: RunSettings | None) -> RunSettings:
     threads.forget_caller()
-    settings = settings_from(options, given or RunSettings())
+    settings = apply_options(options, given or RunSettings())
     settings.outer_frame = running_frame()
     settings.can_wait = options.get("store") is not None
     return settings
@@ -249,14 +249,14 @@ def _new_defaults(frame: Frame, plan: Plan) -> dict[str, Any]:
 
 def _require_same(given: ChatState, stored: ChatState) -> None:
     """Raise if the stored chat differs from the given state, since an answer is meant for the state that was shown."""
-    if _essence(given) != _essence(stored):
+    if _comparable_parts(given) != _comparable_parts(stored):
         raise ResumeError(
             f"The stored chat {stored.chat_id!r} has moved on from this state, or differs from it. "
             "Pass store= and chat_id= alone, and any new values in context_variables=."
         )
 
 
-def _essence(state: ChatState) -> object:
+def _comparable_parts(state: ChatState) -> object:
     from groupchat.context.codec import encode_context
 
     conversations = [

@@ -75,7 +75,7 @@ def check_start(pattern: object, options: Mapping[str, Any]) -> None:
         raise DefinitionError("metadata= is kept by a store, for finding the chat there. Pass store= too.")
 
 
-def settings_from(options: RunOptions, settings: RunSettings) -> RunSettings:
+def apply_options(options: RunOptions, settings: RunSettings) -> RunSettings:
     """Check the caller's keywords, write them into `settings`, and return those settings."""
     human = options.get("human", "console")
     if not callable(human) and human not in ("console", "pause"):
@@ -95,9 +95,12 @@ def settings_from(options: RunOptions, settings: RunSettings) -> RunSettings:
     if terminal := own_terminal():
         settings.console = settings.console or terminal.ask
     if not options.get("silent"):
-        console = listeners.inline(ConsoleView(shows_typed=human != "console"))
-        settings.listeners.insert(0, listeners.of_user(terminal.show) if terminal else console)
-    settings.listeners += [*map(listeners.inline, listeners.everywhere), *map(listeners.of_user, functions)]
+        console = listeners.make_listener(ConsoleView(shows_typed=human != "console"))
+        settings.listeners.insert(0, listeners.make_user_listener(terminal.show) if terminal else console)
+    settings.listeners += [
+        *map(listeners.make_listener, listeners.everywhere),
+        *map(listeners.make_user_listener, functions),
+    ]
     settings.human = human
     settings.budget = options.get("budget")
     settings.on_tool_error = on_tool_error

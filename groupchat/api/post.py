@@ -92,7 +92,7 @@ async def store_submission(
         if still_waits:
             state.stop_reason, state.stop_detail = stop
         if queue:
-            await executors.writing(journal.store._coordination.owe_wake, chat_id, queue)
+            await executors.run_write(journal.store._coordination.owe_wake, chat_id, queue)
         await journal.commit(state, dict(state.conversation.walk()), still_waits)
         step = journal.steps
         await journal.aclose(QUEUED if queue else RUNNING)

@@ -6,17 +6,17 @@ from typing import Any
 
 from groupchat._util.generics import NeededDeps
 from groupchat.api import launch
-from groupchat.api.contexts import bring_up_to_date
+from groupchat.api.contexts import upgrade_stored_context
 from groupchat.api.stored_chats import load_chat
 from groupchat.context.variables import ContextVariables, snapshot
 from groupchat.engine.former_names import rename_agents
-from groupchat.engine.obstacles import obstacles
+from groupchat.engine.obstacles import find_obstacles
 from groupchat.engine.plan import Plan
 from groupchat.engine.submission import Submission
 from groupchat.errors import GroupChatError, StoreError
 from groupchat.patterns.pattern import Pattern
 from groupchat.runtime.settings import RunSettings
-from groupchat.runtime.threads import blocking
+from groupchat.runtime.threads import run_blocking
 from groupchat.state.phases import Tools
 from groupchat.stores import Store, StoreLike, open_store
 from groupchat.stores.playback import Playback, Replay
@@ -46,7 +46,7 @@ def replay_chat(
     if not entries:
         raise StoreError(f"The chat {chat_id!r} has not been started yet.")
     for recording in recordings_in(chat_id, entries):
-        if not (found := blocking(_replay, pattern, recording, deps)):
+        if not (found := run_blocking(_replay, pattern, recording, deps)):
             return found
     return Replay()
 
@@ -57,9 +57,9 @@ async def _replay(pattern: Pattern, recording: Recording, deps: Any) -> Replay:
     state = recording.start
     for one in (state, recording.end):
         rename_agents(one, plan.new_names)
-    context_class, _ = bring_up_to_date(state, pattern)
+    context_class, _ = upgrade_stored_context(state, pattern)
     if recording.end.conversation.cursor.context_version < len(pattern.upgrade_context):
-        bring_up_to_date(recording.end, pattern)
+        upgrade_stored_context(recording.end, pattern)
     if recording.version < 3:  # the upgrade guesses which calls had started, and these runs made no such guess
         for _, conversation in state.conversation.walk():
             if isinstance(conversation.cursor.phase, Tools):
@@ -79,12 +79,12 @@ async def _replay(pattern: Pattern, recording: Recording, deps: Any) -> Replay:
     return playback.verdict(state)
 
 
-def why_not_resumed(plan: Plan, store: Store, chat_id: str) -> list[str]:
+def find_resume_problems(plan: Plan, store: Store, chat_id: str) -> list[str]:
     """Return the reasons why a stored chat could not be resumed with this plan, which are none if it could.
 
     Nothing is written, and the only user code that runs is `upgrade_context`.
     """
     try:
-        return list(obstacles(launch.reopened(load_chat(store, chat_id).state, plan, {}, Submission())))
+        return list(find_obstacles(launch.reopen_frame(load_chat(store, chat_id).state, plan, {}, Submission())))
     except GroupChatError as error:
         return [str(error)]

@@ -28,7 +28,7 @@ def current_chat() -> ChatView | None:
 
 
 @contextmanager
-def sole_use_of(context: ContextVariables) -> Iterator[None]:
+def reserve_context(context: ContextVariables) -> Iterator[None]:
     """Reserve a context for one chat, and raise if another chat is using it.
 
     A chat that a tool or a hook starts may share the context of the chat around it.

@@ -66,13 +66,13 @@ def fork_chat(
         if step > len(entries):
             raise StoreError(f"The chat {chat_id!r} has steps 1 to {len(entries)}, and no step {step}.")
         new_id = new_id or os.urandom(12).hex()
-        parting, status = _parting_step(chat_id, entries[:step])
+        parting, status = _build_fork_entry(chat_id, entries[:step])
         texts = [*(entry.text for entry in entries[:step]), parting]
         opened.create(new_id, title=info.title, entries=texts, status=status, metadata=info.metadata)
     return new_id
 
 
-def _parting_step(chat_id: str, entries: list[JournalEntry]) -> tuple[str, str]:
+def _build_fork_entry(chat_id: str, entries: list[JournalEntry]) -> tuple[str, str]:
     """Return the entry that marks a copy of these entries as a fork, and the status of that fork."""
     builder = StateBuilder(chat_id)
     for entry in entries:

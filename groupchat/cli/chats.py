@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from groupchat._util.text import dollars, printable, shortened
-from groupchat.api.replay import replay_chat, why_not_resumed
+from groupchat.api.replay import find_resume_problems, replay_chat
 from groupchat.api.stored_chats import fork_chat, load_chat
 from groupchat.cli.approvals import approve, refuse
 from groupchat.cli.filters import filter_options
@@ -68,7 +68,7 @@ def try_program(pattern: str, store: str, **filters: Any) -> None:
     with open_store(store, create=False) as opened:
         chats = [chat for chat in opened.chats(**filters) if chat.steps]
         for chat in chats:
-            if reasons := why_not_resumed(plan, opened, chat.id):
+            if reasons := find_resume_problems(plan, opened, chat.id):
                 stranded += 1
                 _say(f"{chat.id}  {chat.status}  {' '.join(reasons)}")
     _say(f"{len(chats) - stranded} of {len(chats)} chats would resume.")
@@ -83,9 +83,9 @@ def show(store: str, chat_id: str) -> None:
     with open_store(store, create=False) as opened:
         posts = read_posts(opened, chat_id)
         entries = opened.entries(chat_id)
-    fold = StateBuilder(chat_id)
+    builder = StateBuilder(chat_id)
     for entry in entries:
-        for change in fold.add(entry)["changes"]:
+        for change in builder.add(entry)["changes"]:
             for message in change.get("add", {}).get("messages", ()):
                 calls = [f"{call['name']}({call.get('arguments', '')})" for call in message.get("tool_calls", ())]
                 content = message.get("content", "")
@@ -94,7 +94,7 @@ def show(store: str, chat_id: str) -> None:
                     parts += [result["content"], *("[file]" for _ in result.get("attachments", ()))]
                 speaker = "=" if "results" in message else f"{message.get('name', message['role'])}:"
                 _say(f"{entry.seq:5}  {'| ' * len(change['path'])}{speaker} {shortened(' '.join(parts).strip(), 300)}")
-    state = fold.state()
+    state = builder.state()
     _say(f"{state.stop_reason}: {state.stop_detail}" if state.stop_reason else "It is running, or was interrupted.")
     for said in commands_for(state, posts):
         if isinstance(said, Say):

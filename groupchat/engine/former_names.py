@@ -62,19 +62,19 @@ def rename_agents(state: ChatState, names: Mapping[str, str]) -> None:
     for _, conversation in state.conversation.walk():
         name, mark, number = conversation.label.partition(" #")
         conversation.label = names.get(conversation.label) or f"{names.get(name, name)}{mark}{number}"
-        conversation.cursor = _renamed(conversation.cursor, names)
+        conversation.cursor = _rename_in(conversation.cursor, names)
         for records in GROWING:
-            setattr(conversation, records, _renamed(getattr(conversation, records), names))
+            setattr(conversation, records, _rename_in(getattr(conversation, records), names))
 
 
-def _renamed(value: Any, names: Mapping[str, str]) -> Any:
+def _rename_in(value: Any, names: Mapping[str, str]) -> Any:
     if isinstance(value, list):
-        return [_renamed(item, names) for item in value]
+        return [_rename_in(item, names) for item in value]
     if not is_dataclass(value) or isinstance(value, type):
         return value
     naming = _NAMING.get(type(value), ())
     changes = {
-        field.name: (_in_new_names if field.name in naming else _renamed)(getattr(value, field.name), names)
+        field.name: (_replace_names if field.name in naming else _rename_in)(getattr(value, field.name), names)
         for field in fields(value)
     }
     if isinstance(value, Route) and value.kind == "target":
@@ -82,7 +82,7 @@ def _renamed(value: Any, names: Mapping[str, str]) -> Any:
     return replace(value, **changes)
 
 
-def _in_new_names(value: Any, names: Mapping[str, str]) -> Any:
+def _replace_names(value: Any, names: Mapping[str, str]) -> Any:
     if isinstance(value, list):
         return [names.get(name, name) for name in value]
     if isinstance(value, dict):

@@ -18,7 +18,7 @@ from groupchat.context.copies import private_copy
 from groupchat.context.typed import live_view
 from groupchat.context.variables import ContextVariables
 from groupchat.engine.group_plan import GroupPlan, MemberPlan
-from groupchat.engine.views import Views, masked
+from groupchat.engine.views import Views, mask_withheld
 from groupchat.errors import ResumeError
 from groupchat.messages.message import Message, MessageDict
 from groupchat.models.config import LLMConfig
@@ -103,7 +103,7 @@ class Frame:
         return self.parent.root if self.parent else self
 
     @property
-    def must_yield(self) -> bool:
+    def is_preempted(self) -> bool:
         """Tell whether nested work must be dropped, because a person has stopped the chat or taken it over."""
         main = self.root.cursor
         return bool(main.inbox) and (main.is_overruled or main.next_holder is not None)
@@ -125,7 +125,7 @@ class Frame:
         memory = self.cursor.of(agent.name).memory
         return f"{agent.system_message}\n\n{memory}" if memory else agent.system_message
 
-    def beside(self) -> Frame:
+    def copy_for_concurrent_step(self) -> Frame:
         """Copy the frame for a step that runs concurrently with others.
 
         The copy has a private context, whose changes are shared when the step ends.
@@ -140,7 +140,7 @@ class Frame:
     def go(self, phase: Phase) -> None:
         self.cursor.go(phase)
 
-    def go_if_rounds_last(self, phase: Resumable) -> None:
+    def go_unless_out_of_rounds(self, phase: Resumable) -> None:
         """Go to `phase` if the chat has rounds left. Otherwise stop, so that a resumed chat continues there."""
         if self.cursor.rounds < self.cursor.max_rounds:
             self.go(phase)
@@ -228,7 +228,7 @@ class Frame:
 
     def log_of(self, agent: Agent) -> list[Message]:
         """Return the log, with a placeholder for each message that this agent's guardrails have withheld."""
-        return masked(self.log, self.withheld_from(agent.name))
+        return mask_withheld(self.log, self.withheld_from(agent.name))
 
     def messages_for(self, agent: Agent) -> list[MessageDict]:
         return seen_by(agent.name, self.log_of(agent))

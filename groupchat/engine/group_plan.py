@@ -68,7 +68,7 @@ class MemberPlan:
             if rule.target.named_agents() == (agent.name,):
                 self._former_calls |= {_handoff_name(one.replace(" ", "_"), number): name for one in agent.former_names}
 
-    def name_today(self, called: str) -> str:
+    def current_name(self, called: str) -> str:
         """Return the current name of the tool or handoff that a stored call names.
 
         The call itself is not renamed, because its idempotency key is computed from its name.
@@ -103,7 +103,7 @@ class GroupPlan:
     def __init__(self, pattern: Pattern, flow: Flow) -> None:
         self.pattern = pattern
         self.flow = flow
-        self.agents = _checked_agents(pattern)
+        self.agents = _check_agents(pattern)
         self.user = pattern.user_agent
         self.members = {agent.name: MemberPlan(agent, flow.follows_handoffs) for agent in self.agents}
         for renamed in (agent for agent in self.agents if agent.former_names):
@@ -158,7 +158,7 @@ def _handoff_name(target_name: str, number: int) -> str:
     return f"{wire_name(f'transfer_to_{target_name}', _LONGEST_HANDOFF_STEM)}_{number}"
 
 
-def _checked_agents(pattern: Pattern) -> list[AgentBase]:
+def _check_agents(pattern: Pattern) -> list[AgentBase]:
     kind = type(pattern).__name__
     for agent in (pattern.initial_agent, *pattern.speakers):
         if not isinstance(agent, AgentBase):

@@ -43,7 +43,7 @@ STEPS: dict[type[phases.Phase], _StepFunction] = {
 def next_step(frame: Frame) -> Step[None]:
     cursor = frame.cursor
     if cursor.inbox and inbox.is_due(frame):
-        frame.go(inbox.reading(frame))
+        frame.go(inbox.make_read_phase(frame))
     elif frame.parent:
         inbox.drop_if_overtaken(frame)
     return STEPS[type(cursor.phase)](frame, cursor.phase)

@@ -14,28 +14,28 @@ from groupchat.state.records import Route
 from groupchat.tools.signature import ArgumentsError
 
 
-def obstacles(frame: Frame) -> Iterator[str]:
+def find_obstacles(frame: Frame) -> Iterator[str]:
     """Yield a description of each problem that would stop this conversation from resuming.
 
     This changes the frame's state, so pass a copy. An error that a resume would raise is raised here too.
     """
     phase = frame.cursor.phase
     if isinstance(phase, phases.Tools):
-        yield from _in_calls(frame, phase)
+        yield from _find_in_calls(frame, phase)
     for route in _routes_in(phase):
         if route.kind == "target":
             target_of(frame, route)
         elif route.kind == "agent" and route.name not in frame.group.members:
             yield f"It is on its way to {route.name!r}, and the pattern has no such agent."
     if isinstance(phase, phases.Tools | phases.Nested | phases.Panel):
-        yield from _in_children(machine.next_step(frame), answers_rules=isinstance(phase, phases.Tools))
+        yield from _find_in_children(machine.next_step(frame), answers_rules=isinstance(phase, phases.Tools))
 
 
-def _in_calls(frame: Frame, phase: phases.Tools) -> Iterator[str]:
+def _find_in_calls(frame: Frame, phase: phases.Tools) -> Iterator[str]:
     member = frame.member
     answered = {outcome.result.call_id for outcome in phase.outcomes}
     for call in frame.log[-1].tool_calls:
-        name = member.name_today(call.name)
+        name = member.current_name(call.name)
         if call.id in answered or name in member.handoffs:
             continue
         if name in member.tools:
@@ -57,7 +57,7 @@ def _routes_in(phase: phases.Phase) -> Iterator[Route]:
             yield from (outcome.route for outcome in outcomes if outcome.route)
 
 
-def _in_children(step: Step[None], answers_rules: bool = True) -> Iterator[str]:
+def _find_in_children(step: Step[None], answers_rules: bool = True) -> Iterator[str]:
     """Yield the obstacles in the nested chats that a step would run.
 
     Only the step knows which group each child belongs to, so it is advanced until it yields `RunChats`.
@@ -68,7 +68,7 @@ def _in_children(step: Step[None], answers_rules: bool = True) -> Iterator[str]:
             effect = step.send(False)  # no approval rule is run
         if isinstance(effect, RunChats):
             for child in effect.frames:
-                yield from obstacles(child)
+                yield from find_obstacles(child)
         elif isinstance(effect, RunSteps):
             for _, inner in effect.steps:
-                yield from _in_children(inner)
+                yield from _find_in_children(inner)

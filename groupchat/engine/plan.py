@@ -152,10 +152,10 @@ def _executor(group: GroupPlan, caller: AgentBase, tool_name: str) -> AgentBase 
 
 def _as_executed(offered: Tool, caller: AgentBase, executor: AgentBase | None) -> Tool:
     executed = executor._runs.get(offered.name) if executor and executor is not caller else None
-    return offered if executed is None else with_gates_of(offered, executed)
+    return offered if executed is None else merge_gates(offered, executed)
 
 
-def with_gates_of(offered: Tool, executed: Tool) -> Tool:
+def merge_gates(offered: Tool, executed: Tool) -> Tool:
     """Return the executor's tool, with the approval and grounding rules of both the caller and the executor."""
     base, other = (offered, executed) if executed.func == offered.func else (executed, offered)
     gates = _strictest_approval([tool for tool in (offered, executed) if tool.requires_approval])

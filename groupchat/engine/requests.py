@@ -21,7 +21,7 @@ from groupchat.state.records import Answer, Check, CheckKind, ModelCall, Questio
 PLAIN_TEXT: dict[str, Any] = {"response_format": None, "tool_choice": None, "parallel_tool_calls": None}
 
 
-def in_json(name: str, schema: dict[str, Any], strict: bool = True) -> dict[str, Any]:
+def json_overrides(name: str, schema: dict[str, Any], strict: bool = True) -> dict[str, Any]:
     """Return the config overrides that ask for JSON of this schema. A strict schema has no optional property."""
     wanted = {"type": "json_schema", "json_schema": {"name": name, "schema": schema, "strict": strict}}
     return {**PLAIN_TEXT, "response_format": wanted}
@@ -50,7 +50,7 @@ def record_of(frame: Frame, request: ModelRequest, reply: ModelReply, seconds: f
 def ask_person(frame: Frame, question: Question, through: AgentBase | None) -> Step[Answer]:
     """Return a person's answer. A message that they have already posted serves as their turn."""
     is_open_turn = question.kind == "input" and question.id not in frame.cursor.answers
-    if is_open_turn and through and not frame.must_yield and (said := posted_by(frame, through)):
+    if is_open_turn and through and not frame.is_preempted and (said := posted_by(frame, through)):
         del frame.root.cursor.inbox[0]
         frame.root.touch()
         attachments = attachments_of(said.content)
@@ -98,7 +98,7 @@ def check_available(frame: Frame, rule: OnCondition | OnContextCondition, kind: 
     return fields
 
 
-def first_holding(
+def find_first_match(
     frame: Frame, rules: Iterable[OnContextCondition], kind: CheckKind
 ) -> Step[tuple[OnContextCondition | None, list[Check]]]:
     """Return the first rule that is available and whose condition holds, and a check for each rule tried."""
@@ -114,6 +114,6 @@ def first_holding(
     return None, checks
 
 
-def why_it_holds(check: Check) -> str:
+def explain_check(check: Check) -> str:
     values = ", ".join([f"{name} = {value}" for name, value in check.values.items()])
     return f"{check.condition} holds ({values})" if values else f"{check.condition} holds"

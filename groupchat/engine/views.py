@@ -47,8 +47,8 @@ WITHHELD = "[A guardrail withheld this message.]"
 NOTHING: frozenset[int] = frozenset()
 _FILE_LEFT_OUT = "[An image or a file is attached here.]"
 # Some providers refuse a history that begins or ends with the model's own turn, or has two of them in a row.
-_LEAD_IN = Entry.saying("user", "The conversation begins.", "filler")
-_GO_ON = Entry.saying("user", "Continue.", "filler")
+_LEAD_IN = Entry.from_content("user", "The conversation begins.", "filler")
+_GO_ON = Entry.from_content("user", "Continue.", "filler")
 
 
 class Group(Protocol):
@@ -77,7 +77,7 @@ class Views:
     def __init__(self, group: Group, log: list[Message]) -> None:
         self.group = group
         self.log = log
-        self.as_heard: dict[int, Entry | None] = {}  # most viewers are shown another's message alike
+        self.shared_entries: dict[int, Entry | None] = {}  # most viewers are shown another's message alike
         self._latest: dict[str | None, View] = {}
         self._places_of_role: defaultdict[Role, list[int]] = defaultdict(list)
         self._places_of_speaker: defaultdict[str | None, list[int]] = defaultdict(list)
@@ -138,13 +138,13 @@ class View:
     def entry(self, index: int) -> Entry | None:
         message = self._log[index]
         if self.viewer.withheld and self._is_withheld(index):
-            return Entry.saying("user", WITHHELD)
+            return Entry.from_content("user", WITHHELD)
         if (message.tool_calls or message.results) and self._shows_as_call(index - bool(message.results)):
             if index not in self._entries:
                 self._entries[index] = self._own_results(index) if message.results else self._others_calls(index)
             return self._entries[index]
         is_alike_for_all = self._is_ordinary and message.name not in (None, self.viewer.name) and not message.audience
-        known = self._views.as_heard if is_alike_for_all else self._entries
+        known = self._views.shared_entries if is_alike_for_all else self._entries
         if index in known:
             return known[index]
         entry = self._render(index)
@@ -166,7 +166,7 @@ class View:
         if not start and not note:
             return self._shown.copy()
         earlier = [self.entry(index) for index in self._views.system_messages_before(start)]
-        return [*filter(None, earlier), *([Entry.saying("user", note, "chat")] if note else ()), *self._shown]
+        return [*filter(None, earlier), *([Entry.from_content("user", note, "chat")] if note else ()), *self._shown]
 
     def _entries_after(self, start: int) -> Iterator[Entry | None]:
         """Yield the entries from `start` on.
@@ -174,13 +174,13 @@ class View:
         After the latest user message, an agent's message renders the same for all the other agents, so the shared cache
         serves those.
         """
-        heard = self._views.as_heard if self._is_ordinary and not self.viewer.withheld else {}
+        shared = self._views.shared_entries if self._is_ordinary and not self.viewer.withheld else {}
         turn_start = self._views.latest_of_user() + 2
         for index in range(start, len(self._log)):
-            is_known = index >= turn_start and index in heard and self._log[index].name != self.viewer.name
-            yield heard[index] if is_known else self.entry(index)
+            is_known = index >= turn_start and index in shared and self._log[index].name != self.viewer.name
+            yield shared[index] if is_known else self.entry(index)
 
-    def whole_from(self, start: int) -> int:
+    def align_start(self, start: int) -> int:
         """Return `start`, or the index before it if a cut at `start` would separate a result from its call."""
         entry = self.entry(start) if 0 < start < len(self._log) else None
         return start - 1 if entry and entry.role == "tool" else start
@@ -215,15 +215,15 @@ class View:
         if message.audience not in (None, name) or (self._hides_handoffs and self._only_hands_off(index)):
             return None
         if message.role == "system":
-            return Entry.saying("system", message.content) if message.content else None
+            return Entry.from_content("system", message.content) if message.content else None
         is_own = message.name == name if message.name else message.role != "user"
         if message.results:
-            return (is_own and self._own_results(index)) or self._heard(self._results_as_text(index), "chat")
+            return (is_own and self._own_results(index)) or self._as_user_entry(self._results_as_text(index), "chat")
         if is_own and message.audience is None and (message.role != "user" or isinstance(message.content, str)):
             return self._own_turn(index)
         if message.role == "user":
-            return self._heard(self._attributed(message), "person")
-        return self._heard(self._attributed(message), "chat", message.name)
+            return self._as_user_entry(self._prefix_speaker(message), "person")
+        return self._as_user_entry(self._prefix_speaker(message), "chat", message.name)
 
     def _only_hands_off(self, index: int) -> bool:
         """Tell whether a message is only part of a handoff: its note, its call with no text, or that call's result."""
@@ -249,7 +249,7 @@ class View:
         names = {call.id: wire_name(call.name) for call in self._answered_calls(index - 1)} if index else {}
         results = {result.call_id: result for result in self._log[index].results if result.call_id in names}
         parts = [
-            Result(one.call_id, names[one.call_id], self._fitted(one), one.failed, self._fitted_files(one))
+            Result(one.call_id, names[one.call_id], self._fit_result(one), one.failed, self._fit_files(one))
             for one in results.values()
         ]
         return Entry("tool", tuple(parts)) if parts else None
@@ -269,41 +269,41 @@ class View:
         for result in message.results:
             call = calls.get(result.call_id)
             if call is None:
-                lines.append(f"[A tool's result] {self._fitted(result)}")
+                lines.append(f"[A tool's result] {self._fit_result(result)}")
             elif not self._is_hidden(call):
-                lines.append(result_note(call.name, call.arguments, self._fitted(result)))
-        return with_attachments("\n".join(lines), [*map(self._fitted_file, message.attachments)]) if lines else ""
+                lines.append(result_note(call.name, call.arguments, self._fit_result(result)))
+        return with_attachments("\n".join(lines), [*map(self._fit_file, message.attachments)]) if lines else ""
 
     def _is_hidden(self, call: ToolCall) -> bool:
         return call.handoff and self._hides_handoffs
 
-    def _fitted(self, result: ToolResult) -> str:
+    def _fit_result(self, result: ToolResult) -> str:
         limit = self.viewer.longest_result
         return result.content if limit is None else without_middle(result.content, limit)
 
-    def _fitted_files(self, result: ToolResult) -> tuple[ContentPart, ...]:
-        return content_parts([*map(self._fitted_file, result.attachments)])
+    def _fit_files(self, result: ToolResult) -> tuple[ContentPart, ...]:
+        return content_parts([*map(self._fit_file, result.attachments)])
 
-    def _fitted_file(self, part: MessageDict) -> MessageDict:
+    def _fit_file(self, part: MessageDict) -> MessageDict:
         """Shorten a text file as a result's text is, since a model is sent all of it as text."""
         limit = self.viewer.longest_result
         if limit is None or (text := text_of_file(part)) == (fitted := without_middle(text, limit)):
             return part
         return {**part, "file": {**part["file"], "file_data": data_url("text/plain", fitted.encode())}}
 
-    def _attributed(self, message: Message) -> Content:
+    def _prefix_speaker(self, message: Message) -> Content:
         if self._views.group.is_obvious(message.name) or not message.content:
             return message.content
         if isinstance(message.content, str):
             return f"{message.name}: {message.content}"
         return [{"type": "text", "text": f"{message.name}:"}, *message.content]
 
-    def _heard(self, content: Content, origin: Origin, speaker: str | None = None) -> Entry | None:
+    def _as_user_entry(self, content: Content, origin: Origin, speaker: str | None = None) -> Entry | None:
         if not isinstance(content, str) and not self.viewer.reads_files:
             has_files = any("text" not in part for part in content)
             content = f"{text_of(content)}\n{_FILE_LEFT_OUT if has_files else ''}".strip()
         is_empty = not content.strip() if isinstance(content, str) else not content
-        return None if is_empty else Entry.saying("user", content, origin, speaker)
+        return None if is_empty else Entry.from_content("user", content, origin, speaker)
 
 
 def _as_part(call: ToolCall, provider_fields: dict[str, Any] | None) -> Call:
@@ -328,7 +328,7 @@ def as_turns(entries: list[Entry], *added: Entry) -> list[Entry]:
     return entries
 
 
-def masked(log: list[Message], withheld: Collection[int]) -> list[Message]:
+def mask_withheld(log: list[Message], withheld: Collection[int]) -> list[Message]:
     """Return the log with a placeholder for each withheld message, and for the results of its calls."""
     if not withheld:
         return log

@@ -17,7 +17,7 @@ from groupchat.evals.files import Cases, load_cases
 from groupchat.evals.probe import try_case
 from groupchat.evals.report import CaseResult, EvalReport, EvalRun
 from groupchat.patterns.pattern import Pattern
-from groupchat.runtime.threads import blocking
+from groupchat.runtime.threads import run_blocking
 
 
 class EvalOptions(TypedDict, Generic[NeededDeps], total=False):
@@ -61,7 +61,7 @@ def evaluate(
         >>> evaluate(pattern, [{"conversation": "Why is my bill so high?", "agent": "billing"}]).accuracy
         100.0
     """
-    return blocking(partial(a_evaluate, pattern, cases, **options))
+    return run_blocking(partial(a_evaluate, pattern, cases, **options))
 
 
 async def a_evaluate(

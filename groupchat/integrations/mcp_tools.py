@@ -17,7 +17,7 @@ from groupchat.errors import DefinitionError
 from groupchat.integrations.mcp_connection import Connection
 from groupchat.models.settings import public_url
 from groupchat.providers.dialects.failures import redacted
-from groupchat.runtime.threads import blocking
+from groupchat.runtime.threads import run_blocking
 from groupchat.tools.approval import check_terms
 from groupchat.tools.tool import Tool, ToolOptions, ToolSource
 
@@ -116,10 +116,10 @@ class MCPTools(ToolSource):
             await shared[0].aclose()
 
     def __enter__(self) -> Self:
-        return blocking(self.__aenter__)
+        return run_blocking(self.__aenter__)
 
     def __exit__(self, *_: object) -> None:
-        blocking(self.__aexit__)
+        run_blocking(self.__aexit__)
 
     async def _connect(self, stack: AsyncExitStack) -> Any:
         from mcp import Client, StdioServerParameters

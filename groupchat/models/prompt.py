@@ -108,7 +108,7 @@ class Entry(Memoized):
     speaker: str | None = None  # the other agent whose words it is
 
     @classmethod
-    def saying(cls, role: Role, content: Content, origin: Origin = "person", speaker: str | None = None) -> Entry:
+    def from_content(cls, role: Role, content: Content, origin: Origin = "person", speaker: str | None = None) -> Entry:
         return cls(role, content_parts(content), origin, speaker)
 
     @property

@@ -85,7 +85,7 @@ class ConsoleView:
             self._streamed[event.path] = ""
             print(self._heading(event.path, event.agent), end="")
         self._streamed[event.path] += event.text
-        print(_indented(event.path, event.text), end="", flush=True)
+        print(_indent(event.path, event.text), end="", flush=True)
 
     def _message(self, path: Path, message: Message) -> None:
         was_streamed = self._streamed.pop(path, None) == message.text
@@ -93,7 +93,7 @@ class ConsoleView:
         if message.transit or message.audience is not None:
             return
         if message.text and not message.results and not was_streamed:
-            print(self._heading(path, message.name or message.role) + _indented(path, message.text), flush=True)
+            print(self._heading(path, message.name or message.role) + _indent(path, message.text), flush=True)
         for call in message.tool_calls:
             if call.handoff:
                 self._handoff_ids.add(call.id)
@@ -105,16 +105,14 @@ class ConsoleView:
 
     def _note(self, path: Path, text: str) -> None:
         self._end_line()
-        print(
-            _margin(path), self._styled(_indented(path, shortened(text, _LONGEST_DETAIL)), _DIM), sep="  ", flush=True
-        )
+        print(_margin(path), self._style(_indent(path, shortened(text, _LONGEST_DETAIL)), _DIM), sep="  ", flush=True)
 
     def _heading(self, path: Path, name: str | None) -> str:
         shown = writable(name or "").replace("\n", " ")
         colour = _SPEAKER_COLOURS[zlib.crc32(shown.encode()) % len(_SPEAKER_COLOURS)]
-        return f"{_margin(path)}{self._styled(f'{shown}:', colour)} "
+        return f"{_margin(path)}{self._style(f'{shown}:', colour)} "
 
-    def _styled(self, text: str, style: str) -> str:
+    def _style(self, text: str, style: str) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if self._has_colour else text
 
     def _end_line(self) -> None:
@@ -127,6 +125,6 @@ def _margin(path: Path) -> str:
     return "  | " * len(path)
 
 
-def _indented(path: Path, text: str) -> str:
+def _indent(path: Path, text: str) -> str:
     """Indent the later lines of a text, so that none of them can pass for another speaker's message."""
     return writable(text).replace("\n", f"\n{_margin(path)}    ")

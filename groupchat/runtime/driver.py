@@ -230,13 +230,13 @@ class Driver:
             await self.record(frame)
             self._stop_if_asked()
 
-    def recorded(self, frame: Frame, effect: Effect, perform: Callable[[], Awaitable[T]]) -> Awaitable[T]:
+    def perform_recorded(self, frame: Frame, effect: Effect, perform: Callable[[], Awaitable[T]]) -> Awaitable[T]:
         """Perform an effect through the journal, which records its outcome or, in a replay, plays it back."""
         if self.run.redactor:
-            perform = partial(self._redacted, perform)
+            perform = partial(self._perform_redacted, perform)
         return self.journal.perform(frame, effect, perform) if self.journal else perform()
 
-    async def _redacted(self, perform: Callable[[], Awaitable[T]]) -> T:
+    async def _perform_redacted(self, perform: Callable[[], Awaitable[T]]) -> T:
         return self.run.redacted(await perform())
 
     def _perform(self, frame: Frame, effect: Effect) -> Awaitable[Any]:
@@ -285,8 +285,8 @@ class Driver:
         stopper = self.settings.stopper
         stopper.tools_running += 1
         try:
-            with parallel.sparing_a_tool():
-                outcome = await self.recorded(frame, effect, run)
+            with parallel.shield_tool():
+                outcome = await self.perform_recorded(frame, effect, run)
         finally:
             stopper.tools_running -= 1
         frame.emit(events.ToolFinished, effect.call, outcome.result)
@@ -320,7 +320,7 @@ class Driver:
 
         await self.before_effect(frame)
         streams = effect.may_stream and self.settings.streams
-        return await self.recorded(frame, effect, streamed if streams else partial(effect.function, None))
+        return await self.perform_recorded(frame, effect, streamed if streams else partial(effect.function, None))
 
     async def _run_chats(self, frame: Frame, effect: RunChats) -> list[Exception | None]:
         await self.before_effect(frame)
@@ -333,8 +333,8 @@ class Driver:
             await self.record(own)
 
         await self.before_effect(frame)
-        async with parallel.exclusively(self._exclusive) if effect.is_exclusive else nullcontext():
-            await parallel.together([partial(take_and_record, *pair) for pair in effect.steps])
+        async with parallel.hold_lock(self._exclusive) if effect.is_exclusive else nullcontext():
+            await parallel.run_concurrently([partial(take_and_record, *pair) for pair in effect.steps])
 
     async def _ask(self, frame: Frame, effect: Ask) -> None:
         cursor = frame.cursor
@@ -350,14 +350,14 @@ class Driver:
             try:
                 async with self._asking:  # parallel chats share one person
                     ask = partial(self._answer_to, question, effect)
-                    answer = await self.recorded(frame, Ask([question]), ask)
+                    answer = await self.perform_recorded(frame, Ask([question]), ask)
             finally:
                 self._clock_zero = min(self._clock_zero + perf_counter() - asked, perf_counter())
             take_answer(frame.conversation, question, answer)
 
     async def _answer_to(self, question: Question, effect: Ask) -> Answer:
         settings = self.settings
-        answer = await human_input.answer_to(question, settings.human, effect.through, settings.console)
+        answer = await human_input.ask_question(question, settings.human, effect.through, settings.console)
         if answer is None and settings.can_wait:
             raise human_input.pause_for(question)
         if answer and answer.approved and question.has_expired:

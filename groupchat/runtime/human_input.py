@@ -35,7 +35,7 @@ def still_open(effect: Ask, cursor: Cursor) -> list[Question]:
     return [replace(one, expires=cursor.deadlines[one.id]) if one.id in effect.timeouts else one for one in unanswered]
 
 
-async def answer_to(
+async def ask_question(
     question: Question, human: Human, through: AgentBase | None, console: HumanFunction | None = None
 ) -> Answer | None:
     """Ask a person, and return their answer. Return None if the console is to be asked, and there is none."""

@@ -15,7 +15,7 @@ EventFunction: TypeAlias = Callable[[Event], object]
 Listener: TypeAlias = Callable[[Sequence[Event], bool], Awaitable[None]]
 
 
-def inline(function: EventFunction) -> Listener:
+def make_listener(function: EventFunction) -> Listener:
     """Return a listener that calls `function` on the chat's event loop."""
 
     async def tell(events: Sequence[Event], before_effect: bool) -> None:
@@ -26,11 +26,11 @@ def inline(function: EventFunction) -> Listener:
     return tell
 
 
-def of_user(function: EventFunction) -> Listener:
+def make_user_listener(function: EventFunction) -> Listener:
     """Return a listener for a user's function. In a sync chat, it runs on the caller's thread, as tools do."""
     if threads.calling_thread.get() is None:
-        return inline(function)
-    return inline(lambda event: threads.call(function, (event,)))
+        return make_listener(function)
+    return make_listener(lambda event: threads.call(function, (event,)))
 
 
 everywhere: list[EventFunction] = []  # told about every chat that starts in this process

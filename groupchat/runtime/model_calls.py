@@ -48,14 +48,14 @@ class ModelCalls:
     async def call(self, frame: Frame, effect: CallModel) -> tuple[ModelReply, float]:
         driver = self._driver
         if driver.run.redactor:
-            effect = _redacted(effect, driver.run.redactor)
+            effect = _redact_call(effect, driver.run.redactor)
         request = effect.request
         for meter, seconds in self._meters():
             meter.allow_model(seconds)
         await driver.before_effect(frame, events.ModelCallStarted, request, agent=request.agent)
         started = perf_counter()
         try:
-            reply = await driver.recorded(frame, effect, partial(self._complete, frame, effect))
+            reply = await driver.perform_recorded(frame, effect, partial(self._complete, frame, effect))
         except Exception as error:
             frame.emit(events.ModelCallFinished, None, perf_counter() - started, str(error), agent=request.agent)
             raise
@@ -112,7 +112,7 @@ async def _note_retry(frame: Frame, agent: str, reason: str, wait_seconds: float
     frame.note_retry(agent, reason, wait_seconds)
 
 
-def _redacted(effect: CallModel, redactor: Redactor) -> CallModel:
+def _redact_call(effect: CallModel, redactor: Redactor) -> CallModel:
     given = effect.request
     request = request_for(given.agent, given.config, redactor.prompt(prompt_of(given)), given.purpose, given.overrides)
     fingerprint = RequestFingerprint(

@@ -15,7 +15,7 @@ from groupchat.state.phases import Done
 
 
 class _Worker:
-    """A task that runs jobs for `together`.
+    """A task that runs jobs for `run_concurrently`.
 
     When another job fails, the task is cancelled, but only after its running tools have ended. A tool that was cut
     short would have an unknown outcome.
@@ -44,7 +44,7 @@ _inner_locks: ContextVar[Mapping[asyncio.Lock, asyncio.Lock]] = ContextVar("inne
 
 
 @asynccontextmanager
-async def exclusively(lock: asyncio.Lock) -> AsyncIterator[None]:
+async def hold_lock(lock: asyncio.Lock) -> AsyncIterator[None]:
     """Hold a run's lock.
 
     Work that the holder starts, such as a delegate's chat, would deadlock on that lock, so it gets a new one.
@@ -59,7 +59,7 @@ async def exclusively(lock: asyncio.Lock) -> AsyncIterator[None]:
 
 
 @contextmanager
-def sparing_a_tool() -> Iterator[None]:
+def shield_tool() -> Iterator[None]:
     """Keep this block, which runs a tool, from being cancelled when a parallel job fails."""
     workers = _workers_above.get()
     token = _workers_above.set(())  # a chat that the tool starts is part of the tool
@@ -104,11 +104,11 @@ async def run_chats(effect: RunChats, drive: Callable[[Frame], Awaitable[None]])
     if len(unfinished) == 1:
         await run(*unfinished[0])
     else:
-        await together([partial(run, *pair) for pair in unfinished], effect.limit)
+        await run_concurrently([partial(run, *pair) for pair in unfinished], effect.limit)
     return errors
 
 
-async def together(jobs: Sequence[Callable[[], Awaitable[None]]], limit: int | None = None) -> None:
+async def run_concurrently(jobs: Sequence[Callable[[], Awaitable[None]]], limit: int | None = None) -> None:
     """Run the jobs concurrently, at most `limit` at a time.
 
     If a job pauses, the others still finish. If a job fails, the others are cancelled once their tools have ended.

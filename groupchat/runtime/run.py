@@ -106,7 +106,7 @@ async def _wind_down(driver: Driver, frame: Frame) -> None:
     for late in driver.late_tools:
         outcome = partial(outcome_of, late.frame, late.effect.call, late.call.outcome, driver.settings.on_tool_error)
         try:
-            await driver.take(late.frame, late.step, await driver.recorded(late.frame, late.effect, outcome))
+            await driver.take(late.frame, late.step, await driver.perform_recorded(late.frame, late.effect, outcome))
             late.frame.touch()
         except BaseException as error:
             _log.warning("%s failed after its chat had stopped: %s", late.effect.call.name, type(error).__name__)

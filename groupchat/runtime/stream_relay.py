@@ -28,11 +28,11 @@ class StreamRelay:
         if self._reasoning:
             await self._end_reasoning()
         if self._text is None:
-            self._text = self._guarded(self._source_filter()) if self._source_filter else self._guarded()
+            self._text = self._build_filter(self._source_filter()) if self._source_filter else self._build_filter()
         await self._show(events.TextDelta, self._text.feed(text))
 
     async def on_reasoning(self, text: str) -> None:
-        self._reasoning = self._reasoning or self._guarded()
+        self._reasoning = self._reasoning or self._build_filter()
         await self._show(events.ReasoningDelta, self._reasoning.feed(text))
 
     async def on_retry(self, reason: str, wait_seconds: float, model: str) -> None:
@@ -50,10 +50,10 @@ class StreamRelay:
             await self._show(events.ReasoningDelta, self._reasoning.finish())
         self._reasoning = None
 
-    def _guarded(self, *first: TextFilter) -> TextFilter:
-        from groupchat.engine.guards.stream_filters import guarded
+    def _build_filter(self, *first: TextFilter) -> TextFilter:
+        from groupchat.engine.guards.stream_filters import build_text_filter
 
-        return guarded(self._frame.run.redactor, self._frame.member.agent, *first)
+        return build_text_filter(self._frame.run.redactor, self._frame.member.agent, *first)
 
     async def _show(self, kind: type[events.TextDelta | events.ReasoningDelta], text: str) -> None:
         if text:

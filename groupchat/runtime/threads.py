@@ -131,7 +131,7 @@ class WaitingThread:
                 job.run()
 
 
-def blocking(function: Callable[..., Awaitable[T]], *args: Any) -> T:
+def run_blocking(function: Callable[..., Awaitable[T]], *args: Any) -> T:
     """Wait for an async function from sync code, whether or not this thread has a running loop."""
     return WaitingThread().run(function, *args)
 

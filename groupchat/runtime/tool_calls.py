@@ -49,10 +49,10 @@ async def outcome_of(
         # A failure that the model is told in full is part of the chat, and needs no operator.
         level = logging.INFO if str(error) in text else logging.WARNING
         _log.log(level, "The tool %r failed in the chat %r.", call.name, frame.run.state.chat_id, exc_info=error)
-        return ToolOutcome(ToolResult(call.id, _bounded(text), True, perf_counter() - started))
+        return ToolOutcome(ToolResult(call.id, _limit_size(text), True, perf_counter() - started))
     frame.merge_context(reply.context_variables)
     route = route_to(frame, reply.target, "tool_target", f"the tool {call.name} chose") if reply.target else None
-    result = ToolResult(call.id, _bounded(reply.message), False, perf_counter() - started, reply._attachments)
+    result = ToolResult(call.id, _limit_size(reply.message), False, perf_counter() - started, reply._attachments)
     return ToolOutcome(result, route)
 
 
@@ -60,7 +60,7 @@ def _describe(frame: Frame, call: ToolCall, error: Exception) -> str:
     from groupchat.tools.failures import describe_failure
 
     member = frame.member
-    owned = member.tools.get(member.name_today(call.name))
+    owned = member.tools.get(member.current_name(call.name))
     function = owned.tool.func if owned else None
     return f"Error: {describe_failure(error, function, trusts_libraries=member.agent._shows_library_errors)}"
 
@@ -135,7 +135,7 @@ async def _call(frame: Frame, effect: CallTool, alone: bool) -> Any:
     return value
 
 
-def _bounded(text: str) -> str:
+def _limit_size(text: str) -> str:
     """Cut a result whose JSON would be larger than `MAX_RESULT_BYTES`."""
     longest = MAX_RESULT_BYTES // _LONGEST_ESCAPE
     if len(text) <= longest or len(to_json(text[: MAX_RESULT_BYTES + 1])) <= MAX_RESULT_BYTES:

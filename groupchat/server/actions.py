@@ -30,22 +30,22 @@ class ThreadActions:
 
     async def say(self, thread_id: str, caller: Caller, said: MessageDict) -> None:
         service = self._service
-        info = await service.reach(thread_id, caller)
+        info = await service.find_thread(thread_id, caller)
         command = inputs.as_post(said, service.pattern)
         if info and info.owner != caller.id:
             await self._say_as_staff(info, caller, said, command)
             return
 
-        def answering(earlier: ChatResult | None) -> Submission | None:
+        def build_submission(earlier: ChatResult | None) -> Submission | None:
             if earlier and inputs.is_repeat(said, earlier, service.pattern):
                 return None
-            return Submission(inputs.as_customers(said, earlier, service.roles.for_owner(caller)))
+            return Submission(inputs.attribute_to_customer(said, earlier, service.roles.for_owner(caller)))
 
         if not (info and service.is_busy(info)):
             with suppress(ChatBusyError):
-                await service.start(thread_id, info, caller, answering)
+                await service.start(thread_id, info, caller, build_submission)
                 return
-        info = await service.reach(thread_id, caller)
+        info = await service.find_thread(thread_id, caller)
         if not (info and info.owner == caller.id and inbox.has_inbox(service.store)):
             raise ChatBusyError(f"The thread {thread_id!r} has a run under way.")
         await service.post(thread_id, command)
@@ -56,8 +56,8 @@ class ThreadActions:
         service = self._service
         deadline = time.monotonic() + _PATIENCE_SECONDS
 
-        def answering(earlier: ChatResult | None) -> Submission:
-            return inputs.resumed(entries, earlier, caller, service.roles, service.limits)
+        def build_submission(earlier: ChatResult | None) -> Submission:
+            return inputs.submission_from_answers(entries, earlier, caller, service.roles, service.limits)
 
         while True:
             if entries:
@@ -66,7 +66,7 @@ class ThreadActions:
                 if not entries:
                     return
             try:
-                await service.start(info.id, info, caller, answering)
+                await service.start(info.id, info, caller, build_submission)
             except ChatBusyError:
                 if entries and time.monotonic() > deadline:
                     raise
@@ -75,7 +75,7 @@ class ThreadActions:
             if not entries:
                 return  # it is going on already
             await asyncio.sleep(_RETRY_SECONDS)
-            info = await executors.reading(service.store.info, info.id)
+            info = await executors.run_read(service.store.info, info.id)
 
     async def take_over(self, info: ChatInfo, caller: Caller) -> None:
         name = self._service.roles.name_of_staff(caller)
@@ -105,7 +105,7 @@ class ThreadActions:
     async def _holder(self, info: ChatInfo) -> str | None:
         store = self._service.store
         posts = await inbox.fetch_posts(store, info.id)
-        result = await self._service.read(await executors.reading(store.info, info.id))
+        result = await self._service.read(await executors.run_read(store.info, info.id))
         if result is None:
             raise RefusedError(409, "This thread has not begun.")
         return holder_of(result.state, posts)

@@ -62,7 +62,7 @@ class Translator:
                 self.needs_snapshot |= self._is_news(message)
                 streamed = self._writing if "".join(self._written) == message.text else None
                 yield from self._end_text(message.text)
-                yield from self._message(shown(message, event.index, self._handoffs, self._caller), streamed)
+                yield from self._message(convert_message(message, event.index, self._handoffs, self._caller), streamed)
 
     def _is_news(self, message: Message) -> bool:
         """Tell whether this is a person's message that the client did not send itself. AG-UI has no event for those."""
@@ -107,7 +107,7 @@ def whole_text(message_id: str, name: str | None, text: str) -> Iterator[ui.Base
     yield ui.TextMessageEndEvent(message_id=message_id)
 
 
-def shown(message: Message, index: int, handoffs: set[str], caller: Caller) -> list[Any]:
+def convert_message(message: Message, index: int, handoffs: set[str], caller: Caller) -> list[Any]:
     """Return the AG-UI messages that a client sees for one of ours.
 
     The ids of handoff calls are added to `handoffs`, so that their results are hidden too.
@@ -145,7 +145,7 @@ def history(result: ChatResult, caller: Caller) -> list[Any]:
     return [
         one
         for at, message in enumerate(result.state.conversation.messages)
-        for one in shown(message, at, handoffs, caller)
+        for one in convert_message(message, at, handoffs, caller)
     ]
 
 

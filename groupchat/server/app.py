@@ -17,10 +17,10 @@ from groupchat.patterns.pattern import Pattern
 from groupchat.providers.gateway import ModelGateway
 from groupchat.runtime.budget import Budget
 from groupchat.server.access import Gate
-from groupchat.server.options import ServerLimits, room_for_runs
+from groupchat.server.options import ServerLimits, raise_file_limit
 from groupchat.server.roles import Roles
 from groupchat.stores import StoreLike, open_store
-from groupchat.stores.reader import keep_chats_of
+from groupchat.stores.reader import enable_chat_cache
 
 DRAIN_SECONDS = 25
 
@@ -98,10 +98,10 @@ class ChatServer:
             raise DefinitionError("With temporal=, the workers run the chats. Give deps and budgets to them.")
         plan = Plan(pattern, bool(temporal or authenticate) or deps is not None)
         limits = limits or ServerLimits()
-        limits = replace(limits, concurrent_runs=room_for_runs(limits.concurrent_runs))
+        limits = replace(limits, concurrent_runs=raise_file_limit(limits.concurrent_runs))
         gate = Gate(token, authenticate, allowed_hosts, allowed_origins, debug, limits.requests_per_minute)
         opened = open_store(store)
-        keep_chats_of(opened)
+        enable_chat_cache(opened)
         backend: InProcess | OnWorkers
         if temporal:
             backend = OnWorkers(opened, temporal, queue=queue, namespace=namespace, guardrails=pattern.guardrails)
@@ -132,8 +132,8 @@ class ChatServer:
             seconds: How long to wait. A run that takes longer is stopped, and can be resumed.
         """
         self._service.is_draining = True
-        if self._service.chores:
-            await asyncio.wait(self._service.chores)
+        if self._service.background_tasks:
+            await asyncio.wait(self._service.background_tasks)
         if tasks := [run.task for run in self._service.runs.values() if run]:
             for late in (await asyncio.wait(tasks, timeout=seconds))[1]:
                 late.cancel()

@@ -38,7 +38,7 @@ class Job:
     caller: Caller
     submission: Submission
     earlier: ChatState | None
-    is_visit: bool  # the caller is staff, and the thread is someone else's
+    is_by_staff: bool  # the caller is staff, and the thread is someone else's
     max_rounds: int
     title: str | None  # of a new thread
 
@@ -53,7 +53,7 @@ class Job:
 
         Return none when staff act in a customer's thread, so that their values do not overwrite the customer's.
         """
-        return {} if self.is_visit else self.caller.context
+        return {} if self.is_by_staff else self.caller.context
 
 
 class InProcess:
@@ -68,16 +68,16 @@ class InProcess:
         return self._live.running.get(thread_id)
 
     async def advance(self, job: Job, tell: Tell) -> ChatResult:
-        if job.is_visit and not self._can_run_for_staff(job):
+        if job.is_by_staff and not self._can_run_for_staff(job):
             return await self._leave_to_owner(job)
         settings = RunSettings()
-        async with self._live.watching(job.thread_id, job.length, settings.stopper) as live:
+        async with self._live.watch(job.thread_id, job.length, settings.stopper) as live:
             listeners: list[Tell] = [live, tell]
             options: Any = {**self._options, "store": self._store, "chat_id": job.thread_id, "on_event": listeners}
             options |= {"human": "pause", "silent": True, "stream": True}
             if job.caller.deps is not None:
                 options["deps"] = job.caller.deps
-                if job.is_visit:
+                if job.is_by_staff:
                     listeners.append(partial(_stop_after_tools, settings.stopper))
             if not job.length:
                 return await self._start(job, options, settings)
@@ -89,7 +89,7 @@ class InProcess:
 
     async def _start(self, job: Job, options: Any, settings: RunSettings) -> ChatResult:
         with suppress(ChatExistsError):  # the run that stores the first step has the thread, and any other is refused
-            await executors.writing(self._store.create, job.thread_id, owner=job.caller.id, title=job.title)
+            await executors.run_write(self._store.create, job.thread_id, owner=job.caller.id, title=job.title)
         context = ContextVariables({**(self._pattern.context_variables or {}), **job.context}).copy()
         options |= {"context_variables": context, "owner": job.caller.id}
         return (await launch.start(self._pattern, job.submission.reply or "", job.max_rounds, options, settings))[0]
@@ -109,7 +109,7 @@ class InProcess:
     async def _leave_to_owner(self, job: Job) -> ChatResult:
         redactor = Redactor(self._pattern.guardrails)
         await store_submission(self._store, job.thread_id, job.submission, redactor)
-        return ChatResult(await executors.reading(read_state, self._store, job.thread_id))
+        return ChatResult(await executors.run_read(read_state, self._store, job.thread_id))
 
 
 class OnWorkers:
@@ -139,7 +139,7 @@ class OnWorkers:
         tell(ChatStarted(job.thread_id, (), None, "", bool(job.length)))
         async for event in client.follow(job.thread_id, after):
             tell(event)
-        result = ChatResult(await executors.reading(read_state, self._store, job.thread_id))
+        result = ChatResult(await executors.run_read(read_state, self._store, job.thread_id))
         if result.stop_reason == "error":
             raise GroupChatError(result.stop_detail)
         return result

@@ -54,7 +54,7 @@ async def read_input(request: Request, limits: ServerLimits) -> RunAgentInput:
 
 async def read_message(request: Request, limits: ServerLimits) -> MessageDict:
     given = await _read(_NewMessage, request, limits)
-    return {"content": _checked(given.content, "content", limits), "message_id": checked_id(given.id, "id")}
+    return {"content": _check_text(given.content, "content", limits), "message_id": check_message_id(given.id, "id")}
 
 
 async def read_resume(request: Request, limits: ServerLimits) -> list[ResumeEntry]:
@@ -81,10 +81,12 @@ def newest_message(given: RunAgentInput, earlier: ChatResult | None, limits: Ser
     text = _newest_text(given, limits)
     if text is None and earlier is None:
         raise RefusedError(422, "messages: a new thread needs a last message with the role 'user'.")
-    return None if text is None else {"content": text, "message_id": checked_id(given.messages[-1].id, None)}
+    return None if text is None else {"content": text, "message_id": check_message_id(given.messages[-1].id, None)}
 
 
-def saying(said: Said | None, earlier: ChatResult | None, pattern: Pattern, roles: Roles) -> Submission:
+def submission_from_message(
+    said: Said | None, earlier: ChatResult | None, pattern: Pattern, roles: Roles
+) -> Submission:
     """Turn a message from an AG-UI or A2A client into a submission.
 
     Such clients answer a choice of speaker in plain text, and send their message again after a failure.
@@ -92,7 +94,7 @@ def saying(said: Said | None, earlier: ChatResult | None, pattern: Pattern, role
     if said is None or earlier is None:
         return Submission(said)
     message: MessageDict = {"content": said} if isinstance(said, str) else said
-    text = title_of(message, pattern)
+    text = stored_text_of(message, pattern)
     if earlier.stop_reason in (None, "error", "cancelled"):
         messages = earlier.state.conversation.messages
         if text == next((one.text for one in reversed(messages) if one.role == "user"), None):
@@ -102,12 +104,12 @@ def saying(said: Said | None, earlier: ChatResult | None, pattern: Pattern, role
     options = [name for question in earlier.pending if question.kind == "choice" for name in question.options]
     if text.strip().casefold() in [*map(str.casefold, options), *map(str, range(1, len(options) + 1))]:
         return Submission(message)
-    return Submission(as_customers(message, earlier, roles))
+    return Submission(attribute_to_customer(message, earlier, roles))
 
 
 def is_repeat(said: MessageDict, earlier: ChatResult, pattern: Pattern) -> bool:
     """Tell whether the chat already has this message, under its sender's id or under the id that we gave it."""
-    text = title_of(said, pattern)
+    text = stored_text_of(said, pattern)
     message_id = said.get("message_id")
     messages = earlier.state.conversation.messages
     ours = re.fullmatch(r"m([0-9]{1,9})", message_id or "")
@@ -116,7 +118,7 @@ def is_repeat(said: MessageDict, earlier: ChatResult, pattern: Pattern) -> bool:
     return earlier.state._has_message(message_id, text)
 
 
-def as_customers(said: MessageDict, earlier: ChatResult | None, roles: Roles) -> MessageDict:
+def attribute_to_customer(said: MessageDict, earlier: ChatResult | None, roles: Roles) -> MessageDict:
     """Name the customer as the message's speaker, if the chat is waiting for someone or something else.
 
     A message that names its speaker cannot be taken as the answer to another question.
@@ -135,7 +137,7 @@ def as_post(said: Reply, pattern: Pattern) -> Say:
     return Say(with_attachments(answer.text, answer.attachments), message_id=answer.message_id or uuid4().hex)
 
 
-def title_of(said: Reply, pattern: Pattern) -> str:
+def stored_text_of(said: Reply, pattern: Pattern) -> str:
     """Return a message's text as the chat will store it, which is redacted."""
     return Redactor(pattern.guardrails).text(str(said) if isinstance(said, str) else text_of(said["content"]))
 
@@ -147,10 +149,10 @@ def _newest_text(given: RunAgentInput, limits: ServerLimits) -> str | None:
     field = f"messages.{len(given.messages) - 1}.content"
     if not isinstance(content, str) and any(part.type != "text" for part in content):
         raise RefusedError(422, f"{field}: only text is taken.")
-    return _checked(content if isinstance(content, str) else "\n".join(part.text for part in content), field, limits)
+    return _check_text(content if isinstance(content, str) else "\n".join(part.text for part in content), field, limits)
 
 
-def _checked(text: object, field: str, limits: ServerLimits) -> str:
+def _check_text(text: object, field: str, limits: ServerLimits) -> str:
     if not isinstance(text, str) or not text.strip():
         raise RefusedError(422, f"{field}: it must be text, and not empty.")
     if len(text) > limits.message_characters:
@@ -158,7 +160,7 @@ def _checked(text: object, field: str, limits: ServerLimits) -> str:
     return Verbatim(text)
 
 
-def checked_id(message_id: str | None, field: str | None) -> str | None:
+def check_message_id(message_id: str | None, field: str | None) -> str | None:
     """Return a message id that can be stored. An invalid id is refused if `field` names it, and is hashed otherwise.
 
     AG-UI allows any text for an id, so its route passes no `field`.
@@ -170,7 +172,7 @@ def checked_id(message_id: str | None, field: str | None) -> str | None:
     return sha256(ascii(message_id).encode()).hexdigest()
 
 
-def resumed(
+def submission_from_answers(
     entries: list[ResumeEntry], earlier: ChatResult | None, caller: Caller, roles: Roles, limits: ServerLimits
 ) -> Submission:
     """Turn AG-UI's answers to interrupts into a submission, and refuse those that the caller may not give."""
@@ -183,7 +185,7 @@ def resumed(
         if question is None or question.kind == "input":
             raise RefusedError(409, f"resume.{at}.interruptId: this thread has no such interrupt open.")
         if question.kind == "choice":
-            submission.reply = "exit" if entry.status == "cancelled" else _checked(entry.payload, field, limits)
+            submission.reply = "exit" if entry.status == "cancelled" else _check_text(entry.payload, field, limits)
             submission.question_id = question.id
             continue
         approved = _verdict(entry)
@@ -195,7 +197,7 @@ def resumed(
             raise RefusedError(409, f"resume.{at}.interruptId: this approval has expired.")
         verdicts[question.id] = approved
         if not approved and isinstance(entry.payload, dict) and entry.payload.get("reason"):
-            submission.reason = _checked(entry.payload["reason"], f"{field}.reason", limits)
+            submission.reason = _check_text(entry.payload["reason"], f"{field}.reason", limits)
     submission.approve = verdicts or None
     return submission
 

@@ -17,27 +17,27 @@ from groupchat.state.last_message import last_said
 class NestedMessage:
     at: int  # how many messages the main chat had when the nested one began
     message: Message
-    is_staffs: bool  # it is put to staff, or written by them
+    is_for_staff: bool  # it is put to staff, or written by them
     is_answer: bool = False
     is_open: bool = False  # a question that still waits
 
 
-def asides_for(caller: Caller, state: ChatState, roles: Roles) -> list[NestedMessage]:
+def nested_messages_for(caller: Caller, state: ChatState, roles: Roles) -> list[NestedMessage]:
     """Return the questions and answers of nested chats that this caller may see. Those of staff are only for staff."""
     main = state.conversation
     found: list[NestedMessage] = []
     for child in main.children:
         for _, inner in child.walk():
             if inner.human_inputs or inner.cursor.pending:
-                found += _asides_in(inner, main, child.at, roles)
-    return [one for one in found if caller.may_review or not one.is_staffs]
+                found += _nested_messages_in(inner, main, child.at, roles)
+    return [one for one in found if caller.may_review or not one.is_for_staff]
 
 
 def open_questions(caller: Caller, state: ChatState, roles: Roles) -> list[Message]:
-    return [one.message for one in asides_for(caller, state, roles) if one.is_open]
+    return [one.message for one in nested_messages_for(caller, state, roles) if one.is_open]
 
 
-def _asides_in(inner: Conversation, main: Conversation, at: int, roles: Roles) -> Iterator[NestedMessage]:
+def _nested_messages_in(inner: Conversation, main: Conversation, at: int, roles: Roles) -> Iterator[NestedMessage]:
     on_the_page = last_said(main.messages[:at], skip_empty=True)
 
     def question(person: str, place: int, is_open: bool) -> Iterator[NestedMessage]:

@@ -83,7 +83,7 @@ _FILES_PER_RUN = 3
 _FILES_BESIDES = 64
 
 
-def room_for_runs(wanted: int) -> int:
+def raise_file_limit(wanted: int) -> int:
     """Raise the process's limit of open files as far as `wanted` runs need, and return how many runs fit."""
     if sys.platform == "win32":
         return wanted

@@ -56,7 +56,7 @@ class Routes:
     async def _health(self, request: Request) -> Response:
         """Report whether the server can take requests. This needs no sign-in, since a load balancer has no token."""
         try:
-            await executors.reading(self._service.store.chats, limit=0)
+            await executors.run_read(self._service.store.chats, limit=0)
             status = "draining" if self._service.is_draining else "ok"
         except StoreError:
             status = "no store"
@@ -71,17 +71,17 @@ class Routes:
         return JSONResponse(about | who | rights)
 
     async def _approvals(self, request: Request) -> Response:
-        caller = _staff(await self._gate.caller(request))
+        caller = _require_staff(await self._gate.caller(request))
         return JSONResponse(await self._views.queue(caller, _cursor_in(request)))
 
     async def _threads(self, request: Request) -> Response:
         caller = await self._gate.caller(request)
         wants_all = request.query_params.get("all") in ("1", "true")
-        owner = None if wants_all and _staff(caller) else caller.id
+        owner = None if wants_all and _require_staff(caller) else caller.id
         after = _cursor_in(request)
         found: list[ChatInfo] = []
         while len(found) < THREADS_PER_PAGE:
-            page = await executors.reading(self._service.store.chats, owner=owner, limit=THREADS_PER_PAGE, after=after)
+            page = await executors.run_read(self._service.store.chats, owner=owner, limit=THREADS_PER_PAGE, after=after)
             found += [info for info in page if info.owner is not None]
             if len(page) < THREADS_PER_PAGE:
                 break
@@ -89,19 +89,19 @@ class Routes:
         return JSONResponse([_listed(info) for info in found[:THREADS_PER_PAGE]])
 
     async def _thread(self, request: Request) -> Response:
-        info, caller = await self._named(request)
+        info, caller = await self._find_named_thread(request)
         known = request.query_params.get("known", "")
         may_wait = bool(known) and request.query_params.get("wait") not in ("0", "false")
         viewing = self._views.thread(info.id, caller, known, may_wait)
         return JSONResponse(await (_unless_client_leaves(request, viewing) if may_wait else viewing))
 
     async def _delete(self, request: Request) -> Response:
-        info, caller = await self._named(request)
+        info, caller = await self._find_named_thread(request)
         if info.owner != caller.id:
             raise RefusedError(403, "Only its owner may delete a thread.")
-        await executors.writing(self._service.store.delete, info.id)
+        await executors.run_write(self._service.store.delete, info.id)
         forget_chat(self._service.store, info.id)
-        self._service.ring(info.id)
+        self._service.notify_change(info.id)
         return Response(status_code=204)
 
     async def _say(self, request: Request) -> Response:
@@ -111,18 +111,18 @@ class Routes:
         return Response(status_code=202)
 
     async def _resume(self, request: Request) -> Response:
-        info, caller = await self._named(request)
+        info, caller = await self._find_named_thread(request)
         await self._actions.resume(info, caller, await inputs.read_resume(request, self._service.limits))
         return Response(status_code=202)
 
     async def _stop(self, request: Request) -> Response:
-        info, _ = await self._named(request)
+        info, _ = await self._find_named_thread(request)
         await self._service.stop(info.id)
         return Response(status_code=202)
 
     async def _takeover(self, request: Request) -> Response:
-        info, caller = await self._named(request)
-        _staff(caller)
+        info, caller = await self._find_named_thread(request)
+        _require_staff(caller)
         if request.method == "DELETE":
             await self._actions.give_back(info, caller)
         elif info.owner == caller.id:
@@ -135,25 +135,25 @@ class Routes:
         service = self._service
         caller = await self._gate.caller(request)
         given = await inputs.read_input(request, service.limits)
-        info = await service.reach(given.thread_id, caller)
+        info = await service.find_thread(given.thread_id, caller)
         roles = service.roles.for_owner(caller)
 
-        def answering(earlier: ChatResult | None) -> Submission:
+        def build_submission(earlier: ChatResult | None) -> Submission:
             if given.resume:
-                return inputs.resumed(given.resume, earlier, caller, roles, service.limits)
+                return inputs.submission_from_answers(given.resume, earlier, caller, roles, service.limits)
             said = inputs.newest_message(given, earlier, service.limits)
             if said and info and info.owner != caller.id:
                 raise RefusedError(409, "This thread is someone else's. Write in it with POST /threads/ID/messages.")
-            return inputs.saying(said, earlier, service.pattern, roles)
+            return inputs.submission_from_message(said, earlier, service.pattern, roles)
 
         feed = Feed(given, caller, roles, self._public_context)
-        await service.start(given.thread_id, info, caller, answering, feed)
+        await service.start(given.thread_id, info, caller, build_submission, feed)
         return StreamingResponse(feed.read(), media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
 
-    async def _named(self, request: Request) -> tuple[ChatInfo, Caller]:
+    async def _find_named_thread(self, request: Request) -> tuple[ChatInfo, Caller]:
         """Sign the caller in, and return the thread that the path names, and the caller."""
         caller = await self._gate.caller(request)
-        info = await self._service.reach(inputs.check_thread_id(request.path_params["id"]), caller)
+        info = await self._service.find_thread(inputs.check_thread_id(request.path_params["id"]), caller)
         if info is None:
             raise RefusedError(404, "You have no such thread.")
         return info, caller
@@ -176,7 +176,7 @@ async def _unless_client_leaves(request: Request, waiting_for: Coroutine[Any, An
         leaving.cancel()
 
 
-def _staff(caller: Caller) -> Caller:
+def _require_staff(caller: Caller) -> Caller:
     if not caller.may_review:
         raise RefusedError(403, "That is for staff.")
     return caller

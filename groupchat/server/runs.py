@@ -39,7 +39,7 @@ class LiveRun:
         self.task = asyncio.create_task(self._run(advance))
         self.task.add_done_callback(self._end)
 
-    async def early_failure(self) -> Exception | None:
+    async def wait_for_start(self) -> Exception | None:
         """Wait until the run has begun or ended. Return the error that kept it from beginning, for the HTTP status."""
         await self._has_begun.wait()
         return None if self.is_under_way else self._failure

@@ -27,7 +27,7 @@ from groupchat.stores import ChatExistsError, ChatInfo, Store, UnknownChatError,
 from groupchat.stores.base import QUEUED, RUNNING
 from groupchat.stores.reader import read_state
 
-Answering = Callable[[ChatResult | None], Submission | None]  # what a request says to the chat; None for no run
+BuildSubmission = Callable[[ChatResult | None], Submission | None]  # what a request says to the chat; None for no run
 
 
 class UnderWay(Protocol):
@@ -44,17 +44,17 @@ class Service:
     max_rounds: int
     is_draining: bool = False
     runs: dict[str, UnderWay | None] = field(default_factory=dict)  # None while a request is being checked
-    chores: set[asyncio.Task[None]] = field(default_factory=set)
+    background_tasks: set[asyncio.Task[None]] = field(default_factory=set)
     _kept_waiting: dict[str, Caller] = field(default_factory=dict)  # who has posted to a thread in `runs`
-    _bells: WeakValueDictionary[str, asyncio.Event] = field(default_factory=WeakValueDictionary)
+    _change_events: WeakValueDictionary[str, asyncio.Event] = field(default_factory=WeakValueDictionary)
 
-    async def reach(self, thread_id: str, caller: Caller) -> ChatInfo | None:
+    async def find_thread(self, thread_id: str, caller: Caller) -> ChatInfo | None:
         """Return a thread's info, or None if it does not exist yet. Refuse a caller who has no access to it.
 
         Staff have access to everyone's threads, but not to a chat that has no owner.
         """
         try:
-            info = await executors.reading(self.store.info, thread_id)
+            info = await executors.run_read(self.store.info, thread_id)
         except UnknownChatError:
             return None
         if info.owner != caller.id and not (caller.may_review and info.owner is not None):
@@ -64,7 +64,7 @@ class Service:
     async def read(self, info: ChatInfo) -> ChatResult | None:
         if not info.steps:
             return None
-        return ChatResult(await executors.reading(read_state, self.store, info.id))
+        return ChatResult(await executors.run_read(read_state, self.store, info.id))
 
     def is_busy(self, info: ChatInfo) -> bool:
         return info.id in self.runs or info.status in (RUNNING, QUEUED)
@@ -77,20 +77,22 @@ class Service:
         if len(self.runs) >= self.limits.concurrent_runs:
             raise RefusedError(429, f"This server runs {self.limits.concurrent_runs} chats at a time.")
 
-    async def prepare(self, thread_id: str, info: ChatInfo | None, caller: Caller, answering: Answering) -> Job | None:
+    async def prepare(
+        self, thread_id: str, info: ChatInfo | None, caller: Caller, build_submission: BuildSubmission
+    ) -> Job | None:
         """Turn a request into the job of a run. Every protocol comes through here. None means that no run is needed."""
-        is_visit = bool(info and info.owner != caller.id)
+        is_by_staff = bool(info and info.owner != caller.id)
         earlier = await self.read(info) if info else None
-        if earlier is None and is_visit:
+        if earlier is None and is_by_staff:
             raise RefusedError(409, "This thread has not begun.")
-        submission = answering(earlier)
+        submission = build_submission(earlier)
         if submission is None:
             return None
         if earlier is None:
             return await self._first_job(thread_id, info, caller, submission)
         if submission.approve:
             submission = replace(submission, by=caller.id, by_customer=submission.by_customer or not is_staff(caller))
-        return Job(thread_id, caller, submission, earlier.state, is_visit, self.max_rounds, None)
+        return Job(thread_id, caller, submission, earlier.state, is_by_staff, self.max_rounds, None)
 
     async def _first_job(self, thread_id: str, info: ChatInfo | None, caller: Caller, submission: Submission) -> Job:
         """Return the job that starts a thread.
@@ -106,43 +108,48 @@ class Service:
             opening = {"content": oldest.content, "message_id": oldest.message_id}  # by that id, it is taken once
         if opening is None:
             raise RefusedError(409, "This thread has not begun.")
-        title = inputs.title_of(opening, self.pattern)
+        title = inputs.stored_text_of(opening, self.pattern)
         if info:
-            await executors.writing(self.store.set_title, thread_id, title)
+            await executors.run_write(self.store.set_title, thread_id, title)
         return Job(thread_id, caller, Submission(opening), None, False, self.max_rounds, title)
 
     async def start(
-        self, thread_id: str, info: ChatInfo | None, caller: Caller, answering: Answering, feed: Feed | None = None
+        self,
+        thread_id: str,
+        info: ChatInfo | None,
+        caller: Caller,
+        build_submission: BuildSubmission,
+        feed: Feed | None = None,
     ) -> None:
         """Start a run in the background, and return once it has stored its submission."""
         self.admit(thread_id, info)
         self.runs[thread_id] = None
         try:
-            if (job := await self.prepare(thread_id, info, caller, answering)) is None:
+            if (job := await self.prepare(thread_id, info, caller, build_submission)) is None:
                 return
             run = self.runs[thread_id] = LiveRun(thread_id, partial(self._advance, job), feed)
         finally:
             if self.runs[thread_id] is None:
                 self.release(thread_id, None)
         run.task.add_done_callback(lambda _: self.release(thread_id, caller if run.is_under_way else None))
-        _raise_refusal(await run.early_failure(), has_feed=feed is not None)
+        _raise_refusal(await run.wait_for_start(), has_feed=feed is not None)
 
     def release(self, thread_id: str, ran_for: Caller | None) -> None:
         """Mark a thread as free in this process, and start a run for its unread posts, if there may be any."""
         del self.runs[thread_id]
-        self.ring(thread_id)
+        self.notify_change(thread_id)
         caller = self._kept_waiting.pop(thread_id, None) or ran_for
         if caller and not self.is_draining:
-            chore = asyncio.create_task(_logged(self.carry_on(thread_id, caller)))
-            self.chores.add(chore)
-            chore.add_done_callback(self.chores.discard)
+            task = asyncio.create_task(_log_store_errors(self.carry_on(thread_id, caller)))
+            self.background_tasks.add(task)
+            task.add_done_callback(self.background_tasks.discard)
 
     async def post(self, thread_id: str, *commands: Command) -> None:
         if not inbox.has_inbox(self.store):
             raise RefusedError(501, "This server's store has no inbox, which that needs.")
         for command in commands:
-            await executors.writing(inbox.add_post, self.store, thread_id, command)
-        self.ring(thread_id)
+            await executors.run_write(inbox.add_post, self.store, thread_id, command)
+        self.notify_change(thread_id)
 
     async def carry_on(self, thread_id: str, caller: Caller) -> None:
         """Start a run for the posts that no run has read.
@@ -153,41 +160,41 @@ class Service:
         if not posts:
             return
 
-        def answering(earlier: ChatResult | None) -> Submission | None:
+        def build_submission(earlier: ChatResult | None) -> Submission | None:
             return Submission() if earlier is None or awaits_a_run(earlier.state, posts) else None
 
         with suppress(RefusedError, ChatBusyError):
-            info = await self.reach(thread_id, caller)
+            info = await self.find_thread(thread_id, caller)
             if thread_id in self.runs:
                 self._kept_waiting[thread_id] = caller
             elif info and (info.steps or info.status != QUEUED):
-                await self.start(thread_id, info, caller, answering)
+                await self.start(thread_id, info, caller, build_submission)
 
     async def stop(self, thread_id: str) -> None:
         if live := self.backend.live(thread_id):
             live.stopper.request()
         else:
-            await executors.writing(self.store._coordination.ask_to_stop, thread_id)
+            await executors.run_write(self.store._coordination.ask_to_stop, thread_id)
 
-    def bell(self, thread_id: str) -> asyncio.Event:
+    def change_event(self, thread_id: str) -> asyncio.Event:
         """Return an event that is set when this process next changes the thread."""
-        return self._bells.setdefault(thread_id, asyncio.Event())
+        return self._change_events.setdefault(thread_id, asyncio.Event())
 
-    def ring(self, thread_id: str) -> None:
-        if bell := self._bells.pop(thread_id, None):
-            bell.set()
+    def notify_change(self, thread_id: str) -> None:
+        if change_event := self._change_events.pop(thread_id, None):
+            change_event.set()
 
     async def _advance(self, job: Job, tell: Tell) -> ChatResult:
-        def tell_and_ring(event: Event) -> None:
+        def tell_and_notify(event: Event) -> None:
             tell(event)
-            self.ring(job.thread_id)
+            self.notify_change(job.thread_id)
 
-        return await self.backend.advance(job, tell_and_ring)
+        return await self.backend.advance(job, tell_and_notify)
 
 
-async def _logged(chore: Coroutine[Any, Any, None]) -> None:
+async def _log_store_errors(task: Coroutine[Any, Any, None]) -> None:
     try:
-        await chore
+        await task
     except StoreError as error:
         logging.getLogger("groupchat").error("%s", error)
 

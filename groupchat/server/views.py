@@ -18,7 +18,7 @@ from groupchat.analysis.explain import explain
 from groupchat.api.result import ChatResult
 from groupchat.messages.message import ToolCall, text_of
 from groupchat.server import agui
-from groupchat.server.nested_chats import NestedMessage, asides_for
+from groupchat.server.nested_chats import NestedMessage, nested_messages_for
 from groupchat.server.options import Caller
 from groupchat.server.service import Service
 from groupchat.server.unread import awaits_a_run, holder_of, holder_who_owes_answer
@@ -68,14 +68,14 @@ class _Snapshot:
     @property
     def version(self) -> _Version:
         chat = (self.info.status, self.info.steps, list(self.posts))
-        return _Version(_hashed(self.info.created), _hashed(chat), _hashed(self.writing))
+        return _Version(_short_hash(self.info.created), _short_hash(chat), _short_hash(self.writing))
 
 
 class Views:
     def __init__(self, service: Service, public_context: Collection[str]) -> None:
         self._service = service
         self._public_context = public_context
-        self._harmless: dict[str, tuple[str, int]] = {}  # the interrupted threads that were read and need no staff
+        self._need_no_staff: dict[str, tuple[str, int]] = {}  # the interrupted threads that were read and need no staff
 
     async def thread(self, thread_id: str, caller: Caller, known: str, may_wait: bool) -> View:
         """Return a thread as its page shows it.
@@ -86,29 +86,29 @@ class Views:
         had = _Version.read(known)
         give_up = time.monotonic() + _LONGEST_WAIT
         while True:
-            bell = self._service.bell(thread_id)
-            snapshot = await self._snapshot(thread_id)
+            change_event = self._service.change_event(thread_id)
+            snapshot = await self._take_snapshot(thread_id)
             if snapshot.info.owner != caller.id and not caller.may_review:  # its id has been used again
                 raise UnknownChatError(thread_id)
             now = snapshot.version
             if had.identity != now.identity:
-                return await self._whole(snapshot, caller, 0)
+                return await self._build_view(snapshot, caller, 0)
             if not may_wait or had.chat != now.chat or 0 < had.deadline <= time.time():
-                return await self._whole(snapshot, caller, had.length)
+                return await self._build_view(snapshot, caller, had.length)
             if had.writing != now.writing or time.monotonic() >= give_up or self._service.is_draining:
                 return {"version": str(had._replace(writing=now.writing)), "writing": _writing(snapshot)}
             with suppress(TimeoutError):
                 async with asyncio.timeout(
                     _LOOK_WHILE_BUSY if self._service.is_busy(snapshot.info) else _LOOK_WHILE_IDLE
                 ):
-                    await bell.wait()
+                    await change_event.wait()
 
     async def queue(self, caller: Caller, after: str | None) -> list[View]:
         """Return the approvals and questions that wait for staff, from the most recently updated threads."""
         found: list[View] = []
         threads = 0
         while True:
-            page = await executors.reading(self._may_wait_for_staff, after)
+            page = await executors.run_read(self._may_wait_for_staff, after)
             for info in page:
                 with suppress(UnknownChatError):
                     items = await self._waiting_in(info, caller)
@@ -139,7 +139,7 @@ class Views:
 
     async def _waiting_in(self, info: ChatInfo, caller: Caller) -> list[View]:
         service = self._service
-        if self._harmless.get(info.id) == (info.cursor, info.steps):
+        if self._need_no_staff.get(info.id) == (info.cursor, info.steps):
             return []
         posts = await inbox.fetch_posts(service.store, info.id) if info.status == AWAITING_STAFF else {}
         result = await service.read(info) if info.owner is not None else None
@@ -147,7 +147,7 @@ class Views:
             return []
         if info.status == "awaiting_input" and not service.roles.staff_turn(result.state):
             note = service.store._coordination.note_awaited  # so that an idle thread of an earlier release is read once
-            await executors.writing(note, info.id, info.updated, awaited_in(result.state))
+            await executors.run_write(note, info.id, info.updated, awaited_in(result.state))
         thread = {"threadId": info.id, "title": info.title, "owner": info.owner, "cursor": info.cursor}
         thread["since"] = info.updated.isoformat()
         if info.status == INTERRUPTED:
@@ -158,22 +158,22 @@ class Views:
             asked = turn or result.pending[0]
             items.append({"id": asked.id, "reason": "input_required", "message": f"{who} is to answer."})
         if info.status == AWAITING_STAFF and not items:
-            await executors.writing(service.store._coordination.note_answered, info.id, info.updated, len(posts))
+            await executors.run_write(service.store._coordination.note_answered, info.id, info.updated, len(posts))
         return [thread | item for item in items]
 
     def _in_doubt(self, info: ChatInfo, result: ChatResult) -> list[View]:
         """Return the approved calls that a crash has cut short. Their customer may never come back to resume them."""
         calls = _approved_calls_in_flight(result)
         if not calls:
-            self._harmless[info.id] = (info.cursor, info.steps)
-            if len(self._harmless) > _MOST_REMEMBERED:
-                del self._harmless[next(iter(self._harmless))]
+            self._need_no_staff[info.id] = (info.cursor, info.steps)
+            if len(self._need_no_staff) > _MOST_REMEMBERED:
+                del self._need_no_staff[next(iter(self._need_no_staff))]
         return [
             {"id": call.id, "reason": "interrupted", "message": f"Interrupted, and may have run: {call.name}"}
             for call in calls
         ]
 
-    async def _snapshot(self, thread_id: str) -> _Snapshot:
+    async def _take_snapshot(self, thread_id: str) -> _Snapshot:
         """Read a thread's partial reply, its posts and its info, in that order.
 
         The first two move into the journal, so reading them first means that nothing is missed on its way there.
@@ -186,9 +186,9 @@ class Views:
             writing = own if live else read_writing(store, thread_id)
             return _Snapshot(writing, inbox.read_posts(store, thread_id), store.info(thread_id))
 
-        return await executors.reading(read)
+        return await executors.run_read(read)
 
-    async def _whole(self, snapshot: _Snapshot, caller: Caller, since: int) -> View:
+    async def _build_view(self, snapshot: _Snapshot, caller: Caller, since: int) -> View:
         """Build the full view of a thread, without the messages before `since`, which the client has."""
         info = snapshot.info
         view: View = {"status": info.status, "title": info.title, "isOwn": info.owner == caller.id, "owner": info.owner}
@@ -218,7 +218,7 @@ class Views:
             "unread": [
                 self._unread(one, customer) for one in inbox.commands_for(state, snapshot.posts) if isinstance(one, Say)
             ],
-            "asides": list(map(_aside, asides_for(caller, state, roles))),
+            "asides": list(map(_nested_view, nested_messages_for(caller, state, roles))),
             "interrupts": list(map(_plain, agui.interrupts(result, caller, roles))),
             "approvals": _approvals(result, caller),
             "holder": holder_of(state, snapshot.posts),
@@ -242,7 +242,7 @@ class Views:
         }
         found = []
         for at, message in enumerate(conversation.messages[since:], since):
-            for shown in map(_plain, agui.shown(message, at, handoffs, caller)):
+            for shown in map(_plain, agui.convert_message(message, at, handoffs, caller)):
                 if message.message_id:
                     shown["messageId"] = message.message_id
                 if message.role == "user" and message.name not in customer:
@@ -258,7 +258,7 @@ class Views:
         return shown | {"fromStaff": name not in customer}
 
 
-def _hashed(value: object) -> str:
+def _short_hash(value: object) -> str:
     return sha256(ascii(value).encode()).hexdigest()[:12]
 
 
@@ -279,12 +279,12 @@ def _is_silent(result: ChatResult) -> bool:
     return last.role == "assistant" and not (last.text.strip() or last.tool_calls or last.attachments)
 
 
-def _aside(aside: NestedMessage) -> View:
-    message = aside.message
-    view = {"nestedAt": aside.at, "role": "assistant", "name": message.name, "content": message.text}
-    if aside.is_answer:
-        view |= {"role": "user", "messageId": message.message_id, "fromStaff": aside.is_staffs}
-    return view | {"isForStaff": aside.is_staffs}
+def _nested_view(nested: NestedMessage) -> View:
+    message = nested.message
+    view = {"nestedAt": nested.at, "role": "assistant", "name": message.name, "content": message.text}
+    if nested.is_answer:
+        view |= {"role": "user", "messageId": message.message_id, "fromStaff": nested.is_for_staff}
+    return view | {"isForStaff": nested.is_for_staff}
 
 
 def _approvals(result: ChatResult, caller: Caller) -> list[View]:

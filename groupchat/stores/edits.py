@@ -26,7 +26,7 @@ def exactly_same(one: Any, other: Any) -> bool:
     return bool(one == other) and (type(one) is str or repr(one) == repr(other))
 
 
-def whole(value: Any) -> Any:
+def replacement_edit(value: Any) -> Any:
     """Return the edit that replaces any old value with `value`."""
     return {"value": value} if value is None or type(value) is dict else value
 
@@ -35,14 +35,14 @@ def edit_between(before: Any, after: Any, same: Same) -> Any:
     """Return the edit that turns `before` into `after`. The two must differ."""
     kind = type(after)
     if kind is not type(before) or not before or not after:
-        return whole(after)
+        return replacement_edit(after)
     if kind is dict:
         return _object_edit(before, after, same)
     if kind is list and not _is_short(after):
         return _list_edit(before, after, same)
     if kind is str and len(after) > _SHORT_TEXT and not after.startswith("data:"):  # a whole file is stored once
         return _text_edit(before, after)
-    return whole(after)
+    return replacement_edit(after)
 
 
 def key_edits(before: dict[str, Any], after: dict[str, Any], same: Same) -> dict[str, Any]:
@@ -50,33 +50,33 @@ def key_edits(before: dict[str, Any], after: dict[str, Any], same: Same) -> dict
     edits: dict[str, Any] = {key: None for key in before if key not in after}
     for key, value in after.items():
         if key not in before:
-            edits[key] = whole(value)
+            edits[key] = replacement_edit(value)
         elif not same(before[key], value):
             edits[key] = edit_between(before[key], value, same)
     return edits
 
 
-def edited(before: Any, edit: Any) -> Any:
+def apply_edit(before: Any, edit: Any) -> Any:
     """Return the result of applying an edit to `before`."""
     if type(edit) is not dict:
         return edit
     if "value" in edit:
         return edit["value"]
     if "parts" in edit:
-        return _joined(before, edit["parts"])
-    after = with_key_edits(before, edit["keys"])
+        return _join_parts(before, edit["parts"])
+    after = apply_key_edits(before, edit["keys"])
     for key in edit.get("last", ()):
         after[key] = after.pop(key)
     return after
 
 
-def with_key_edits(before: dict[str, Any], edits: dict[str, Any]) -> dict[str, Any]:
+def apply_key_edits(before: dict[str, Any], edits: dict[str, Any]) -> dict[str, Any]:
     after = {**before}
     for key, edit in edits.items():
         if edit is None:
             del after[key]
         else:
-            after[key] = edited(before.get(key), edit)
+            after[key] = apply_edit(before.get(key), edit)
     return after
 
 
@@ -163,7 +163,7 @@ def _shared_start(one: str, other: str) -> int:
     return low
 
 
-def _joined(before: Any, parts: list[Any]) -> Any:
+def _join_parts(before: Any, parts: list[Any]) -> Any:
     after = before[:0]
     for part in parts:
         if type(part) is list:
@@ -171,5 +171,5 @@ def _joined(before: Any, parts: list[Any]) -> Any:
         elif "add" in part:
             after += part["add"]
         else:
-            after.append(edited(before[part["at"]], part["edit"]))
+            after.append(apply_edit(before[part["at"]], part["edit"]))
     return after

@@ -38,7 +38,7 @@ def _list_adapters() -> dict[str, TypeAdapter[Any]]:
     return {name: adapter(hints[name]) for name in GROWING}
 
 
-def plain(value: Any) -> Any:
+def dump_record(value: Any) -> Any:
     """Return one of our records as JSON data, without the fields that have their default value."""
     kind: Any = type(value)
     return adapter(kind).dump_python(value, mode="json", exclude_defaults=True)
@@ -107,7 +107,7 @@ class ChangeTracker:
         written = self._written[path]
         if added := _additions(conversation, written):
             change["add"] = added
-        cursor = plain(conversation.cursor)
+        cursor = dump_record(conversation.cursor)
         if moved := edits.key_edits(written.cursor, cursor, operator.eq):
             change["cursor"] = moved
         written.cursor = cursor
@@ -205,7 +205,7 @@ class StoredVariables(Mapping[str, str]):
         return dict(self._values)
 
     def apply(self, change: Data) -> None:
-        self._values = edits.with_key_edits(self.as_data(), change)
+        self._values = edits.apply_key_edits(self.as_data(), change)
         self._are_texts = False
 
     def apply_format_1(self, change: Data) -> None:
@@ -250,7 +250,7 @@ class StateBuilder:
     def add(self, entry: JournalEntry) -> Data:
         """Apply the next entry, and return its parsed data."""
         try:
-            data = self.files.unpacked(entry.data)
+            data = self.files.unpack(entry.data)
             if "run" in data or entry.seq == 1:
                 check_format(data["run"]["version"], FORMAT_VERSION, f"The chat {self._state['chat_id']!r}")
                 self.version = data["run"]["version"]
@@ -325,7 +325,7 @@ class StateBuilder:
         if moved := change.get("cursor"):
             if self.version == 1:
                 moved = {name: None if value is None else {"value": value} for name, value in moved.items()}
-            conversation["cursor"] = edits.with_key_edits(conversation["cursor"], moved)
+            conversation["cursor"] = edits.apply_key_edits(conversation["cursor"], moved)
         if variables := change.get("context"):
             if self.version == 1:
                 self.variables[path].apply_format_1(variables)

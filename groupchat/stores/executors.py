@@ -15,12 +15,12 @@ T = TypeVar("T")
 _THREADS = 32
 
 
-def reading(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
+def run_read(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
     """Call something that only reads a store. It never queues behind writes that wait for a lock."""
     return asyncio.get_running_loop().run_in_executor(_pool("read"), partial(function, *args, **kwargs))
 
 
-def writing(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
+def run_write(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
     """Call something that may wait for a store's lock. The loop's own threads stay free, as for looking up hosts."""
     return asyncio.get_running_loop().run_in_executor(_pool("write"), partial(function, *args, **kwargs))
 

@@ -23,7 +23,7 @@ class StoredFiles:
         twin._hashes = dict(self._hashes)
         return twin
 
-    def packed(self, entry: dict[str, Any]) -> dict[str, Any]:
+    def pack(self, entry: dict[str, Any]) -> dict[str, Any]:
         used: dict[str, str | None] = {}
 
         def hash_of(text: str) -> str:
@@ -38,7 +38,7 @@ class StoredFiles:
         packed = _with_texts(entry, hash_of)
         return {**packed, "files": used} if used else entry
 
-    def unpacked(self, entry: dict[str, Any]) -> dict[str, Any]:
+    def unpack(self, entry: dict[str, Any]) -> dict[str, Any]:
         if "files" not in entry:
             return entry
         used = entry.pop("files")

@@ -14,7 +14,7 @@ from groupchat.state.chat import ChatState
 from groupchat.state.commands import MAX_UNREAD, Command, Say
 from groupchat.stores import executors
 from groupchat.stores.base import Store
-from groupchat.stores.entries import StateBuilder, adapter, as_json, plain
+from groupchat.stores.entries import StateBuilder, adapter, as_json, dump_record
 
 MAX_POST_BYTES = 48 * 2**20  # for all that waits, which must fit into one step
 Posts: TypeAlias = dict[str, Command]  # by key, oldest first
@@ -46,7 +46,7 @@ def has_inbox(store: Store) -> bool:
 
 def add_post(store: Store, chat_id: str, command: Command, head: Head | None = None) -> None:
     """Store a command for a chat. A message that is already waiting is not added again."""
-    text = as_json(plain(command))
+    text = as_json(dump_record(command))
     is_named = isinstance(command, Say) and command.message_id
     key = sha256(text.encode()).hexdigest()[:24] if is_named else os.urandom(12).hex()
     # Staff must be able to take over a chat whose customer has filled its inbox.
@@ -68,7 +68,7 @@ def read_posts(store: Store, chat_id: str) -> Posts:
 
 async def fetch_posts(store: Store, chat_id: str) -> Posts:
     """Read the posts from an event loop. This runs after each step, and there are hardly ever any."""
-    return await executors.reading(read_posts, store, chat_id) if store._coordination.may_have_posts(chat_id) else {}
+    return await executors.run_read(read_posts, store, chat_id) if store._coordination.may_have_posts(chat_id) else {}
 
 
 def unread(state: ChatState, posts: Posts) -> list[Command]:

@@ -84,7 +84,7 @@ class StoredJournal:
             raise
         if keys:
             with suppress(StoreError):  # the chat knows that it has them, and the next run tries again
-                await executors.writing(self.store._coordination.remove_posts, state.chat_id, keys)
+                await executors.run_write(self.store._coordination.remove_posts, state.chat_id, keys)
         # The rest of the step is stored first, so that no resume repeats the tool that left such a value.
         is_reported = final and state.stop_reason == "error"
         if not is_reported:
@@ -130,7 +130,7 @@ class StoredJournal:
     async def aclose(self, status: str | None = None) -> None:
         """Free the chat, and wait until every process can see that."""
         if hasattr(self, "_claim") and self._claim.is_held:
-            await asyncio.shield(executors.writing(self._claim.release, status))
+            await asyncio.shield(executors.run_write(self._claim.release, status))
 
     def _take_posts(self, state: ChatState, posts: inbox.Posts) -> None:
         cursor = state.conversation.cursor
@@ -144,7 +144,7 @@ class StoredJournal:
 
     async def _open(self, blocking: Callable[[], T]) -> T:
         """Claim the chat by calling `blocking` on a thread. Release the claim if this task fails or is cancelled."""
-        opening = executors.writing(blocking)
+        opening = executors.run_write(blocking)
         try:
             return await asyncio.shield(opening)
         except BaseException:
@@ -192,8 +192,8 @@ class StoredJournal:
         return state
 
     def _note(self, frame: Frame, effect: Effect, outcome: object) -> None:
-        asked, texts = outcomes.question_of(effect)
-        record = {"path": frame.path, "asked": asked, **outcomes.written(outcome)}
+        asked, texts = outcomes.fingerprint_effect(effect)
+        record = {"path": frame.path, "asked": asked, **outcomes.dump_outcome(outcome)}
         if new := {key: json.loads(text) for key, text in texts.items() if key not in self._quoted}:
             record["texts"] = new
             self._quoted.update(new)
@@ -214,7 +214,7 @@ class StoredJournal:
             return None
         entry["head"] = head_of(state)
         text = as_json(entry)
-        return as_json(self._files.packed(entry)) if '"data:' in text else text
+        return as_json(self._files.pack(entry)) if '"data:' in text else text
 
 
 def run_header(state: ChatState) -> Data:

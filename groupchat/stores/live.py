@@ -74,7 +74,7 @@ class LiveChats:
         self._sharing: asyncio.Future[None] | None = None
 
     @asynccontextmanager
-    async def watching(self, chat_id: str, at: int, stopper: Stopper) -> AsyncIterator[LiveChat]:
+    async def watch(self, chat_id: str, at: int, stopper: Stopper) -> AsyncIterator[LiveChat]:
         """Track a run for the length of the block. `at` is how many messages its chat has.
 
         The text of a reply that was not finished stays in the store.
@@ -98,7 +98,7 @@ class LiveChats:
         while True:
             await asyncio.sleep(self._beat_seconds)
             with suppress(StoreError):  # the runs themselves report a store that is down
-                for chat_id in await executors.reading(self._store._coordination.asked_to_stop):
+                for chat_id in await executors.run_read(self._store._coordination.asked_to_stop):
                     if chat_id in self.running:
                         self.running[chat_id].stopper.request()
             await self._share(dict(self.running))
@@ -112,7 +112,7 @@ class LiveChats:
         for chat_id, chat in chats.items():
             if (writing := chat.writing) != chat.shared:
                 changed[chat_id] = chat.shared = writing
-        self._sharing = executors.writing(_write, self._store, changed)
+        self._sharing = executors.run_write(_write, self._store, changed)
         await asyncio.shield(self._sharing)
 
 

@@ -11,7 +11,7 @@ from groupchat.messages.message import to_json
 from groupchat.models.calls import ModelReply
 from groupchat.models.chat_format import tools_json
 from groupchat.state.records import Answer, ToolOutcome
-from groupchat.stores.entries import Data, adapter, plain
+from groupchat.stores.entries import Data, adapter, dump_record
 
 _OUTCOMES = {"model": ModelReply, "tool": ToolOutcome, "person": Answer}  # any other kind is plain data
 
@@ -20,7 +20,7 @@ def digest(data: bytes) -> str:
     return sha256(data).hexdigest()[:16]
 
 
-def question_of(effect: Effect) -> tuple[Data, dict[str, bytes]]:
+def fingerprint_effect(effect: Effect) -> tuple[Data, dict[str, bytes]]:
     """Return a fingerprint of what an effect asks for, and the JSON behind its hashes, for a replay's report."""
     match effect:
         case CallTool(call=call):
@@ -38,14 +38,14 @@ def question_of(effect: Effect) -> tuple[Data, dict[str, bytes]]:
     return asked | hashes, {hashes[part]: text for part, text in quoted.items()}
 
 
-def written(outcome: object) -> Data:
+def dump_outcome(outcome: object) -> Data:
     """Return an effect's outcome, or a model's failure, as JSON data for the journal."""
     if isinstance(outcome, ModelError):
         return {"failure": {"status": outcome.status, "too_long": isinstance(outcome, ContextLengthError)}}
-    return {"outcome": outcome if isinstance(outcome, dict) else plain(outcome)}
+    return {"outcome": outcome if isinstance(outcome, dict) else dump_record(outcome)}
 
 
-def recalled(record: Data) -> Any:
+def load_outcome(record: Data) -> Any:
     """Return the outcome that a record holds, or raise the model's failure that it holds."""
     if failure := record.get("failure"):
         kind = ContextLengthError if failure["too_long"] else ModelError

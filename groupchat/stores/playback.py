@@ -58,14 +58,14 @@ class Playback(Journal):
 
     async def commit(self, state: ChatState, changed: Mapping[Path, Conversation], final: bool) -> None:
         for path, conversation in changed.items():
-            self._compare(path, "decisions", conversation.decisions, _routing)
-            self._compare(path, "messages", conversation.messages, _saying)
+            self._compare(path, "decisions", conversation.decisions, _describe_decision)
+            self._compare(path, "messages", conversation.messages, _describe_message)
         if self._found is not None and not final:
             raise Halt("cancelled", "the replay differs")
 
     async def perform(self, frame: Frame, effect: Effect, run: Callable[[], Awaitable[Any]]) -> Any:
         recording = self._recording
-        asked, texts = outcomes.question_of(effect)
+        asked, texts = outcomes.fingerprint_effect(effect)
         waiting = recording.effects[frame.path]
         if not waiting:
             self._raise_if_timed_out(frame.path)
@@ -80,11 +80,11 @@ class Playback(Journal):
         stored = record["asked"]
         if stored["kind"] != "tool":
             stored = {**stored, "name": self._new_names.get(stored["name"], stored["name"])}
-        if how := difference(stored, asked, recording.texts | today, recording.version):
+        if how := describe_difference(stored, asked, recording.texts | today, recording.version):
             self._differ(record["step"], how)
             raise Halt("cancelled", "the replay differs")
         self._repeat_side_effects(frame, record)
-        return outcomes.recalled(record)
+        return outcomes.load_outcome(record)
 
     async def aclose(self) -> None:
         pass
@@ -101,12 +101,13 @@ class Playback(Journal):
             return self._found
         if unused := self._first_unused():
             ending = f"the chat now stops ({state.stop_detail})"
-            return Replay(unused["step"], f"{ending}, where {doing(unused['asked'])} came next")
+            return Replay(unused["step"], f"{ending}, where {describe_effect(unused['asked'])} came next")
         if end.stop_reason not in _OWN_ENDINGS:
             return Replay()
         if self._unrecorded:
             return Replay(
-                last_step, f"{doing(self._unrecorded)} now comes next, where the chat stopped ({end.stop_detail})"
+                last_step,
+                f"{describe_effect(self._unrecorded)} now comes next, where the chat stopped ({end.stop_detail})",
             )
         if state.stop_reason not in (end.stop_reason, "cancelled"):
             return Replay(last_step, f"the chat now stops with {state.stop_reason}, not {end.stop_reason}")
@@ -157,12 +158,12 @@ class Playback(Journal):
         self._compared[path, name] = len(now)
 
 
-def _routing(decision: Decision) -> tuple[Any, str]:
+def _describe_decision(decision: Decision) -> tuple[Any, str]:
     goes = f"the turn goes to {decision.chosen!r}" if decision.chosen else "no agent gets the turn"
     return (decision.at, decision.chosen), f"{goes} ({decision.reason})"
 
 
-def _saying(message: Message) -> tuple[Any, str]:
+def _describe_message(message: Message) -> tuple[Any, str]:
     calls = [(call.name, call.arguments) for call in message.tool_calls]
     return (message.name, message.text, calls), f"{message.name!r} says {shortened(message.text)!r}"
 
@@ -177,11 +178,11 @@ _DOING = {
 _LEAD_IN = 40  # characters before the first one that differs
 
 
-def doing(asked: Data) -> str:
+def describe_effect(asked: Data) -> str:
     return f"{_DOING.get(asked['kind'], 'a call of')} {asked['name']!r}"
 
 
-def difference(stored: Data, today: Data, texts: dict[str, Any], version: int) -> str | None:
+def describe_difference(stored: Data, today: Data, texts: dict[str, Any], version: int) -> str | None:
     """Describe how today's request differs from the stored one, or return None if it does not.
 
     `texts` has the instructions and the tools behind the hashes of both.
@@ -190,7 +191,7 @@ def difference(stored: Data, today: Data, texts: dict[str, Any], version: int) -
     if stored == today:
         return None
     if any(stored.get(part) != today.get(part) for part in ("kind", "name", "purpose")):
-        return f"{doing(today)} comes next, where the stored chat has {doing(stored)}"
+        return f"{describe_effect(today)} comes next, where the stored chat has {describe_effect(stored)}"
     if today["kind"] == "tool":
         return f"the tool {name} gets other arguments"
     # Format 1 hashed each request as it was sent. Only in a reply can the program's part be told from our wording.

@@ -110,11 +110,11 @@ class PostgresStore(SqlStore):
 
     def read(self, query: str, values: Sequence[Any] = ()) -> list[Row]:
         with self.reading:
-            return self._run("read", _numbered(query), values).fetchall()
+            return self._run("read", _number_placeholders(query), values).fetchall()
 
     def write(self, query: str, values: Sequence[Any] = ()) -> int:
         with self.writing:
-            return self._run("write", _numbered(query), values).rowcount
+            return self._run("write", _number_placeholders(query), values).rowcount
 
     def insert_chat(self, row: Row, entries: Sequence[str]) -> bool:
         return self.write(_INSERT_CHAT, [*row, list(entries)]) == 1
@@ -252,6 +252,6 @@ def _has_ports(settings: dict[str, str]) -> bool:
     return re.fullmatch(r"[\d,]*", settings.get("port", "")) is not None
 
 
-def _numbered(query: str) -> str:
+def _number_placeholders(query: str) -> str:
     first, *rest = query.split("?")
     return first + "".join(f"${number}{part}" for number, part in enumerate(rest, 1))

@@ -90,7 +90,7 @@ class _Reader:
             raise
 
 
-class _Kept:
+class _ReaderCache:
     """A cache of the readers of one store's most recently used chats."""
 
     def __init__(self) -> None:
@@ -118,27 +118,27 @@ class _Kept:
         self._size -= self._readers.pop(chat_id, (None, 0))[1]
 
 
-_kept: WeakKeyDictionary[Store, _Kept] = WeakKeyDictionary()
+_caches: WeakKeyDictionary[Store, _ReaderCache] = WeakKeyDictionary()
 
 
-def keep_chats_of(store: Store) -> None:
+def enable_chat_cache(store: Store) -> None:
     """Start caching this store's recently read chats in this process, so that each step is read only once."""
     if store._coordination.has_inbox:  # a program's own store may be unhashable, or read in its own way
-        _kept.setdefault(store, _Kept())
+        _caches.setdefault(store, _ReaderCache())
 
 
 def forget_chat(store: Store, chat_id: str) -> None:
-    if kept := _kept_of(store):
-        kept.forget(chat_id)
+    if cache := _cache_of(store):
+        cache.forget(chat_id)
 
 
 def read_state(store: Store, chat_id: str) -> ChatState:
-    with _caught_up(store, chat_id) as reader:
+    with _lock_reader(store, chat_id) as reader:
         return reader.builder.state()
 
 
 def reopen_state(store: Store, chat_id: str) -> Reopened:
-    with _caught_up(store, chat_id) as reader:
+    with _lock_reader(store, chat_id) as reader:
         state = reader.builder.state()
         tracker = ChangeTracker()
         tracker.catch_up(state, reader.builder)
@@ -151,23 +151,23 @@ def builder_up_to(store: Store, chat_id: str, step: int) -> tuple[StateBuilder, 
 
     It is a copy of the cached builder if there is a suitable one, and is empty otherwise.
     """
-    kept = _kept_of(store)
-    if not (step and kept and kept.find(chat_id)):
+    cache = _cache_of(store)
+    if not (step and cache and cache.find(chat_id)):
         return StateBuilder(chat_id), 0
-    with _caught_up(store, chat_id, step) as reader:
+    with _lock_reader(store, chat_id, step) as reader:
         return (reader.builder.copy(), reader.steps) if reader.steps <= step else (StateBuilder(chat_id), 0)
 
 
-def _kept_of(store: Store) -> _Kept | None:
-    return _kept.get(store) if store._coordination.has_inbox else None
+def _cache_of(store: Store) -> _ReaderCache | None:
+    return _caches.get(store) if store._coordination.has_inbox else None
 
 
 @contextmanager
-def _caught_up(store: Store, chat_id: str, step: int | None = None) -> Iterator[_Reader]:
-    kept = _kept_of(store)
-    reader = (kept and kept.find(chat_id)) or _Reader(chat_id)
+def _lock_reader(store: Store, chat_id: str, step: int | None = None) -> Iterator[_Reader]:
+    cache = _cache_of(store)
+    reader = (cache and cache.find(chat_id)) or _Reader(chat_id)
     with reader.lock:
         reader.catch_up(store, step)
-        if kept:
-            kept.keep(chat_id, reader)
+        if cache:
+            cache.keep(chat_id, reader)
         yield reader

@@ -220,11 +220,11 @@ class SqlStore(Store):
             raise self._unknown(chat_id)
 
     def claim(self, chat_id: str, *, take_over: bool = False) -> Claim:
-        self._before_taking(chat_id, take_over)
+        self._wait_for_holder(chat_id, take_over)
         with self.writing:
             claim = SqlClaim(self, check_name(chat_id, "A chat id"))
             try:
-                before = self._if_free(chat_id, take_over, _CLAIM, [RUNNING, now(), self.holder(), claim.token])
+                before = self._change_if_free(chat_id, take_over, _CLAIM, [RUNNING, now(), self.holder(), claim.token])
                 claim.status_before = before[1]
                 claim.updated_before = before[4]
                 claim.steps = self._row(chat_id)[2]  # only now can nobody else add to it
@@ -247,8 +247,8 @@ class SqlStore(Store):
             self.releases.send(self)
 
     def delete(self, chat_id: str, *, take_over: bool = False) -> None:
-        self._before_taking(chat_id, take_over)
-        self._if_free(chat_id, take_over, "DELETE FROM groupchat_chats", [])
+        self._wait_for_holder(chat_id, take_over)
+        self._change_if_free(chat_id, take_over, "DELETE FROM groupchat_chats", [])
 
     def read_memory(self, key: str, agent: str) -> str | None:
         query = "SELECT memory FROM groupchat_memory WHERE key = ? AND agent = ?"
@@ -293,13 +293,13 @@ class SqlStore(Store):
         added = "metadata, tokens, cost" if self.has_tables(2) else "NULL, NULL, NULL"
         return f"{_INFO}, {added} FROM groupchat_chats"
 
-    def _before_taking(self, chat_id: str, take_over: bool) -> None:
+    def _wait_for_holder(self, chat_id: str, take_over: bool) -> None:
         self._send_releases()
         holder = self._row(chat_id)[7]
         if holder is not None and not take_over:
             self.await_holder(holder)
 
-    def _if_free(self, chat_id: str, take_over: bool, change: str, values: list[Any]) -> Row:
+    def _change_if_free(self, chat_id: str, take_over: bool, change: str, values: list[Any]) -> Row:
         """Run the statement `change` on a chat's row if no live run holds the chat, and return the row as it was.
 
         The statement matches only the row that was read, and is tried again if another process has changed it.

@@ -97,11 +97,11 @@ class SqliteStore(SqlStore):
         return int(self.read("PRAGMA user_version")[0][0])
 
     def holder(self) -> int:
-        return self._present().token
+        return self._join_presence().token
 
     def is_alive(self, holder: int) -> bool:
         with self.reading:
-            return self._present().sees_other(holder)
+            return self._join_presence().sees_other(holder)
 
     def delete(self, chat_id: str, *, take_over: bool = False) -> None:
         super().delete(chat_id, take_over=take_over)
@@ -127,7 +127,7 @@ class SqliteStore(SqlStore):
     def abandon(self) -> None:
         """Do nothing, since `OpenFiles` closes the connections before a fork."""
 
-    def _present(self) -> Presence:
+    def _join_presence(self) -> Presence:
         with self.reading, self._errors():
             self._connection("read")  # leave no lock file beside a file that is no store
             if self._files.presence is None:

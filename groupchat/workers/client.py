@@ -139,7 +139,7 @@ class WorkerClient:
         try:
             await self._wake(chat_id, opening, context, max_rounds, _class_name(context_variables))
         except Exception:
-            await executors.writing(self._unqueue, chat_id)
+            await executors.run_write(self._unqueue, chat_id)
             raise
         return chat_id
 
@@ -181,7 +181,7 @@ class WorkerClient:
         Args:
             chat_id: Which chat.
         """
-        await executors.reading(self._store.info, chat_id)
+        await executors.run_read(self._store.info, chat_id)
         if await self._is_open(chat_id):
             await self._handle(chat_id).cancel()
 
@@ -192,14 +192,16 @@ class WorkerClient:
             chat_id: Which chat.
             after: Leave out what happened up to this step.
         """
-        builder, seen = await executors.reading(builder_up_to, self._store, chat_id, after)
+        builder, seen = await executors.run_read(builder_up_to, self._store, chat_id, after)
         pieces = _Pieces(chat_id)
         for poll in count(1):
             is_orphan = not poll % _POLLS_PER_LOOK and await self._has_no_workflow(chat_id)
             # The partial reply is read first, so that it is never newer than the steps that are read next.
-            writing = await executors.reading(read_writing, self._store, chat_id)
-            info = await executors.reading(self._store.info, chat_id)
-            for entry in await executors.reading(self._store.entries, chat_id, after=seen) if info.steps > seen else ():
+            writing = await executors.run_read(read_writing, self._store, chat_id)
+            info = await executors.run_read(self._store.info, chat_id)
+            for entry in (
+                await executors.run_read(self._store.entries, chat_id, after=seen) if info.steps > seen else ()
+            ):
                 seen = entry.seq
                 changes = builder.add(entry)["changes"]
                 for event in _events(chat_id, builder, changes) if seen > after else ():
@@ -225,13 +227,13 @@ class WorkerClient:
         """
         async for _ in self.follow(chat_id):
             pass
-        return await executors.reading(load_chat, self._store, chat_id)
+        return await executors.run_read(load_chat, self._store, chat_id)
 
     async def _submit(
         self, chat_id: str, submission: Submission, context_variables: ContextLike | None, max_rounds: int
     ) -> int:
         require_count(max_rounds, "max_rounds")
-        if (await executors.reading(self._store.info, chat_id)).status == QUEUED:
+        if (await executors.run_read(self._store.info, chat_id)).status == QUEUED:
             is_told = await self._send_owed_wakes(chat_id)
             has_answer = submission.reply is not None or submission.approve is not None
             if has_answer and (not is_told or await self._is_open(chat_id)):
@@ -262,13 +264,13 @@ class WorkerClient:
         from temporalio.service import RPCError
 
         coordination = self._store._coordination
-        for owed_id, stamp in (await executors.reading(coordination.owed_wakes, self._queue, chat_id)).items():
+        for owed_id, stamp in (await executors.run_read(coordination.owed_wakes, self._queue, chat_id)).items():
             try:
                 await self._wake(owed_id)
             except RPCError as error:
                 _log.warning("The chat %r stays queued until Temporal is back: %s", owed_id, error)
                 return False
-            await executors.writing(coordination.settle_wake, owed_id, stamp)
+            await executors.run_write(coordination.settle_wake, owed_id, stamp)
         return True
 
     async def _reserve(
@@ -277,12 +279,12 @@ class WorkerClient:
         """Add a chat as queued. An id whose start never reached a worker can be used again by the same owner."""
         store = self._store
         try:
-            await executors.writing(store.create, chat_id, owner=owner, title=title, status=QUEUED, metadata=metadata)
+            await executors.run_write(store.create, chat_id, owner=owner, title=title, status=QUEUED, metadata=metadata)
         except ChatExistsError:
-            info = await executors.reading(store.info, chat_id)
+            info = await executors.run_read(store.info, chat_id)
             if info.steps or info.owner != owner or (info.status == QUEUED and await self._is_open(chat_id)):
                 raise
-            await executors.writing(self._set_status_of_unstarted, chat_id, QUEUED)
+            await executors.run_write(self._set_status_of_unstarted, chat_id, QUEUED)
 
     def _unqueue(self, chat_id: str) -> None:
         """Undo `_reserve`. Messages that were posted meanwhile have been acknowledged, so their chat is kept."""

@@ -26,7 +26,7 @@ from groupchat.runtime.stopper import Stopper
 from groupchat.stores import Store, UnknownChatError, executors
 from groupchat.stores.base import RUNNING, UNFINISHED
 from groupchat.stores.live import LiveChats
-from groupchat.stores.reader import keep_chats_of, read_state
+from groupchat.stores.reader import enable_chat_cache, read_state
 from groupchat.workers.client import WorkerClient
 from groupchat.workers.workflow import ACTIVITY, HEARTBEAT_SECONDS, ChatInput, ChatWorkflow
 
@@ -50,7 +50,7 @@ async def running_worker(
     """Run a Temporal worker for the length of the block, with its heartbeat in the store and its sweep of wakes."""
     from temporalio.worker import Worker
 
-    keep_chats_of(store)
+    enable_chat_cache(store)
     beat = timedelta(seconds=HEARTBEAT_SECONDS)
     worker = Worker(
         client,
@@ -144,16 +144,16 @@ class _Runner:
         What to do is read from the store, so Temporal can repeat this after a failure at any point.
         """
         is_frozen = is_retry and await self._wait_for_live_run(chat_input.chat_id, settings.stopper)
-        info = await executors.reading(self.store.info, chat_input.chat_id)
+        info = await executors.run_read(self.store.info, chat_input.chat_id)
         if info.status not in UNFINISHED:
             return info.status
         options: Any = {**self.options, "store": self.store, "chat_id": chat_input.chat_id}
         options |= {"human": "pause", "silent": True, "stream": True}
         if self.deps_for:
             options["deps"] = await threads.call(self.deps_for, (info.owner,))
-        state = await executors.reading(read_state, self.store, chat_input.chat_id) if info.steps else None
+        state = await executors.run_read(read_state, self.store, chat_input.chat_id) if info.steps else None
         length = len(state.conversation.messages) if state else 0
-        async with self.live.watching(chat_input.chat_id, length, settings.stopper) as live:
+        async with self.live.watch(chat_input.chat_id, length, settings.stopper) as live:
             options["on_event"] = live
             if state:
                 cursor = state.conversation.cursor
@@ -174,10 +174,10 @@ class _Runner:
         coordination = self.store._coordination
         last_beat = None
         heard_at = time.monotonic()
-        while (await executors.reading(self.store.info, chat_id)).status == RUNNING:
+        while (await executors.run_read(self.store.info, chat_id)).status == RUNNING:
             if stopper.is_requested:
-                await executors.writing(coordination.ask_to_stop, chat_id)
-            if (beat := await executors.reading(coordination.last_beat, chat_id)) != last_beat:
+                await executors.run_write(coordination.ask_to_stop, chat_id)
+            if (beat := await executors.run_read(coordination.last_beat, chat_id)) != last_beat:
                 last_beat = beat
                 heard_at = time.monotonic()
             elif time.monotonic() - heard_at > _FROZEN_SECONDS:

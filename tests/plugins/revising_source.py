@@ -19,7 +19,9 @@ class Revising(ReplySource):
 
 
 def _ask(turn, instructions, text):
-    request = request_for(turn.agent.name, turn.agent.llm_config, Prompt(instructions, [Entry.saying("user", text)]))
+    request = request_for(
+        turn.agent.name, turn.agent.llm_config, Prompt(instructions, [Entry.from_content("user", text)])
+    )
     reply = yield from ask_model(turn.frame, request, RequestFingerprint(instructions))
     return reply.content
 

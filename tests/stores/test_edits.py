@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from groupchat import load_chat, open_store, resume_group_chat
-from groupchat.stores.edits import edit_between, edited, exactly_same
+from groupchat.stores.edits import apply_edit, edit_between, exactly_same
 from groupchat.testing import ScriptedModel, call
 from tests.support.chats import agents, chat, group
 
@@ -24,7 +24,7 @@ def test_an_edit_gives_exactly_the_new_value(one, other):
     for before, after in [(one, other), ([one, other, one], [other, one]), ({"a": one, "b": 1}, {"b": 1, "a": other})]:
         untouched = json.dumps(before)
         edit = json.loads(json.dumps(edit_between(before, after, exactly_same)))
-        assert json.dumps(edited(before, edit)) == json.dumps(after)
+        assert json.dumps(apply_edit(before, edit)) == json.dumps(after)
         assert json.dumps(before) == untouched
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from groupchat import events
 from groupchat.api.ag2.events import PrintEvent
-from groupchat.api.ag2.translate import translated
+from groupchat.api.ag2.translate import translate_event
 from groupchat.runtime.console import terminal_everywhere, terminal_here
 
 
@@ -95,7 +95,7 @@ class _AsTerminal:
     def show(self, event: events.Event) -> None:
         if isinstance(event, events.MessageAdded) and event.silent:
             return
-        old = translated(event)
+        old = translate_event(event)
         if old and hasattr(self.stream, "send"):
             self.stream.send(old)
         elif old:

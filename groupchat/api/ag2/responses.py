@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from groupchat.api.ag2 import events as old
 from groupchat.api.ag2.io import IOStream, current_stream
-from groupchat.api.ag2.translate import completion, translated
+from groupchat.api.ag2.translate import completion, translate_event
 from groupchat.api.result import ChatResult, RunOutcome
 from groupchat.api.streams import ChatStream
 from groupchat.errors import DefinitionError
@@ -56,7 +56,7 @@ class _Run(IOStream):
     def events(self) -> Generator[Any, None, None]:
         try:
             with self.stream:
-                yield from filter(None, map(translated, self.stream))
+                yield from filter(None, map(translate_event, self.stream))
         except Exception as error:
             yield old.ErrorEvent(error=error)
             raise
@@ -66,7 +66,7 @@ class _Run(IOStream):
         try:
             async with self.stream:
                 async for event in self.stream:
-                    if found := translated(event):
+                    if found := translate_event(event):
                         yield found
         except Exception as error:
             yield old.ErrorEvent(error=error)

@@ -13,7 +13,7 @@ from groupchat.messages.message import ToolCall
 RECIPIENT = "chat_manager"
 
 
-def translated(event: object) -> Any:
+def translate_event(event: object) -> Any:
     """Return AG2's event for one of ours, or None if it has none. An event that a tool sent is returned as it is."""
     match event:
         case events.TurnStarted(agent=str(speaker)):

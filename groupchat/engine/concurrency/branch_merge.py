@@ -28,11 +28,11 @@ def merge_contexts(frame: Frame, branches: list[Conversation], target: ParallelT
     for branch in branches:
         for key in _changed_in(branch):
             written.setdefault(key, {})[branch.label] = snapshot((branch.context or {}).get(key, MISSING))
-    settled = {}
+    merged = {}
     for key, values in written.items():
         before = snapshot(frame.context.get(key, MISSING))
-        settled[key] = yield from _settled(key, before, values, target._rule_for(key))
-    for key, value in settled.items():
+        merged[key] = yield from _merge_variable(key, before, values, target._rule_for(key))
+    for key, value in merged.items():
         if value is MISSING:
             frame.context.remove(key)
         else:
@@ -46,7 +46,7 @@ def _changed_in(conversation: Conversation) -> Iterator[str]:
             yield from _changed_in(child)
 
 
-def _settled(key: str, before: Any, by_branch: dict[str, Any], rule: MergeRule | None) -> Step[Any]:
+def _merge_variable(key: str, before: Any, by_branch: dict[str, Any], rule: MergeRule | None) -> Step[Any]:
     values = list(by_branch.values())
     if len(values) == 1 or rule == "first" or (rule is None and are_same(values)):
         return values[0]

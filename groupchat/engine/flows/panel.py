@@ -68,8 +68,8 @@ class PanelFlow(Flow):
             winner = Counter(map(_ballot, last.views.values())).most_common(1)[0][0]
             return next(_first_line(view) for view in last.views.values() if _ballot(view) == winner)
         if how == "last":
-            return _listed(last.views)
-        return (yield from _synthesis(frame, last))
+            return _format_views(last.views)
+        return (yield from _write_synthesis(frame, last))
 
     def partner_of(self, group: GroupPlan, agent: Agent) -> AgentBase:
         pattern = group.pattern
@@ -91,7 +91,7 @@ def play_round(frame: Frame, phase: Panel) -> Step[None]:
     members = yield from children.join(
         frame, phase.first_child, groups, silent=True, limit=pattern.max_concurrency, tolerate=(ModelError,)
     )
-    if frame.must_yield and not all(ended.is_finished for ended in members):
+    if frame.is_preempted and not all(ended.is_finished for ended in members):
         frame.stop("terminated", "a person stepped in")
         return
     fresh = {}
@@ -142,7 +142,7 @@ def _history_of(frame: Frame, agent: AgentBase, group: GroupPlan, tasks: list[_T
 def _note(pattern: ConsensusPattern, last: PanelRound | None, neighbours: list[str]) -> str:
     notes = []
     if last:
-        heard = _listed({name: last.views[name] for name in neighbours if name in last.views})
+        heard = _format_views({name: last.views[name] for name in neighbours if name in last.views})
         notes += [f"What your neighbours answered:\n\n{heard}", _REVISE] if heard else [_RECHECK]
     if pattern.aggregation == "vote" or pattern.stop_at_agreement:
         notes.append(_FIRST_LINE)
@@ -172,17 +172,17 @@ def _end_round(frame: Frame, number: int, views: dict[str, str], failed: dict[st
     elif number >= pattern.rounds:
         frame.end("pattern", "the panel has had its rounds")
     else:
-        frame.go_if_rounds_last(Panel())
+        frame.go_unless_out_of_rounds(Panel())
 
 
-def _synthesis(frame: Frame, last: PanelRound) -> Step[str]:
+def _write_synthesis(frame: Frame, last: PanelRound) -> Step[str]:
     manager = frame.group.pattern.manager
     answering = [agent for agent in frame.group.agents if agent.name not in last.failed]
     config = frame.group.config_for(manager, *answering)
     assert config
     task = "\n\n".join(message.text for message in shared_log(frame) if message.role == "user")
-    text = f"The task:\n{task}\n\nThe final views:\n{_listed(last.views)}"
-    return (yield from Summarizer(frame, manager.name, config).of(text, _SYNTHESIS))
+    text = f"The task:\n{task}\n\nThe final views:\n{_format_views(last.views)}"
+    return (yield from Summarizer(frame, manager.name, config).summarize(text, _SYNTHESIS))
 
 
 def _tasks(frame: Frame) -> list[_Task]:
@@ -210,7 +210,7 @@ def _pattern(frame: Frame) -> ConsensusPattern:
     return cast(ConsensusPattern, frame.group.pattern)
 
 
-def _listed(views: dict[str, str]) -> str:
+def _format_views(views: dict[str, str]) -> str:
     return "\n\n".join(f"[{name}]: {view}" for name, view in views.items())
 
 

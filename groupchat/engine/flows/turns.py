@@ -35,10 +35,10 @@ class GroupFlow(Flow):
         if first is None:
             target = yield from run(frame.group.pattern.first_speaker, ReadOnlyChat(frame))
             first = route_to(frame, target, "initial_agent", "the chat opens")
-        frame.go_if_rounds_last(Follow(first))
+        frame.go_unless_out_of_rounds(Follow(first))
 
     def after_follow_up(self, frame: Frame, had_ended: bool) -> None:
-        frame.go_if_rounds_last(self._phase_after_follow_up(frame, had_ended))
+        frame.go_unless_out_of_rounds(self._phase_after_follow_up(frame, had_ended))
 
     def summary(self, frame: Frame) -> Step[str]:
         pattern = frame.group.pattern

@@ -31,7 +31,7 @@ def stopping_patterns(agent: AgentBase) -> list[re.Pattern[str]] | None:
     return patterns if len(patterns) == len(guardrails) else None
 
 
-def guarded(redactor: Redactor | None, agent: AgentBase, *first: TextFilter) -> TextFilter:
+def build_text_filter(redactor: Redactor | None, agent: AgentBase, *first: TextFilter) -> TextFilter:
     """The filters that `agent`'s streamed text goes through."""
     filters = list(first)
     if redactor:

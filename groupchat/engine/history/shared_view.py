@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from groupchat.agents.guardrails import RegexGuardrail
 from groupchat.engine.frame import Frame
-from groupchat.engine.views import WITHHELD, masked
+from groupchat.engine.views import WITHHELD, mask_withheld
 from groupchat.messages.message import Message, without_handoffs
 
 
@@ -35,7 +35,7 @@ def unscreened(frame: Frame, name: str) -> list[int]:
 
 
 def shared_log(frame: Frame) -> list[Message]:
-    return masked(frame.log, withheld_from_any(frame))
+    return mask_withheld(frame.log, withheld_from_any(frame))
 
 
 def transcript(log: list[Message], viewer: str | None = None) -> list[str]:

@@ -30,24 +30,24 @@ class Summarizer:
     frame: Frame
     author: str
     config: LLMConfig
-    programs_prompt: str = ""
+    custom_prompt: str = ""
 
-    def of(self, text: str, instructions: str, closing: str = "") -> Step[str]:
+    def summarize(self, text: str, instructions: str, closing: str = "") -> Step[str]:
         """Return a summary of the text. If the text is too long for the model, summarize each half of it first."""
-        question = Entry.saying("user", f"{text}\n\n{closing}".strip() or "(nothing was said)")
+        question = Entry.from_content("user", f"{text}\n\n{closing}".strip() or "(nothing was said)")
         request = request_for(self.author, self.config, Prompt(instructions, [question]), "summary", PLAIN_TEXT)
         try:
-            reply = yield from ask_model(self.frame, request, RequestFingerprint(self.programs_prompt))
+            reply = yield from ask_model(self.frame, request, RequestFingerprint(self.custom_prompt))
         except ContextLengthError:
             if len(text) < _SHORTEST_TO_SPLIT:
                 raise
             halves = []
             for half in _halves(text):
-                halves.append((yield from self.of(half, KEEP_THE_FACTS)))
+                halves.append((yield from self.summarize(half, KEEP_THE_FACTS)))
             shorter = "\n\n".join(halves)
             if len(shorter) > len(text) * 3 / 4:
                 raise
-            return (yield from self.of(shorter, instructions, closing))
+            return (yield from self.summarize(shorter, instructions, closing))
         return reply.content
 
 
@@ -65,8 +65,8 @@ def reflect(frame: Frame, args: Mapping[str, Any], author: Agent, config: LLMCon
     if config is None:
         raise DefinitionError(NEEDS_MODEL)
     own_prompt = args.get("summary_prompt") or ""
-    recap = Summarizer(frame, author.name, config, own_prompt)
+    summarizer = Summarizer(frame, author.name, config, own_prompt)
     text = "\n\n".join(transcript(shared_log(frame)))
     if args.get("summary_role", "system") == "system":
-        return (yield from recap.of(text, own_prompt or _REFLECT))
-    return (yield from recap.of(text, "", closing=own_prompt or _REFLECT))
+        return (yield from summarizer.summarize(text, own_prompt or _REFLECT))
+    return (yield from summarizer.summarize(text, "", closing=own_prompt or _REFLECT))

@@ -31,7 +31,7 @@ class Shown:
     fingerprint: object  # which messages those are, as JSON data
 
 
-def shown_of_log(frame: Frame) -> Shown:
+def select_from_log(frame: Frame) -> Shown:
     """Return the part of the log that the speaker is shown.
 
     If its history policy leaves messages out, the cut is recorded, and they stay out in its later turns.
@@ -50,18 +50,18 @@ def shown_of_log(frame: Frame) -> Shown:
     return Shown(view.entries_from(start, note), [start, state.withheld])
 
 
-def shown_of(frame: Frame, messages: list[Message], has_overflowed: bool = False) -> Shown:
+def select_from_messages(frame: Frame, messages: list[Message], has_overflowed: bool = False) -> Shown:
     """Return the part of `messages` that the speaker is shown, where user code has put them in place of the log."""
     agent = frame.member.agent
     view = Views(frame.group, messages).of(Viewer(agent.name, longest_result=_longest_result(frame)))
     history = History(len(messages), view.entry, None, 0, partial(_window, frame.run.context_window, agent))
-    start = limited_start(agent.history, view, history)
+    start = find_policy_start(agent.history, view, history)
     if has_overflowed:
         start = max(start, history.start_within(history.tokens(start) * _KEPT_AFTER_OVERFLOW))
     return Shown(view.entries_from(start), [(message.name, message.text) for message in messages[start:]])
 
 
-def limited_start(policy: HistoryPolicy | None, view: View, history: History) -> int:
+def find_policy_start(policy: HistoryPolicy | None, view: View, history: History) -> int:
     """Return the index of the first message that a policy shows, in a view that cannot store a summary.
 
     A policy that summarizes is ignored there.
@@ -88,7 +88,7 @@ def summarize_if_due(frame: Frame) -> Step[bool]:
     start = _first_shown(policy, view, history)
     if not _has_entries(view, _cut_start(frame), start):
         return False
-    summary = yield from _summary(frame, start)
+    summary = yield from _summarize_up_to(frame, start)
     _cut(frame, Cut(start, summary), f"{type(policy).__name__} put a summary in place of the earlier messages")
     return True
 
@@ -128,7 +128,7 @@ def cut_after_overflow(frame: Frame) -> Step[None]:
     summary = old.summary if old else ""
     if policy and policy.summarizes:
         with suppress(ContextLengthError):
-            summary = yield from _summary(frame, start)
+            summary = yield from _summarize_up_to(frame, start)
     cut = Cut(start, summary, "" if summary else _task_before(frame, start))
     _cut(frame, cut, "the request did not fit the model's context window")
 
@@ -169,7 +169,7 @@ def _first_shown(policy: HistoryPolicy, view: View, history: History) -> int:
     first = policy.first_shown(history)
     if type(first) is not int:
         raise DefinitionError(f"{type(policy).__name__}.first_shown must return an index, not {first!r:.60}.")
-    return view.whole_from(max(0, min(first, history.length - 1)))
+    return view.align_start(max(0, min(first, history.length - 1)))
 
 
 def _cut_start(frame: Frame) -> int:
@@ -187,7 +187,7 @@ def _has_entries(view: View, start: int, end: int) -> bool:
     return any(view.entry(index) for index in range(start, end))
 
 
-def _summary(frame: Frame, end: int) -> Step[str]:
+def _summarize_up_to(frame: Frame, end: int) -> Step[str]:
     from groupchat.engine.history.summaries import KEEP_THE_FACTS, Summarizer
 
     agent = frame.member.agent
@@ -195,7 +195,7 @@ def _summary(frame: Frame, end: int) -> Step[str]:
     old = frame.cursor.of(agent.name).cut
     lines = transcript(frame.log_of(agent)[_cut_start(frame) : end], agent.name)
     text = "\n\n".join([old.summary, *lines] if old else lines)
-    return (yield from Summarizer(frame, agent.name, agent.llm_config).of(text, KEEP_THE_FACTS))
+    return (yield from Summarizer(frame, agent.name, agent.llm_config).summarize(text, KEEP_THE_FACTS))
 
 
 def _task_before(frame: Frame, end: int) -> str:

@@ -28,10 +28,12 @@ def validate_calls(turn: ReplyContext, draft: Draft, known_open: Collection[str]
     called = {call.name for call in calls}
     if not turn.member.handoffs.keys().isdisjoint(called - open_handoffs):
         open_handoffs.update([offer.name for offer in (yield from turn.handoffs())])
-    sound = [_sound(frame, call, position, call.name in open_handoffs) for position, call in enumerate(calls)]
-    if all(map(is_, sound, calls)):
+    normalized = [
+        _normalize_call(frame, call, position, call.name in open_handoffs) for position, call in enumerate(calls)
+    ]
+    if all(map(is_, normalized, calls)):
         return draft
-    return Draft(replace(draft.message, tool_calls=sound), draft.typed, draft.then, draft.output)
+    return Draft(replace(draft.message, tool_calls=normalized), draft.typed, draft.then, draft.output)
 
 
 def submit(frame: Frame, draft: Draft) -> None:
@@ -47,7 +49,7 @@ def submit_edited(frame: Frame, draft: Draft) -> None:
     frame.go(Review(draft) if frame.member.agent.output_guardrails else Send(draft))
 
 
-def _sound(frame: Frame, call: ToolCall, position: int, is_handoff: bool) -> ToolCall:
+def _normalize_call(frame: Frame, call: ToolCall, position: int, is_handoff: bool) -> ToolCall:
     """Return the call with a unique id, a name, and its `handoff` and `malformed` flags set.
 
     Some servers repeat an id or give none, but results and approvals are matched to their calls by id.

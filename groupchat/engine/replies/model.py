@@ -72,13 +72,13 @@ class ModelSource(ReplySource):
         if not config:
             return None
         progress = Progress(**turn.progress)
-        if (yield from _make_room(turn, progress)):
+        if (yield from _shrink_history(turn, progress)):
             return progress.again()
         parts = yield from _gather(turn, config, progress)
         try:
             return (yield from self.write(turn, parts, progress))
         except ContextLengthError:
-            if not _can_make_room(turn, progress):
+            if not _can_shrink_history(turn, progress):
                 turn.progress.clear()  # so that a resumed chat has its tries again
                 raise
             progress.overflows += 1
@@ -132,7 +132,7 @@ def corrections_of(progress: Progress) -> list[Entry]:
     if not progress.corrections:
         return []
     said = zip(cycle(_ROLES_OF_CORRECTIONS), progress.corrections, strict=False)
-    return [Entry.saying(role, text) for role, text in said if text.strip()]
+    return [Entry.from_content(role, text) for role, text in said if text.strip()]
 
 
 def text_filter(turn: ReplyContext, parts: PromptParts) -> Callable[[], TextFilter] | None:
@@ -162,7 +162,7 @@ def _mended(turn: ReplyContext, parts: PromptParts, reply: ModelReply) -> ModelR
     return repair.unfinished(reply) or repair.in_format(reply, wanted)
 
 
-def _make_room(turn: ReplyContext, progress: Progress) -> Step[bool]:
+def _shrink_history(turn: ReplyContext, progress: Progress) -> Step[bool]:
     """Cut or summarize the history if that is due, and say whether it was."""
     if progress.must_shrink:
         if turn.given is None:
@@ -176,7 +176,7 @@ def _make_room(turn: ReplyContext, progress: Progress) -> Step[bool]:
     return False
 
 
-def _can_make_room(turn: ReplyContext, progress: Progress) -> bool:
+def _can_shrink_history(turn: ReplyContext, progress: Progress) -> bool:
     """One large result is shortened before the history is cut, and smaller ones after that."""
     if progress.overflows >= MAX_OVERFLOWS:
         return False
@@ -190,17 +190,19 @@ def _gather(turn: ReplyContext, config: LLMConfig, progress: Progress) -> Step[P
     frame = turn.frame
     member = turn.member
     if turn.given is not None:
-        shown = window.shown_of(frame, turn.given, progress.has_shrunk)
+        shown = window.select_from_messages(frame, turn.given, progress.has_shrunk)
     else:
         _prompt_routine(frame)
-        shown = (yield from _shown_through_hooks(turn)) if turn.has_hooks else window.shown_of_log(frame)
+        shown = (yield from _shown_through_hooks(turn)) if turn.has_hooks else window.select_from_log(frame)
     handoffs = yield from turn.handoffs()
     return PromptParts(config, frame.instructions, shown, member.tool_offers, handoffs)
 
 
 def _shown_through_hooks(turn: ReplyContext) -> Step[window.Shown]:
     messages = yield from turn.messages()
-    return window.shown_of(turn.frame, read_messages(messages, f"What the hooks of {turn.agent.name!r} returned"))
+    return window.select_from_messages(
+        turn.frame, read_messages(messages, f"What the hooks of {turn.agent.name!r} returned")
+    )
 
 
 def _prompt_routine(frame: Frame) -> None:

@@ -74,7 +74,7 @@ def _void_approval(frame: Frame, phase: Tools, call: ToolCall) -> None:
 
 def tool_for(frame: Frame, call: ToolCall) -> OwnedTool | None:
     member = frame.member
-    return member.tools.get(member.name_today(call.name))
+    return member.tools.get(member.current_name(call.name))
 
 
 def has_stateful_rule(frame: Frame, call: ToolCall) -> bool:

@@ -11,7 +11,7 @@ from groupchat.agents.guardrails import Guardrail, GuardrailResult, LLMGuardrail
 from groupchat.engine.effects import RequestFingerprint, Step, run
 from groupchat.engine.frame import Frame
 from groupchat.engine.history.shared_view import unscreened
-from groupchat.engine.requests import PLAIN_TEXT, ask_model, in_json, object_of
+from groupchat.engine.requests import PLAIN_TEXT, ask_model, json_overrides, object_of
 from groupchat.engine.routes import route_to
 from groupchat.errors import DefinitionError, ModelError
 from groupchat.messages.message import Message, MessageDict, text_of
@@ -25,7 +25,7 @@ _JUDGE = (
     "Condition: {condition}\n"
     'Answer with JSON alone: {{"activated": true if the condition is met, else false, "justification": "one sentence"}}'
 )
-_AS_VERDICT = in_json("verdict", object_of(activated={"type": "boolean"}, justification={"type": "string"}))
+_AS_VERDICT = json_overrides("verdict", object_of(activated={"type": "boolean"}, justification={"type": "string"}))
 
 
 def screen(frame: Frame, phase: Screen) -> Step[None]:
@@ -49,7 +49,7 @@ def screen(frame: Frame, phase: Screen) -> Step[None]:
         phase.guardrails_passed = 0
         return
     guardrail = guardrails[phase.guardrails_passed]
-    result = yield from _verdict(frame, guardrail, [frame.log[index].to_dict() for index in indices])
+    result = yield from _run_guardrail(frame, guardrail, [frame.log[index].to_dict() for index in indices])
     if result.activated and type(guardrail) is RegexGuardrail:
         state.withheld += [index for index in indices if guardrail._is_in(frame.log[index])]
     elif result.activated:
@@ -67,7 +67,7 @@ def review(frame: Frame, phase: Review) -> Step[None]:
         frame.go(Send(phase.draft))
         return
     guardrail = guardrails[phase.guardrails_passed]
-    result = yield from _verdict(frame, guardrail, text)
+    result = yield from _run_guardrail(frame, guardrail, text)
     phase.guardrails_passed += 1
     if notice := _notice_for(frame, guardrail, result, frame.member.name, phase.draft.message.message_id):
         frame.go(Send(notice))
@@ -77,7 +77,7 @@ def review_at_once(frame: Frame, agent: AgentBase, message: Message) -> Step[Dra
     """Try all of an agent's output guardrails within one step, and return what replaces the message if one trips."""
     text = checked_text(message)
     for guardrail in agent.output_guardrails if text else ():
-        result = yield from _verdict(frame, guardrail, text)
+        result = yield from _run_guardrail(frame, guardrail, text)
         if notice := _notice_for(frame, guardrail, result, agent.name, message.message_id):
             return notice
     return None
@@ -92,7 +92,7 @@ def _answered_before(frame: Frame, indices: list[int]) -> list[int]:
     return [index for index in indices if index in tripped and index < max(spoke, default=0)]
 
 
-def _verdict(frame: Frame, guardrail: Guardrail, context: str | list[MessageDict]) -> Step[GuardrailResult]:
+def _run_guardrail(frame: Frame, guardrail: Guardrail, context: str | list[MessageDict]) -> Step[GuardrailResult]:
     if isinstance(guardrail, LLMGuardrail) and is_builtin(guardrail.check):
         return (yield from _judge(frame, guardrail, context))
     result = yield from run(guardrail.check, context)
@@ -123,7 +123,7 @@ def _notice_for(
 
 def _judge(frame: Frame, guardrail: LLMGuardrail, context: str | list[MessageDict]) -> Step[GuardrailResult]:
     text = context if isinstance(context, str) else json.dumps(list(map(_without_files, context)), ensure_ascii=False)
-    prompt = Prompt(_JUDGE.format(condition=guardrail.condition), [Entry.saying("user", text)])
+    prompt = Prompt(_JUDGE.format(condition=guardrail.condition), [Entry.from_content("user", text)])
     fingerprint = RequestFingerprint(guardrail.condition)
     try:
         request = request_for(guardrail.name, guardrail.llm_config, prompt, "guardrail", _AS_VERDICT)

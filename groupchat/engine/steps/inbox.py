@@ -52,11 +52,11 @@ def drop_if_overtaken(frame: Frame) -> None:
     phase = cursor.phase
     goes_on = isinstance(phase, Follow) and phase.route.kind != "end"
     is_between_messages = goes_on or isinstance(phase, Open | Update | Screen | Conditions | Reply)
-    if is_between_messages and frame.must_yield and frame.moment("input") not in cursor.answers:
+    if is_between_messages and frame.is_preempted and frame.moment("input") not in cursor.answers:
         frame.stop("cancelled", "a person stepped in")
 
 
-def reading(frame: Frame) -> ReadInbox:
+def make_read_phase(frame: Frame) -> ReadInbox:
     """Return the `ReadInbox` phase that interrupts the current one, noting whether an answer is still owed."""
     match frame.cursor.phase:
         case Held(had_ended, owes_answer):
@@ -98,13 +98,13 @@ def read_inbox(frame: Frame, phase: ReadInbox) -> Step[None]:
     elif is_last:
         frame.end("termination", f"the termination test accepted a message of {frame.log[-1].name}")
     elif not owes_answer:
-        _rest(frame, phase.had_ended)
+        _stop_or_ask_user(frame, phase.had_ended)
     elif tripped and tripped.then:
         cursor.speaker = cursor.last_speaker = tripped.message.name
-        frame.go_if_rounds_last(Follow(tripped.then))
+        frame.go_unless_out_of_rounds(Follow(tripped.then))
     elif has_had_turn:
         cursor.last_speaker = cursor.last_agent = cursor.speaker
-        frame.go_if_rounds_last(Decide())
+        frame.go_unless_out_of_rounds(Decide())
     else:
         frame.group.flow.after_follow_up(frame, phase.had_ended)
 
@@ -161,7 +161,7 @@ def _hold(frame: Frame, holder: str | None) -> None:
         frame.decide(None, "takeover", reason)
 
 
-def _rest(frame: Frame, had_ended: bool) -> None:
+def _stop_or_ask_user(frame: Frame, had_ended: bool) -> None:
     """Give the turn to the user, or stop the chat, when no message is left for an agent to answer."""
     user = frame.group.user
     if user and not had_ended:

@@ -7,7 +7,7 @@ from groupchat.engine.chat_view import ReadOnlyChat
 from groupchat.engine.effects import Step, run
 from groupchat.engine.frame import Frame
 from groupchat.engine.interfaces import runners
-from groupchat.engine.requests import first_holding, why_it_holds
+from groupchat.engine.requests import explain_check, find_first_match
 from groupchat.engine.routes import route_to, target_of
 from groupchat.errors import RoutingError
 from groupchat.messages.message import Message
@@ -24,9 +24,9 @@ def decide(frame: Frame, phase: Decide) -> Step[None]:
         frame.append(Message("user", prompt, audience=member.name))
         frame.give_turn(member.name, "routine", "its routine has more to do")
         return
-    rule, checks = yield from first_holding(frame, member.after_works, "after_work")
+    rule, checks = yield from find_first_match(frame, member.after_works, "after_work")
     if rule is not None:
-        why = f": {why_it_holds(checks[-1])}" if rule.condition else ""
+        why = f": {explain_check(checks[-1])}" if rule.condition else ""
         route = route_to(frame, rule.target, "after_work", f"the after-work of {member.name}{why}")
     elif member.agent is frame.group.user:
         target = yield from run(pattern.next_speaker_after_user, ReadOnlyChat(frame))
@@ -49,13 +49,13 @@ def follow(frame: Frame, phase: Follow) -> Step[None]:
         case "end":
             frame.end(route.rule, route.reason)
         case "manager":
-            from groupchat.engine.targets.speaker_selection import by_manager  # many chats never need a pick
+            from groupchat.engine.targets.speaker_selection import pick_by_manager  # many chats never need a pick
 
-            yield from by_manager(frame, phase, route.among)
+            yield from pick_by_manager(frame, phase, route.among)
         case "ask":
-            from groupchat.engine.targets.speaker_selection import by_person
+            from groupchat.engine.targets.speaker_selection import pick_by_person
 
-            yield from by_person(frame, phase)
+            yield from pick_by_person(frame, phase)
         case "target" if route.hops < MAX_HOPS:
             target = target_of(frame, route)
             yield from runners.of(target).follow(frame, phase, target)

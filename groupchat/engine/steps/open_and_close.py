@@ -30,7 +30,7 @@ def sum_up(frame: Frame, phase: Summary) -> Step[None]:
 
         if (yield from remember(frame)):
             return
-    if frame.parent and frame.must_yield:  # no model is asked for a summary, since the agents are to be silent
+    if frame.parent and frame.is_preempted:  # no model is asked for a summary, since the agents are to be silent
         frame.cursor.summary = last_said(frame.log[frame.conversation.opening :], skip_empty=True)
     else:
         frame.cursor.summary = yield from frame.group.flow.summary(frame)

@@ -56,9 +56,9 @@ def send(frame: Frame, phase: Send) -> Step[None]:
     if is_last:
         frame.end("termination", f"the termination test accepted a message of {message.name}")
     elif message.tool_calls:
-        frame.go_if_rounds_last(Tools())
+        frame.go_unless_out_of_rounds(Tools())
     else:
-        frame.go_if_rounds_last(Follow(draft.then) if draft.then else Decide())
+        frame.go_unless_out_of_rounds(Follow(draft.then) if draft.then else Decide())
 
 
 def ends_chat(frame: Frame, message: Message) -> Step[bool]:

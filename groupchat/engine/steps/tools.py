@@ -84,7 +84,7 @@ def _is_overtaken(frame: Frame, phase: Tools) -> bool:
     if not main.cursor.inbox or phase.was_asked_about:
         return False
     is_from_user = (not isinstance(one, Hold) and one.speaker in (None, main.group.opener) for one in main.cursor.inbox)
-    return frame.must_yield or (frame.parent is None and any(is_from_user))
+    return frame.is_preempted or (frame.parent is None and any(is_from_user))
 
 
 def _may_overlap(frame: Frame, phase: Tools, waiting: dict[int, ToolCall]) -> bool:
@@ -106,27 +106,27 @@ def _run_batch(frame: Frame, phase: Tools, waiting: dict[int, ToolCall], batch: 
     if (yield from ask_for_approvals(frame, phase, list(waiting.values()))):
         return  # a person may have taken long, so the next step looks at the chat afresh
     if len(batch) > 1:
-        frames = {position: frame.beside() for position in batch}
-        yield RunSteps([(own, _answer(own, phase, batch[position], position)) for position, own in frames.items()])
+        frames = {position: frame.copy_for_concurrent_step() for position in batch}
+        yield RunSteps([(own, _finish_call(own, phase, batch[position], position)) for position, own in frames.items()])
         return
     ((position, call),) = batch.items()
-    yield from _answer(frame, phase, call, position)
+    yield from _finish_call(frame, phase, call, position)
     if len(waiting) == 1:
         _send_results(frame, phase, frame.log[-1].tool_calls)
 
 
-def _answer(frame: Frame, phase: Tools, call: ToolCall, position: int) -> Step[None]:
-    outcome = yield from _outcome(frame, phase, call, position)
+def _finish_call(frame: Frame, phase: Tools, call: ToolCall, position: int) -> Step[None]:
+    outcome = yield from _run_call(frame, phase, call, position)
     phase.outcomes.append(outcome)
     if (record := phase.calls.get(call.id)) and record.state != "withdrawn" and record.state != "finished":
         record.go("finished")
 
 
-def _outcome(frame: Frame, phase: Tools, call: ToolCall, position: int) -> Step[ToolOutcome]:
+def _run_call(frame: Frame, phase: Tools, call: ToolCall, position: int) -> Step[ToolOutcome]:
     member = frame.member
     if has_left(frame):
         return _withdraw(phase, call, "Not run: the user left the chat.", "because the user left the chat.")
-    if call.handoff and member.name_today(call.name) in member.handoffs:
+    if call.handoff and member.current_name(call.name) in member.handoffs:
         return _hand_off(frame, call)
     owned = tool_for(frame, call)
     if owned is None:
@@ -159,13 +159,13 @@ def _withdraw(phase: Tools, call: ToolCall, text: str, why_not_again: str) -> To
     """Close a call without running it. The model is never told "not run" of a call that may have run."""
     record = phase.record_of(call.id)
     record.go("finished" if record.may_have_run else "withdrawn")
-    return _failed(call, f"{_MAY_HAVE_RUN}, {why_not_again}" if record.may_have_run else text)
+    return _error_outcome(call, f"{_MAY_HAVE_RUN}, {why_not_again}" if record.may_have_run else text)
 
 
 def _reject(phase: Tools, call: ToolCall, text: str) -> ToolOutcome:
     """Return the error result for a call whose tool is unknown or whose arguments do not fit."""
     may_have_run = call.id in phase.calls and phase.calls[call.id].may_have_run
-    return _failed(call, f"{_MAY_HAVE_RUN}, because its tool has changed." if may_have_run else text)
+    return _error_outcome(call, f"{_MAY_HAVE_RUN}, because its tool has changed." if may_have_run else text)
 
 
 def _idempotency_key(frame: Frame, call: ToolCall, position: int) -> str:
@@ -185,7 +185,7 @@ def _idempotency_key(frame: Frame, call: ToolCall, position: int) -> str:
 def _hand_off(frame: Frame, call: ToolCall) -> ToolOutcome:
     member = frame.member
     name = member.name
-    target = member.handoffs[member.name_today(call.name)].target
+    target = member.handoffs[member.current_name(call.name)].target
     checks = frame.cursor.checks
     reason = f"{name} called {call.name}"
     for position, check in enumerate(checks):
@@ -210,7 +210,7 @@ def _delegate(frame: Frame, phase: Tools, tool: Tool, call: ToolCall, task: str)
         frame, phase.children[call.id], [group], is_delegated=True, timeout=tool.timeout
     )
     if not ended.is_finished:
-        return _failed(call, f"Error: {name} did not finish: {ended.why_not}.")
+        return _error_outcome(call, f"Error: {name} did not finish: {ended.why_not}.")
     return ToolOutcome(ToolResult(call.id, ended.summary))
 
 
@@ -234,5 +234,5 @@ def _send_results(frame: Frame, phase: Tools, calls: list[ToolCall]) -> None:
     frame.go(Send(Draft(message, then=route or Route("agent", "tool_results", "its tools have answered", name))))
 
 
-def _failed(call: ToolCall, text: str) -> ToolOutcome:
+def _error_outcome(call: ToolCall, text: str) -> ToolOutcome:
     return ToolOutcome(ToolResult(call.id, text, failed=True))

@@ -7,7 +7,7 @@ from typing import Any
 from groupchat.agents.hooks import UpdateSystemMessage
 from groupchat.engine.effects import RunCode, Step
 from groupchat.engine.frame import Frame
-from groupchat.engine.requests import check_available, first_holding, why_it_holds, with_messages
+from groupchat.engine.requests import check_available, explain_check, find_first_match, with_messages
 from groupchat.engine.routes import route_to
 from groupchat.handoffs.targets import TransitionTarget
 from groupchat.messages.message import Message
@@ -39,7 +39,7 @@ def try_conditions(frame: Frame, phase: Conditions) -> Step[None]:
     if not (member.context_conditions or member.local):
         frame.go(Reply())
         return
-    rule, checks = yield from first_holding(frame, member.context_conditions, "context")
+    rule, checks = yield from find_first_match(frame, member.context_conditions, "context")
     semantic = (yield from _try_semantic(frame)) if rule is None and member.local else []
     cursor.checks += checks + semantic
     if best := next((check for check in semantic if check.held), None):
@@ -53,7 +53,7 @@ def try_conditions(frame: Frame, phase: Conditions) -> Step[None]:
         frame.stop("routing_loop", f"context conditions hand off in a circle: {circle}", resume=Update())
     else:
         cursor.visited.append(member.name)
-        _hand_off(frame, rule.target, "context_condition", why_it_holds(checks[-1]))
+        _hand_off(frame, rule.target, "context_condition", explain_check(checks[-1]))
 
 
 def _run_hook(frame: Frame, hook: Any) -> Step[None]:

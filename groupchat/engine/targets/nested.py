@@ -79,7 +79,7 @@ class ChatQueueRunner(NestedRunner[NestedChatTarget]):
             (ended,) = yield from children.join(frame, phase.first_child, [group], silent=chat.silent)
             phase.first_child = None
             phase.summaries.append(ended.summary)
-        elif opening := (yield from _opening(frame, phase, target, chat)):
+        elif opening := (yield from _build_opening(frame, phase, target, chat)):
             assert isinstance(group.pattern, DialoguePattern)
             opening = replace(opening, role="user", name=group.opener)
             phase.first_child = children.start(frame, chat.recipient.name, [opening], group.pattern.max_rounds)
@@ -91,7 +91,9 @@ def hand_back(frame: Frame, phase: Nested, summary: str, author: str) -> None:
     """Send the summary of a nested chat to the outer one, and give the turn back to the agent that started it."""
     parent = frame.member.name
     summary = without_terminate(summary)
-    if frame.must_yield and any(child.cursor.stop_reason == "cancelled" for child in frame.conversation.children[-1:]):
+    if frame.is_preempted and any(
+        child.cursor.stop_reason == "cancelled" for child in frame.conversation.children[-1:]
+    ):
         summary = f"{summary}\n\n[Not finished: a person stepped in.]".lstrip()
     if phase.route.rule == "nested_chat":  # register_nested_chats: the summary is the agent's own reply
         submit(frame, Draft(Message("assistant", summary, parent)))
@@ -128,7 +130,7 @@ def _queued_group(plan: Planner, target: NestedChatTarget, position: int) -> Gro
     return plan.derived_group((id(target), position), dialogue)
 
 
-def _opening(frame: Frame, phase: Nested, target: NestedChatTarget, chat: QueuedChat) -> Step[Message | None]:
+def _build_opening(frame: Frame, phase: Nested, target: NestedChatTarget, chat: QueuedChat) -> Step[Message | None]:
     """Return the first message of a queued chat, with its carryover, or None if that chat is to be skipped."""
     value = chat.message
     if callable(value):

@@ -64,7 +64,7 @@ def _start(frame: Frame, groups: list[GroupPlan], max_rounds: int) -> int:
     first = len(frame.conversation.children)
     so_far = [message for message in without_handoffs(shared_log(frame)) if message.audience is None]
     for label, group in zip(_labels(groups), groups, strict=True):
-        opening = [_as_heard_in(group, frame, message) for message in so_far]
+        opening = [_rename_opener(group, frame, message) for message in so_far]
         position = children.start(
             frame, label, opening, max_rounds, {**group.pattern._default_context, **frame.context}
         )
@@ -72,7 +72,7 @@ def _start(frame: Frame, groups: list[GroupPlan], max_rounds: int) -> int:
     return first
 
 
-def _as_heard_in(group: GroupPlan, outer: Frame, message: Message) -> Message:
+def _rename_opener(group: GroupPlan, outer: Frame, message: Message) -> Message:
     return replace(message, name=group.opener) if message.name == outer.group.opener else message
 
 

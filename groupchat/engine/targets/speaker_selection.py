@@ -14,10 +14,10 @@ from groupchat.engine.effects import RequestFingerprint, Step, method, run
 from groupchat.engine.frame import Frame
 from groupchat.engine.group_plan import GroupPlan
 from groupchat.engine.history.shared_view import withheld_from_any
-from groupchat.engine.history.window import SHORTEST_RESULT, limited_start
+from groupchat.engine.history.window import SHORTEST_RESULT, find_policy_start
 from groupchat.engine.interfaces import Planner
 from groupchat.engine.replies.repair import unfenced
-from groupchat.engine.requests import PLAIN_TEXT, ask_model, ask_person, in_json, object_of, with_messages
+from groupchat.engine.requests import PLAIN_TEXT, ask_model, ask_person, json_overrides, object_of, with_messages
 from groupchat.engine.routes import after
 from groupchat.engine.targets.computed import ResolveRunner
 from groupchat.engine.views import Viewer, as_turns
@@ -48,12 +48,12 @@ class ManagerRunner(ResolveRunner):
     def follow(self, frame: Frame, phase: Follow, target: TransitionTarget) -> Step[None]:
         assert isinstance(target, GroupManagerTarget)
         if target.selection_message:
-            yield from by_manager(frame, phase, target.among, target.selection_message)
+            yield from pick_by_manager(frame, phase, target.among, target.selection_message)
         else:
             yield from super().follow(frame, phase, target)
 
 
-def by_manager(
+def pick_by_manager(
     frame: Frame, phase: Follow, among: Sequence[str] | None, message: GroupManagerSelectionMessage | None = None
 ) -> Step[None]:
     names = _candidates(frame, among)
@@ -74,7 +74,7 @@ def by_manager(
         frame.give_turn(after(frame.cursor.speaker, names), "manager", reason)
 
 
-def by_person(frame: Frame, phase: Follow) -> Step[None]:
+def pick_by_person(frame: Frame, phase: Follow) -> Step[None]:
     names = _candidates(frame, phase.route.among)
     menu = "".join(f"  {number}. {name}\n" for number, name in enumerate(names, 1))
     heading = "That is none of them. Who speaks next?" if phase.failed_picks else "Who speaks next?"
@@ -122,7 +122,7 @@ def _ask_manager(frame: Frame, names: list[str], style: int, instruction: str | 
     if config is None:
         raise RoutingError(f"A model is to pick the next speaker. {_NEEDS_MODEL}")
     roles = "\n".join(f"- {name}: {frame.group.members[name].agent.description}" for name in names)
-    question = Entry.saying("user", (instruction or _INSTRUCTION).replace(AGENT_LIST, listing(names, len(names))))
+    question = Entry.from_content("user", (instruction or _INSTRUCTION).replace(AGENT_LIST, listing(names, len(names))))
     start, entries = _managers_view(frame)
     tools, overrides = _way_of_asking(style, names)
     prompt = Prompt(f"{manager.system_message}\n\n{_ROLE}\n{roles}".strip(), as_turns(entries, question), tools)
@@ -155,7 +155,7 @@ def _managers_view(frame: Frame) -> tuple[int, list[Entry]]:
     config = frame.group.config_for()
     assert config
     history = History(len(frame.log), view.entry, None, 0, partial(frame.run.context_window, config))
-    start = limited_start(frame.group.pattern.manager.history, view, history)
+    start = find_policy_start(frame.group.pattern.manager.history, view, history)
     if tokens is not None:
         start = max(start, history.start_within(tokens))
     return start, view.entries_from(start)
@@ -164,7 +164,7 @@ def _managers_view(frame: Frame) -> tuple[int, list[Entry]]:
 def _way_of_asking(style: int, names: list[str]) -> tuple[list[ToolOffer], dict[str, Any]]:
     schema = object_of(next_speaker={"type": "string", "enum": names})
     if style == _BY_SCHEMA:
-        return [], in_json("next_speaker", schema)
+        return [], json_overrides("next_speaker", schema)
     if style == _BY_FORCED_TOOL:
         forced = {"type": "function", "function": {"name": "pick_speaker"}}
         return [ToolOffer.of("pick_speaker", "Name the next speaker.", schema)], {**PLAIN_TEXT, "tool_choice": forced}

@@ -27,7 +27,7 @@ _FORMAT_NOT_HERE = (
 )
 _ABILITIES = {"no_images": "supports_vision", "no_files": "supports_pdf_input"}  # columns of the catalog
 _BLAMES_THE_ATTACHMENT = re.compile(r"corrupt|is valid|valid (image|file|pdf)|mime|\burls?\b", re.IGNORECASE)
-_RESULTS_SEEN = Entry.saying("assistant", "I have the results.")
+_RESULTS_SEEN = Entry.from_content("assistant", "I have the results.")
 
 
 @frozen_struct
@@ -107,7 +107,7 @@ def _taking_turns(prompt: Prompt, has_system_role: bool = True) -> Prompt:
     instructions = "\n\n".join(filter(None, system))
     runs: list[list[Entry]] = []
     if instructions and not has_system_role:
-        runs.append([Entry.saying("user", instructions)])
+        runs.append([Entry.from_content("user", instructions)])
         instructions = ""
     for entry in _without_system(prompt.entries):
         before = runs[-1][0].role if runs else None

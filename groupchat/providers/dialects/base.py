@@ -32,7 +32,7 @@ Quirk: TypeAlias = Literal[
 """Something that a provider refuses, and is therefore sent in another form."""
 
 # For a prompt that ends with the model's own turn, once its system and blank turns are taken out.
-GO_ON = Entry.saying("user", "Continue.", "filler")
+GO_ON = Entry.from_content("user", "Continue.", "filler")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -87,7 +87,7 @@ class ChatExecutor(AgentExecutor):
 
     async def _run(self, thread_id: str, caller: Caller, incoming: Incoming, updater: TaskUpdater) -> ChatResult:
         service = self._service
-        info = await service.reach(thread_id, caller)
+        info = await service.find_thread(thread_id, caller)
         if info and info.owner != caller.id:
             raise RefusedError(404, "You have no such thread.")
         service.admit(thread_id, info)
@@ -97,8 +97,8 @@ class ChatExecutor(AgentExecutor):
         incoming.shown = incoming.shown or self._shown.get(thread_id)
         ran_for = None
         try:
-            answering = partial(submission_of, incoming, caller, service.pattern, service.roles)
-            job = await service.prepare(thread_id, info, caller, answering)
+            build_submission = partial(submission_of, incoming, caller, service.pattern, service.roles)
+            job = await service.prepare(thread_id, info, caller, build_submission)
             if job and job.earlier and job.submission == Submission():  # a repeated message, whose reply was missed
                 await _Artifacts(updater).repeat_latest(job.earlier.conversation)
             if job is None:

@@ -58,7 +58,7 @@ def read_incoming(message: types.Message, task: types.Task | None, limits: Serve
         raise ContentTypeNotSupportedError(str(error)) from None
     if not (text.strip() or files or decisions):
         raise InvalidParamsError("The message is empty.")
-    message_id = inputs.checked_id(message.message_id, None)
+    message_id = inputs.check_message_id(message.message_id, None)
     content = with_files(text, *files)["content"] if files else Verbatim(text)
     said = {"content": content, "message_id": message_id} if text.strip() or files else None
     asked = extension_in(task.status.message).get("approvals", ()) if task else ()
@@ -84,7 +84,7 @@ def submission_of(
     if incoming.decisions:
         return _from_data(incoming, caller, roles, earlier, pending)
     if not pending or any(question.kind != "approval" for question in pending):
-        return inputs.saying(incoming.said, earlier, pattern, roles)
+        return inputs.submission_from_message(incoming.said, earlier, pattern, roles)
     assert incoming.said
     writer = incoming.writer(caller)
     verdict = verdict_in(incoming.plain_text)
@@ -93,10 +93,10 @@ def submission_of(
     # An approver's "yes, but only half" refuses, and reaches the model as the reason. Other words wait as a message.
     is_objection = may_approve and incoming.plain_text and not any(question.may_have_run for question in pending)
     if not is_yes_or_no and not is_objection:
-        return Submission(inputs.as_customers(incoming.said, earlier, roles))
+        return Submission(inputs.attribute_to_customer(incoming.said, earlier, roles))
     if not all(roles.may_decide(writer, question, verdict.approved) for question in pending):
         return None
-    if verdict.approved and not _has_seen(incoming, earlier, pending):
+    if verdict.approved and not _was_shown(incoming, earlier, pending):
         return None
     return Submission(
         approve={question.id: verdict.approved for question in pending},
@@ -114,14 +114,14 @@ def _from_data(
     verdicts = {question.id: incoming.decisions[question.id] for question in questions}
     if not all(roles.may_decide(caller, question, verdicts[question.id]) for question in questions):
         raise RefusedError(403, "You may not approve this tool call.")
-    reply = incoming.said and inputs.as_customers(incoming.said, earlier, roles)
+    reply = incoming.said and inputs.attribute_to_customer(incoming.said, earlier, roles)
     if not verdicts:
         return Submission(reply)
     reason = Verbatim(incoming.reason) if incoming.reason else None
     return Submission(reply, verdicts, reason, message_id=incoming.id)
 
 
-def _has_seen(incoming: Incoming, earlier: ChatResult, pending: list[Question]) -> bool:
+def _was_shown(incoming: Incoming, earlier: ChatResult, pending: list[Question]) -> bool:
     """Tell whether the sender was shown these pending calls.
 
     It may have seen only an earlier call, which staff have approved since, and which led to these.

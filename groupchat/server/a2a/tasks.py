@@ -123,7 +123,7 @@ class Tasks(InMemoryTaskStore):
         context_id = task_id.rpartition(".")[0]
         if context.state.get("new_task") == task_id or not context_id:
             return None
-        result = await executors.reading(self._paused, caller_in(context), context_id)
+        result = await executors.run_read(self._paused, caller_in(context), context_id)
         if result is None:
             return None
         ids: dict[str, Any] = {"context_id": context_id, "task_id": task_id}

@@ -52,7 +52,7 @@ def in_one_voice(entries: Sequence[Entry]) -> list[Entry]:
         is_answered = after.role == "user" and after.origin == "person"
         is_text = all(isinstance(part, Text) for part in entry.parts)
         if entry.speaker and is_answered and is_text and before.role in ("user", "tool"):
-            voiced[at] = Entry.saying("assistant", entry.text.removeprefix(f"{entry.speaker}: "))
+            voiced[at] = Entry.from_content("assistant", entry.text.removeprefix(f"{entry.speaker}: "))
     return voiced
 
 
@@ -61,7 +61,7 @@ def without_calls(entries: Sequence[Entry]) -> list[Entry]:
     plain = []
     for position, entry in enumerate(entries):
         if entry.role == "tool":
-            plain.append(Entry.saying("user", "\n".join(_results(entries[position - 1], entry))))
+            plain.append(Entry.from_content("user", "\n".join(_results(entries[position - 1], entry))))
         elif not any(isinstance(part, Call) for part in entry.parts):
             plain.append(entry)
     return plain

@@ -26,7 +26,7 @@ from groupchat.engine.replies.model import (
 )
 from groupchat.engine.replies.repair import Fault, with_written_calls
 from groupchat.engine.replies.source import ReplyContext, ReplyOutcome
-from groupchat.engine.requests import ask_model, in_json, object_of
+from groupchat.engine.requests import ask_model, json_overrides, object_of
 from groupchat.messages.message import ToolCall
 from groupchat.models.calls import ModelReply, request_for
 from groupchat.models.prompt import Entry, Prompt, ToolOffer
@@ -65,7 +65,7 @@ def next_step(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Ste
 def _write(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
     entries = in_one_voice(parts.shown.entries)
     if reminded := progress.steering.get("reminder"):
-        entries.append(Entry.saying("user", reminded))
+        entries.append(Entry.from_content("user", reminded))
     outcome = yield from write_freely(turn, _showing(parts, entries), progress)
     if not isinstance(outcome, Draft):
         return outcome
@@ -145,8 +145,10 @@ def _instructions(parts: PromptParts, task: str) -> str:
 
 def _ask(turn: ReplyContext, parts: PromptParts, instructions: str, question: str, schema: dict[str, Any]) -> Step[str]:
     """What people and tools have said goes in the question, and never in the instructions."""
-    prompt = Prompt(instructions, [Entry.saying("user", question)])
-    request = request_for(turn.agent.name, parts.config, prompt, "selection", in_json("answer", schema, strict=False))
+    prompt = Prompt(instructions, [Entry.from_content("user", question)])
+    request = request_for(
+        turn.agent.name, parts.config, prompt, "selection", json_overrides("answer", schema, strict=False)
+    )
     reply = yield from ask_model(turn.frame, request, parts.fingerprint)
     return reply.content
 
@@ -170,7 +172,7 @@ def _only_words(turn: ReplyContext, parts: PromptParts, progress: Progress, outc
 def _for_words(parts: PromptParts, note: str) -> PromptParts:
     entries = without_calls(in_one_voice(parts.shown.entries))
     if note:
-        entries.append(Entry.saying("user", note))
+        entries.append(Entry.from_content("user", note))
     return replace(_showing(parts, entries), tools=[], handoffs=[])
 
 
