@@ -19,8 +19,7 @@ from groupchat.runtime.settings import RunSettings
 from groupchat.runtime.threads import run_blocking
 from groupchat.state.phases import Tools
 from groupchat.stores import Store, StoreLike, open_store
-from groupchat.stores.playback import Playback, Replay
-from groupchat.stores.recordings import Recording, recordings_in
+from groupchat.stores.playback import Playback, Recording, Replay, recordings_in
 
 __all__ = ["Replay", "replay_chat"]
 

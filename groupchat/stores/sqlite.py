@@ -15,9 +15,8 @@ from typing import Any
 from groupchat.errors import StoreError
 from groupchat.stores.base import TABLES_VERSION, check_format
 from groupchat.stores.claims import Write
-from groupchat.stores.presence import Presence
 from groupchat.stores.sql import TABLES, UPGRADES, Row, SqlStore
-from groupchat.stores.sqlite_files import OpenFiles
+from groupchat.stores.sqlite_files import OpenFiles, Presence
 
 APPLICATION_ID = int.from_bytes(b"GCHT")
 BUSY_SECONDS = 30
