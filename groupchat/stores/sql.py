@@ -12,7 +12,7 @@ import threading
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakSet
 
 from groupchat._util.text import encodable
@@ -38,6 +38,24 @@ from groupchat.stores.filters import EPOCH, metadata_text, microseconds, now, po
 from groupchat.stores.sql_coordination import SqlCoordination
 
 Row = tuple[Any, ...]
+
+
+class _ChatRow(NamedTuple):
+    """A chat as `_read_chats` selects it. Times are in microseconds, and `metadata` is JSON text."""
+
+    id: str
+    status: str
+    steps: int
+    created: int
+    updated: int
+    owner: str | None
+    title: str | None
+    holder: int | None
+    claim: int | None
+    metadata: str | None
+    tokens: int | None
+    cost: float | None
+
 
 TABLES = (
     """CREATE TABLE groupchat_chats (
@@ -179,11 +197,11 @@ class SqlStore(Store):
             tests.append("(updated, id) < (?, ?)")
             values += position_in(after)
         most = _limit(limit)
-        query = f"{self._select()} WHERE {' AND '.join(tests)} ORDER BY updated DESC, id DESC LIMIT ?"
+        where = f"{' AND '.join(tests)} ORDER BY updated DESC, id DESC LIMIT ?"
         if status not in (RUNNING, INTERRUPTED):
-            return [self._info(row) for row in self.read(query, [*values, most])]
-        # The database cannot tell these two apart.
-        found = map(self._info, self.read(query, [*values, _NO_LIMIT]))
+            return [self._info(row) for row in self._read_chats(where, [*values, most])]
+        # Both are stored as running. Only a check of the holder tells them apart.
+        found = map(self._info, self._read_chats(where, [*values, _NO_LIMIT]))
         return [chat for chat in found if chat.status == status][:most]
 
     def info(self, chat_id: str) -> ChatInfo:
@@ -225,9 +243,9 @@ class SqlStore(Store):
             claim = SqlClaim(self, check_name(chat_id, "A chat id"))
             try:
                 before = self._change_if_free(chat_id, take_over, _CLAIM, [RUNNING, now(), self.holder(), claim.token])
-                claim.status_before = before[1]
-                claim.updated_before = before[4]
-                claim.steps = self._row(chat_id)[2]  # only now can nobody else add to it
+                claim.status_before = before.status
+                claim.updated_before = before.updated
+                claim.steps = self._row(chat_id).steps  # only now can nobody else add to it
             except (ChatBusyError, UnknownChatError):
                 claim.end()
                 raise
@@ -289,17 +307,17 @@ class SqlStore(Store):
     def _coordination(self) -> SqlCoordination:
         return SqlCoordination(self)
 
-    def _select(self) -> str:
+    def _read_chats(self, where: str, values: Sequence[Any]) -> list[_ChatRow]:
         added = "metadata, tokens, cost" if self.has_tables(2) else "NULL, NULL, NULL"
-        return f"{_INFO}, {added} FROM groupchat_chats"
+        return [_ChatRow(*row) for row in self.read(f"{_INFO}, {added} FROM groupchat_chats WHERE {where}", values)]
 
     def _wait_for_holder(self, chat_id: str, take_over: bool) -> None:
         self._send_releases()
-        holder = self._row(chat_id)[7]
+        holder = self._row(chat_id).holder
         if holder is not None and not take_over:
             self.await_holder(holder)
 
-    def _change_if_free(self, chat_id: str, take_over: bool, change: str, values: list[Any]) -> Row:
+    def _change_if_free(self, chat_id: str, take_over: bool, change: str, values: list[Any]) -> _ChatRow:
         """Run the statement `change` on a chat's row if no live run holds the chat, and return the row as it was.
 
         The statement matches only the row that was read, and is tried again if another process has changed it.
@@ -309,28 +327,28 @@ class SqlStore(Store):
             if not take_over and self._is_held(row):
                 raise ChatBusyError(f"Another run is advancing the chat {chat_id!r}. Try again when it has stopped.")
             unchanged = "WHERE id = ? AND updated = ? AND coalesce(claim, 0) = ?"
-            if self.write(f"{change} {unchanged}", [*values, chat_id, row[4], row[8] or 0]):
+            if self.write(f"{change} {unchanged}", [*values, chat_id, row.updated, row.claim or 0]):
                 return row
 
-    def _is_held(self, row: Row) -> bool:
-        holder, claim = row[7:9]
-        return claim is not None and (claim in live_claims or self.is_alive(holder))
+    def _is_held(self, row: _ChatRow) -> bool:
+        if row.claim is None or row.holder is None:
+            return False
+        return row.claim in live_claims or self.is_alive(row.holder)
 
-    def _row(self, chat_id: str) -> Row:
-        rows = self.read(f"{self._select()} WHERE id = ?", [check_name(chat_id, "A chat id")])
+    def _row(self, chat_id: str) -> _ChatRow:
+        rows = self._read_chats("id = ?", [check_name(chat_id, "A chat id")])
         if not rows:
             raise self._unknown(chat_id)
         return rows[0]
 
-    def _info(self, row: Row) -> ChatInfo:
-        while row[1] == RUNNING and not self._is_held(row):
+    def _info(self, row: _ChatRow) -> ChatInfo:
+        while row.status == RUNNING and not self._is_held(row):
             # Its run may have ended properly since the row was read.
-            again = self.read(f"{self._select()} WHERE id = ?", row[:1])
-            row = (row[0], INTERRUPTED, *row[2:]) if again in ([], [row]) else again[0]
-        chat_id, status, steps, created, updated, owner, title = row[:7]
-        metadata, tokens, cost = row[9:]
-        times = _time(created), _time(updated)
-        return ChatInfo(chat_id, status, steps, *times, owner, title, json.loads(metadata or "{}"), tokens, cost)
+            again = self._read_chats("id = ?", [row.id])
+            row = row._replace(status=INTERRUPTED) if again in ([], [row]) else again[0]
+        times = _time(row.created), _time(row.updated)
+        metadata = json.loads(row.metadata or "{}")
+        return ChatInfo(row.id, row.status, row.steps, *times, row.owner, row.title, metadata, row.tokens, row.cost)
 
     def _unknown(self, chat_id: str) -> UnknownChatError:
         return UnknownChatError(f"{self.name} has no chat {chat_id!r}. `groupchat chats list` shows those it has.")
