@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Protocol, cast, runtime_checkable
@@ -130,10 +129,8 @@ async def _for_subclass(frame: Frame, messages: Opening | None) -> Message | Non
     assert driver
     caller = threads.calling_thread.get()
     step = inherited_reply(frame, None if messages is None else read_messages(messages, "messages"))
-    if driver.loop is threads.running_loop():
-        return await driver.take(frame, step)
-    if caller and caller.blocked_loop is driver.loop:
+    if driver.loop is not threads.running_loop() and caller and caller.blocked_loop is driver.loop:
         raise DefinitionError(
             "In async code, use `await super().a_generate_reply(...)`. The sync form would block the chat."
         )
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(driver.take(frame, step), driver.loop))
+    return await driver.take_from_any_loop(frame, step)

@@ -26,7 +26,6 @@ A scheduler's state is in its own Python objects, so its chat cannot be stored o
 
 from __future__ import annotations
 
-import asyncio
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
@@ -278,12 +277,9 @@ class Host:
                 self._scheduler.charge(agent, cost_summary(calls[known:]))
 
     async def _take(self, frame: Frame, step: Step[T]) -> T:
-        """Have the driver take a step on the chat's own loop, from whichever loop the caller is on."""
         driver = frame.run.driver
         assert driver
-        if driver.loop is asyncio.get_running_loop():
-            return await driver.take(frame, step)
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(driver.take(frame, step), driver.loop))
+        return await driver.take_from_any_loop(frame, step)
 
     async def _call_in_tools_step(
         self, agent: AgentBase, tool: Tool, call: ToolCall, history: Sequence[Message]

@@ -10,7 +10,7 @@ from groupchat.errors import StoreError
 from groupchat.state.forks import detach_fork
 from groupchat.stores import StoreLike, open_store
 from groupchat.stores.base import JournalEntry
-from groupchat.stores.entries import ChangeTracker, Data, StateBuilder, as_json, state_from, status_of
+from groupchat.stores.entries import ChangeTracker, Data, StateBuilder, as_json, builder_from, state_from, status_of
 from groupchat.stores.journal import head_of, run_header
 
 
@@ -74,9 +74,7 @@ def fork_chat(
 
 def _build_fork_entry(chat_id: str, entries: list[JournalEntry]) -> tuple[str, str]:
     """Return the entry that marks a copy of these entries as a fork, and the status of that fork."""
-    builder = StateBuilder(chat_id)
-    for entry in entries:
-        builder.add(entry)
+    builder = builder_from(chat_id, entries)
     state = builder.state()
     tracker = ChangeTracker()
     tracker.catch_up(state, builder)

@@ -42,8 +42,8 @@ class StepTaker(Protocol):
     @property
     def loop(self) -> AbstractEventLoop: ...
 
-    async def take(self, frame: Frame, step: Step[T]) -> T:
-        """Run one step to its end. This must be awaited on `loop`."""
+    async def take_from_any_loop(self, frame: Frame, step: Step[T]) -> T:
+        """Run one step to its end on `loop`, from whichever loop the caller is on."""
 
 
 @struct

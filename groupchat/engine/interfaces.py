@@ -65,9 +65,10 @@ class Flow(ABC):
     @abstractmethod
     def summary(self, frame: Frame) -> Step[str]: ...
 
-    @abstractmethod
     def partner_of(self, group: GroupPlan, agent: Agent) -> AgentBase:
-        """Return the agent that this agent is talking to."""
+        """Return the agent that this agent is talking to. By default, everyone talks to the manager."""
+        pattern = group.pattern
+        return pattern.initial_agent if agent is pattern.manager else pattern.manager
 
     def may_end_on(self, message: Message) -> bool:
         """Tell whether the pattern's termination test is tried on this message."""

@@ -41,14 +41,13 @@ from groupchat.messages.message import (
     text_of,
     with_attachments,
 )
-from groupchat.models.prompt import Call, ContentPart, Entry, EntryPart, Origin, Reasoning, Result, content_parts
+from groupchat.models.prompt import GO_ON, Call, ContentPart, Entry, EntryPart, Origin, Reasoning, Result, content_parts
 
 WITHHELD = "[A guardrail withheld this message.]"
 NOTHING: frozenset[int] = frozenset()
 _FILE_LEFT_OUT = "[An image or a file is attached here.]"
 # Some providers refuse a history that begins or ends with the model's own turn, or has two of them in a row.
 _LEAD_IN = Entry.from_content("user", "The conversation begins.", "filler")
-_GO_ON = Entry.from_content("user", "Continue.", "filler")
 
 
 class Group(Protocol):
@@ -160,7 +159,7 @@ class View:
         for entry in self._entries_after(self._shown_span.stop):
             if entry:
                 if entry.role == "assistant" and self._shown and self._shown[-1].role == "assistant":
-                    self._shown.append(_GO_ON)  # as it stood when that reply was asked for
+                    self._shown.append(GO_ON)  # as it stood when that reply was asked for
                 self._shown.append(entry)
         self._shown_span = range(start, len(self._log))
         if not start and not note:
@@ -323,7 +322,7 @@ def as_turns(entries: list[Entry], *added: Entry) -> list[Entry]:
         entries.insert(first, _LEAD_IN)
     ends_with_own = first is None or entries[-1].role == "assistant"
     if ends_with_own and not (added and added[0].role == "user"):
-        entries.append(_GO_ON)
+        entries.append(GO_ON)
     entries += added
     return entries
 

@@ -174,3 +174,7 @@ def _content_part(part: Mapping[str, Any]) -> ContentPart:
         case {"type": "file", "file": {"file_data": str(url), "filename": str(name)}}:
             return File(url, name)
     return Foreign(part)
+
+
+# Fills a gap where a provider wants a turn of the user, as between two turns of the assistant.
+GO_ON = Entry.from_content("user", "Continue.", "filler")

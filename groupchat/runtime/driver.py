@@ -176,6 +176,12 @@ class Driver:
             save_context(frame, speaker, at)
         return result
 
+    async def take_from_any_loop(self, frame: Frame, step: Step[T]) -> T:
+        """Run one step on the chat's own loop, from whichever loop the caller is on."""
+        if self.loop is asyncio.get_running_loop():
+            return await self.take(frame, step)
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self.take(frame, step), self.loop))
+
     async def _finish(self, frame: Frame, step: Step[T], effect: Effect, speaker: str | None, at: int) -> T:
         """Run a step from its first effect on. What user code did to the context is kept only if the step finishes."""
         ran_code = False

@@ -352,11 +352,15 @@ class StateBuilder:
         return StoreError(f"The stored chat {self._state['chat_id']!r} is damaged: {detail}. Restore it from a backup.")
 
 
-def state_from(chat_id: str, entries: list[JournalEntry]) -> ChatState:
+def builder_from(chat_id: str, entries: list[JournalEntry]) -> StateBuilder:
     builder = StateBuilder(chat_id)
     for entry in entries:
         builder.add(entry)
-    return builder.state()
+    return builder
+
+
+def state_from(chat_id: str, entries: list[JournalEntry]) -> ChatState:
+    return builder_from(chat_id, entries).state()
 
 
 def status_of(state: ChatState) -> str:

@@ -14,7 +14,7 @@ from groupchat.state.chat import ChatState
 from groupchat.state.commands import MAX_UNREAD, Command, Say
 from groupchat.stores import executors
 from groupchat.stores.base import Store
-from groupchat.stores.entries import StateBuilder, adapter, as_json, dump_record
+from groupchat.stores.entries import adapter, as_json, builder_from, dump_record
 
 MAX_POST_BYTES = 48 * 2**20  # for all that waits, which must fit into one step
 Posts: TypeAlias = dict[str, Command]  # by key, oldest first
@@ -33,10 +33,7 @@ def read_head(store: Store, chat_id: str) -> Head:
         return Head()
     if head := store.entries(chat_id, after=steps - 1, limit=1)[0].data.get("head"):
         return Head(*head)
-    builder = StateBuilder(chat_id)  # before format 3, the whole journal has to be read
-    for entry in store.entries(chat_id):
-        builder.add(entry)
-    cursor = builder.cursor(())
+    cursor = builder_from(chat_id, store.entries(chat_id)).cursor(())  # before format 3, no step has a head
     return Head(len(cursor.get("inbox", ())), cursor.get("redactions", ()))
 
 

@@ -10,7 +10,6 @@ from groupchat import events
 from groupchat._util.structs import struct
 from groupchat._util.text import encodable, shortened
 from groupchat.agents.agent import AgentBase
-from groupchat.callbacks.active_chat import Agent
 from groupchat.engine.concurrency import children
 from groupchat.engine.effects import RunCode, Step
 from groupchat.engine.frame import Frame
@@ -70,10 +69,6 @@ class PanelFlow(Flow):
         if how == "last":
             return _format_views(last.views)
         return (yield from _write_synthesis(frame, last))
-
-    def partner_of(self, group: GroupPlan, agent: Agent) -> AgentBase:
-        pattern = group.pattern
-        return pattern.initial_agent if agent is pattern.manager else pattern.manager
 
     def author_of_summary(self, child: Frame) -> str:
         return "panel"

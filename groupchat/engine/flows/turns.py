@@ -57,10 +57,6 @@ class GroupFlow(Flow):
         """Return the agent that receives the opening message and writes the summary."""
         return group.pattern.manager
 
-    def partner_of(self, group: GroupPlan, agent: Agent) -> AgentBase:
-        pattern = group.pattern
-        return pattern.initial_agent if agent is pattern.manager else pattern.manager
-
     def _phase_after_follow_up(self, frame: Frame, had_ended: bool) -> Resumable:
         cursor = frame.cursor
         user = frame.group.user

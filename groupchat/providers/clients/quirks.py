@@ -9,10 +9,10 @@ from typing import Any
 
 from groupchat._util.structs import frozen_struct
 from groupchat.models.catalog import facts_about
-from groupchat.models.prompt import ContentPart, Entry, File, Image, Prompt, Reasoning, Result, Text, ToolOffer
+from groupchat.models.prompt import GO_ON, ContentPart, Entry, File, Image, Prompt, Reasoning, Result, Text, ToolOffer
 from groupchat.models.settings import ModelSettings
 from groupchat.providers.dialects.audience import plain_part
-from groupchat.providers.dialects.base import GO_ON, Options, Outgoing, Quirk
+from groupchat.providers.dialects.base import Options, Outgoing, Quirk
 from groupchat.providers.dialects.failures import AttemptError
 from groupchat.providers.dialects.fields import format_in_words, request_fields, schema_in, without_tool_fields
 

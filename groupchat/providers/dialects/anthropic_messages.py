@@ -11,13 +11,13 @@ from groupchat._util.structs import struct
 from groupchat.messages.message import to_json
 from groupchat.models.calls import ModelReply
 from groupchat.models.catalog import facts_about
-from groupchat.models.prompt import Entry, memoized_each
+from groupchat.models.prompt import GO_ON, Entry, memoized_each
 from groupchat.models.settings import ModelSettings
 from groupchat.providers.dialects.anthropic_blocks import ClaudeTurn, checksum, encode_tool, encode_turn
 from groupchat.providers.dialects.anthropic_fields import SENDABLE, anthropic_fields, output_format
 from groupchat.providers.dialects.anthropic_replies import MessageStream, read_message
 from groupchat.providers.dialects.audience import Audience, encoder_for
-from groupchat.providers.dialects.base import GO_ON, Dialect, Options, Outgoing, open_object, with_extra_body
+from groupchat.providers.dialects.base import Dialect, Options, Outgoing, open_object, with_extra_body
 from groupchat.providers.dialects.fields import format_in_words, keys_outside, schema_in
 
 _MARKERS = {

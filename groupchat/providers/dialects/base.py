@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from groupchat._util.structs import struct
 from groupchat.errors import DefinitionError
 from groupchat.models.calls import ModelReply, Purpose
-from groupchat.models.prompt import Entry, Memoized, Prompt, ToolOffer
+from groupchat.models.prompt import Memoized, Prompt, ToolOffer
 from groupchat.models.settings import ModelSettings
 
 # Something that a server cannot take. Its provider's row says so, or one of its refusals does.
@@ -30,9 +30,6 @@ Quirk: TypeAlias = Literal[
     "no_reasoning",
 ]
 """Something that a provider refuses, and is therefore sent in another form."""
-
-# For a prompt that ends with the model's own turn, once its system and blank turns are taken out.
-GO_ON = Entry.from_content("user", "Continue.", "filler")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
