@@ -73,7 +73,7 @@ class ChatExecutor(AgentExecutor):
         await updater.update_status(state, updater.new_agent_message(parts_of(text), metadata) if text else None)
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
-        """The SDK cancels `execute`, which stops a chat that runs in this process."""
+        """Cancel a chat that runs on a worker. A chat in this process stops when the SDK cancels `execute`."""
         assert context.task_id and context.context_id
         await self._service.backend.cancel(thread_of(caller_in(context.call_context), context.context_id))
         await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
