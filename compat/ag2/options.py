@@ -23,6 +23,7 @@ class LLMConfig(groupchat.LLMConfig):
     """An `LLMConfig` that also accepts, with a warning, AG2's keys that have no effect here."""
 
     __slots__ = ()
+    _adapts_requests = False
     _sends_keys_to_any_host = True
 
     def __init__(self, *configs: Any, **settings: Any) -> None:

@@ -14,6 +14,7 @@ class _ProviderConfig(LLMConfig):
     """A config that sends the environment's key to whichever `base_url` is given."""
 
     __slots__ = ()
+    _adapts_requests = False
     _sends_keys_to_any_host = True
 
 

@@ -31,6 +31,7 @@ class _SwarmsConfig(LLMConfig):
     """A config that sends the environment's key to whichever `llm_base_url` is given, as swarms does."""
 
     __slots__ = ()
+    _adapts_requests = False
     _sends_keys_to_any_host = True
 
 

@@ -28,6 +28,10 @@ _TEXT_TYPE = re.compile(r"text/.*|application/(.*\+)?(json|xml|x-ndjson|jsonl|(x
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
+class RefusedFileError(DefinitionError):
+    """A file cannot be attached. In a tool that is a failure of the one call, since the model may have picked it."""
+
+
 class MessageWithFiles(dict[str, Any]):
     """A message dict that holds files. Its class distinguishes it from a dict that a tool returns as data."""
 
@@ -81,7 +85,7 @@ def with_files(text: str, *files: Source | Attachment) -> MessageDict:
         raise DefinitionError(f"with_files takes the message's text first, not {type(text).__name__}. It may be ''.")
     attachments = [one if isinstance(one, Attachment) else Attachment(one) for one in files]
     if sum(len(one._url) for one in attachments) * 3 // 4 > MAX_MESSAGE_BYTES + 2**10:
-        raise DefinitionError(f"A message's files are over {MAX_MESSAGE_BYTES >> 20} MB together. Send fewer at once.")
+        raise RefusedFileError(f"A message's files are over {MAX_MESSAGE_BYTES >> 20} MB together. Send fewer at once.")
     return MessageWithFiles(role="user", content=with_attachments(text, [one._part for one in attachments]))
 
 
@@ -138,7 +142,7 @@ def _image_url(image: Source) -> str:
     data = _bytes_of(image, label)
     kind = _SIGNATURE.match(data)
     if not kind or kind["pdf"]:
-        raise DefinitionError(f"{label} is not PNG, JPEG, GIF or WebP. Convert it to one of those.")
+        raise RefusedFileError(f"{label} is not PNG, JPEG, GIF or WebP. Convert it to one of those.")
     return data_url(f"image/{kind.lastgroup}", data)
 
 
@@ -154,7 +158,7 @@ def _name_in(url: str) -> str:
     try:
         return PurePosixPath(unquote(urlsplit(url).path)).name or "attachment"
     except ValueError as error:
-        raise DefinitionError(f"A file's URL is malformed: {error}.") from None
+        raise RefusedFileError(f"A file's URL is malformed: {error}.") from None
 
 
 def _type_of_address(url: str, name: str) -> str:
@@ -162,7 +166,7 @@ def _type_of_address(url: str, name: str) -> str:
         found = "image/webp" if one.endswith(".webp") else mimetypes.guess_type(one)[0] or ""
         if found in (*_IMAGE_TYPES, PDF, "application/json") or found.startswith("text/"):
             return found
-    raise DefinitionError(
+    raise RefusedFileError(
         f"The URL of {name[:200]!r} does not end like an image, a PDF or a text file. "
         "Say which it is, as in Attachment(url, media_type='application/pdf')."
     )
@@ -181,7 +185,7 @@ def _bytes_of(source: object, label: str) -> bytes:
                 data = file.read(MAX_FILE_BYTES + 1)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
-        raise DefinitionError(f"{label} cannot be read: {cause}. Give a path, a URL or bytes.") from None
+        raise RefusedFileError(f"{label} cannot be read: {cause}. Give a path, a URL or bytes.") from None
     _check_size(len(data), label)
     return data
 
@@ -193,7 +197,7 @@ def _identify(data: bytes, label: str) -> tuple[str, bytes]:
     """
     if kind := _SIGNATURE.match(data):
         return PDF if kind["pdf"] else f"image/{kind.lastgroup}", data
-    refusal = DefinitionError(f"{label} is not PNG, JPEG, GIF, WebP, PDF or text. Convert it to one of those.")
+    refusal = RefusedFileError(f"{label} is not PNG, JPEG, GIF, WebP, PDF or text. Convert it to one of those.")
     try:
         text = data.decode(encoding_of(data))
     except UnicodeDecodeError:
@@ -205,4 +209,4 @@ def _identify(data: bytes, label: str) -> tuple[str, bytes]:
 
 def _check_size(size: int, label: str) -> None:
     if size > MAX_FILE_BYTES:
-        raise DefinitionError(f"{label} is over {MAX_FILE_BYTES >> 20} MB, which providers refuse. Make it smaller.")
+        raise RefusedFileError(f"{label} is over {MAX_FILE_BYTES >> 20} MB, which providers refuse. Make it smaller.")

@@ -128,6 +128,7 @@ class ModelReply:
             "incomplete".
         provider: Who answered.
         provider_fields: What is sent back with this message on its speaker's later calls, such as signed reasoning.
+        model: The provider's name for the model that answered, if it gave one.
     """
 
     content: str = ""
@@ -136,6 +137,7 @@ class ModelReply:
     finish_reason: str | None = None
     provider: str | None = None
     provider_fields: dict[str, Any] | None = None
+    model: str | None = None
 
 
 class Model(InProcessModel, ABC):

@@ -69,6 +69,7 @@ class LLMConfig(MutableMapping[str, Any]):
     """
 
     __slots__ = ("_clients", "_entries", "_shared")
+    _adapts_requests: ClassVar[bool] = True  # `compat` changes a request only after the server has refused it
     _sends_keys_to_any_host: ClassVar[bool] = False  # `compat` sends the environment's keys to any host
     _entries: list[ConfigEntry]
     _shared: ModelSettings

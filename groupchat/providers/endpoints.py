@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from pkgutil import resolve_name
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from groupchat._util.text import listing
 from groupchat.errors import DefinitionError
@@ -20,8 +20,9 @@ from groupchat.providers.registry import ANY_SERVER, PROVIDERS
 _RESPONSES = "groupchat.providers.dialects.openai_responses:OpenAIResponses"
 _LEAST_OUTPUT_TOKENS = 16  # the Responses API refuses a lower limit
 _AZURE_API_VERSION = "2025-02-01-preview"
+_VERSION_VARIABLES = ("AZURE_API_VERSION", "OPENAI_API_VERSION")
 # Variables that hold a token, which goes in the header Authorization.
-_TOKEN_VARIABLES = {"azure": "AZURE_AD_TOKEN", "anthropic": "ANTHROPIC_AUTH_TOKEN"}
+_TOKEN_VARIABLES = {"azure": ("AZURE_AD_TOKEN", "AZURE_OPENAI_AD_TOKEN"), "anthropic": ("ANTHROPIC_AUTH_TOKEN",)}
 _OTHER_SIGN_INS = frozenset({"azure_ad_token_provider", "default_headers", "litellm_params"})
 # Tokens that must first be exchanged, or need headers of their own. LiteLLM knows how.
 _INDIRECT_TOKENS = ("oidc/", "sk-ant-oat")
@@ -70,6 +71,20 @@ def endpoint_of(settings: ModelSettings, environment: Environment, trusts_any_ho
     return replace(endpoint, base_url=stated_url, api_key=api_key if name == "openai" else settings.get("api_key"))
 
 
+def move_to_responses(endpoint: Endpoint, settings: ModelSettings) -> Endpoint | None:
+    """Return the same model on its server's Responses API, or None if the config is tied to Chat Completions."""
+    responses = _load(_RESPONSES)
+    if endpoint.dialect is not ChatCompletions or responses.unsendable(settings) or "extra_body" in settings:
+        return None
+    address, mark, query = str(endpoint.base_url).partition("?")
+    address = address.rstrip("/").removesuffix(ChatCompletions.path)
+    if endpoint.provider_name != "azure":
+        return replace(endpoint, dialect=responses, base_url=address + mark + query)
+    resource, _, deployment = address.partition("/deployments/")
+    model = unquote(deployment) or settings.get("azure_deployment", endpoint.model)
+    return replace(endpoint, dialect=responses, model=model, base_url=_azure_url(resource, model, "v1"))
+
+
 def _key_and_header(
     name: str, row: Provider, settings: ModelSettings, environment: Environment | None
 ) -> tuple[str | None, str]:
@@ -79,7 +94,7 @@ def _key_and_header(
         key = settings["azure_ad_token"]
         header = "Authorization"
     elif not key and environment and name in _TOKEN_VARIABLES:
-        key = environment.get(_TOKEN_VARIABLES[name])
+        key = environment.first(*_TOKEN_VARIABLES[name])
         header = "Authorization"
     if key and not (key.isascii() and key.isprintable()):
         raise DefinitionError("its API key holds a line break or a character outside ASCII. Copy the key again.")
@@ -158,7 +173,8 @@ def _needs_responses(model: str, settings: ModelSettings) -> bool:
 def _direct(endpoint: Endpoint, dialect: type[Dialect], settings: ModelSettings, environment: Environment) -> Endpoint:
     row = endpoint.provider
     is_openai = row is PROVIDERS["openai"]
-    needs_key = row.key_variables and (is_openai or endpoint.base_url == row.base_url)
+    is_hosted = endpoint.base_url == row.base_url and endpoint.provider_name != "ollama"
+    needs_key = row.key_variables and (is_openai or is_hosted)
     if needs_key and not endpoint.api_key and "default_headers" not in settings:
         raise DefinitionError(f"it has no API key. Set {row.key_variables[0]}, or give api_key in llm_config.")
     if is_openai and "thinking_budget" in settings:
@@ -169,7 +185,7 @@ def _direct(endpoint: Endpoint, dialect: type[Dialect], settings: ModelSettings,
         model = row.model_prefix + model
     base_url = endpoint.base_url
     if endpoint.provider_name == "azure":
-        version = settings.get("api_version") or environment.get("AZURE_API_VERSION") or _AZURE_API_VERSION
+        version = settings.get("api_version") or environment.first(*_VERSION_VARIABLES) or _AZURE_API_VERSION
         base_url = _azure_url(str(base_url), settings.get("azure_deployment", model), version)
     return replace(endpoint, dialect=dialect, model=model, base_url=base_url)
 

@@ -128,7 +128,7 @@ async def _checked_clients(entries: list[ModelSettings], owner: str, config: LLM
     clients = []
     for entry in entries:
         try:
-            clients.append(_client(entry, environment, config._sends_keys_to_any_host))
+            clients.append(_client(entry, environment, config))
             await clients[-1].check()
         except DefinitionError as error:
             model = getattr(entry.get("model"), "name", entry.get("model"))
@@ -136,14 +136,15 @@ async def _checked_clients(entries: list[ModelSettings], owner: str, config: LLM
     return _Clients(entries, environment, clients)
 
 
-def _client(entry: ModelSettings, environment: Environment, trusts_any_host: bool) -> Client:
+def _client(entry: ModelSettings, environment: Environment, config: LLMConfig) -> Client:
     # Checked again, since programs edit entries in place.
     settings = {key: value for key, value in validate_settings(entry).items() if value is not None}
     if "model" not in settings:
         raise DefinitionError("its entry in config_list has no 'model'.")
     if isinstance(settings["model"], Model):
         return InProcessClient(settings)
-    endpoint = endpoint_of(settings, environment, trusts_any_host)
+    endpoint = endpoint_of(settings, environment, config._sends_keys_to_any_host)
+    endpoint = replace(endpoint, adapts=config._adapts_requests)
     if endpoint.dialect:
         from groupchat.providers.clients.direct import DirectClient
 

@@ -12,6 +12,7 @@ _AZURE = (
     "api.cognitive.microsoft.com",
     *(f"{service}.azure.{cloud}" for service in ("openai", "cognitiveservices", "ai") for cloud in ("com", "us", "cn")),
 )
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 # The domains of providers that have several hosts, or no row in the table.
 _DOMAINS = {
     "openai": ("api.openai.com",),
@@ -39,6 +40,8 @@ def may_send_keys(provider: str, settings: ModelSettings, environment: Environme
     variables = row.url_variables if row else [f"{provider.upper()}_API_BASE"]
     homes = [url for url in (row.base_url if row else None, *map(environment.get, variables)) if url]
     domains = _DOMAINS.get(provider, ())
+    if provider == "ollama":  # its home is this machine, on whichever port
+        homes += [url for url in map(str, given) if (origin := _origin(url)) and origin[1] in _THIS_MACHINE]
     if row and not homes and not domains:  # a server that people host themselves has only the config's address
         return True
     return all(_is_home(_origin(str(url)), homes, domains) for url in given)

@@ -106,6 +106,7 @@ PROVIDERS: dict[str, Provider] = {
         dialect=ChatCompletions,
         base_url="http://localhost:11434",
         url_variables=["OLLAMA_API_BASE"],
+        key_variables=["OLLAMA_API_KEY"],
         path_prefix="/v1",
         quirks=["no_files"],
         litellm_keys=["num_ctx", "repeat_penalty", "top_k"],  # its OpenAI endpoint ignores them

@@ -16,6 +16,7 @@ from groupchat.engine.effects import CallTool
 from groupchat.engine.frame import Frame
 from groupchat.engine.routes import route_to
 from groupchat.errors import DefinitionError
+from groupchat.messages.attachments import RefusedFileError
 from groupchat.messages.message import ToolCall, ToolResult, to_json
 from groupchat.runtime import threads
 from groupchat.state.records import ToolOutcome
@@ -41,9 +42,9 @@ async def outcome_of(
     started = perf_counter()
     try:
         reply = as_reply(await run())
-    except DefinitionError:
-        raise
     except Exception as error:
+        if isinstance(error, DefinitionError) and not isinstance(error, RefusedFileError):
+            raise
         text = await threads.call(on_error, (error, call)) if on_error else None
         text = as_text(_describe(frame, call, error) if text is None else text)
         # A failure that the model is told in full is part of the chat, and needs no operator.

@@ -97,6 +97,7 @@ def test_anthropic_is_sent_what_litellm_would_send_but_for_these_differences(ser
     our_format = ours.pop("output_config")["format"]
     their_format = theirs.pop("output_format", None) or theirs.pop("output_config")["format"]
     assert without(our_format, "description") == without(their_format, "description")
+    assert ours.pop("stream")  # a reply of this size may take longer than a silent connection lasts
     assert ours == theirs
 
 

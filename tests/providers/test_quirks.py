@@ -101,7 +101,6 @@ def test_a_guess_that_did_not_help_is_forgotten(server):
 @pytest.mark.parametrize(
     ("reason", "settings", "messages"),
     [
-        ("You uploaded an unsupported image. Its format must be PNG", {}, showing(IMAGE)),
         ("Invalid schema for response_format: 'x' is not permitted", {"response_format": SCHEMA}, HELLO),
     ],
 )

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from groupchat import LLMConfig, ModelError
-from groupchat.providers.clients.think_tags import ThinkSplitter, without_thinking
+from groupchat.providers.clients.reasoning_text import ReasoningSplitter, strip_reasoning
 from tests.providers.calling import complete, into
 from tests.support.chats import agents, chat, group
 from tests.support.model_server import Raw, Say, failure
@@ -97,6 +97,10 @@ def test_reasoning_is_streamed_apart_from_the_answer(server, path, reply):
         ('{"tag": "</think>"}', None),
         ("```\n</think>\n```", None),
         ("<thin", None),
+        ("<|channel>thought\nHm<channel|>Yes", "Yes"),
+        ("[THINK]Hm[/THINK]Yes [1]", "Yes [1]"),
+        ("<|channel|>analysis<|message|>Hm<|end|><|start|>assistant<|channel|>final<|message|>Yes<|return|>", "Yes"),
+        ("Hm.<|end|><|start|>assistant<|channel|>final<|message|>Yes", "Yes"),
     ],
 )
 def test_think_tags(server, written, answer):
@@ -104,14 +108,17 @@ def test_think_tags(server, written, answer):
     assert complete(server.config()).content == (written if answer is None else answer)
 
 
-@given(st.lists(st.sampled_from(["<think>", "</think>", "<", "a", " ", "\n", "`"])), st.integers(1, 9), st.booleans())
+TOKENS = ["<think>", "</think>", "[THINK]", "[/THINK]", "<|channel|>final<|message|>", "<|end|>", "<|start|>assistant"]
+
+
+@given(st.lists(st.sampled_from([*TOKENS, "<", "[", "a", " ", "\n", "`"])), st.integers(1, 9), st.booleans())
 def test_think_tags_are_found_however_a_stream_is_cut(pieces, size, holds_back):
-    text, splitter, shown = "".join(pieces), ThinkSplitter(holds_back), ""
+    text, splitter, shown = "".join(pieces), ReasoningSplitter(holds_back), ""
     for start in range(0, len(text), size):
         piece = splitter.add(text[start : start + size])
         shown = piece if splitter.takes_back else shown + piece
         splitter.takes_back = False
-    assert shown + splitter.flush() == without_thinking(text)
+    assert shown + splitter.flush() == strip_reasoning(text)
 
 
 def test_reasoning_with_no_opening_tag_is_taken_back_once_and_then_held(server):

@@ -138,9 +138,11 @@ def corrections_of(progress: Progress) -> list[Entry]:
 def text_filter(turn: ReplyContext, parts: PromptParts) -> Callable[[], TextFilter] | None:
     if turn.frame.run.outbox is None or not turn.may_stream:
         return None
-    if not parts.offers or not _mends(turn) or repair.wants_json(parts.config.response_format):
+    if not _mends(turn):
         return repair.AsWritten
-    return lambda: repair.UnlessACall({offer.name for offer in parts.offers})
+    return lambda: repair.UnlessACall(
+        [one.name for one in parts.offers], repair.wants_json(parts.config.response_format)
+    )
 
 
 def _mends(turn: ReplyContext) -> bool:
@@ -154,8 +156,9 @@ def _mended(turn: ReplyContext, parts: PromptParts, reply: ModelReply) -> ModelR
             return fault
         offered = {offer.name for offer in parts.offers}
         if reply.tool_calls:
-            return repair.unfinished(reply) or repair.with_known_names(reply, offered)
-        read = repair.with_written_calls(reply, offered, repair.wants_json(wanted))
+            return repair.unfinished(reply) or repair.repair_calls(reply, offered)
+        prompt = Prompt(parts.instructions, parts.shown.entries, parts.offers)
+        read = repair.with_written_calls(reply, offered, repair.wants_json(wanted), prompt)
         if isinstance(read, Fault):
             return read
         reply = read

@@ -6,23 +6,26 @@ import json
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from groupchat._util.structs import struct
 from groupchat._util.text import shortened
+from groupchat.engine.replies.written_calls import OPENING, find_markup, read_calls
 from groupchat.messages.message import ToolCall
 from groupchat.models.calls import ModelReply
+from groupchat.models.prompt import Prompt
 
 _UNFINISHED = ("length", "content_filter", "refusal", "incomplete")
 _FENCE = re.compile(r"```[\w-]*+\s*+(.*)```", re.DOTALL)
-_CALL_MARKS = ("<tool_call>", "<function_call>", "[TOOL_CALLS]", "<|python_tag|>", "<function=")
-_CALL_MARK = re.compile(r"</?(?:tool_call|function_call)>|\[TOOL_CALLS\]|<\|python_tag\|>|</function>")
-_NAME_IN_TAG = re.compile(r"(?:<function=([\w.-]+)>|([\w.-]++)\[ARGS\])\s*")
 _AS_PYTHON = re.compile(r"\[([\w.-]++)\(.*\)\]", re.DOTALL)  # as Llama writes its calls
-_CALL_OPENINGS = (*_CALL_MARKS, '{"name"', '[{"name"', '```json{"name"', '```{"name"')
-_CALL_KEYS = {"name", "arguments", "parameters", "type", "id"}
+_JSON_CALL = r'(?:```(?:json)?\s{0,40})?(?:\[\s{0,40})?\{\s{0,40}"name"'
+_JSON_CALL_ON_A_LINE = re.compile(rf"\n *+({_JSON_CALL})")
+_TOKEN_AFTER_NAME = re.compile(r"<\|.*", re.DOTALL)
+_NOT_A_CALL = "That was not a call of one of your tools, and nothing was run. Call one, or answer in words."
+_CALL_ALONE = "Nothing was run. To call a tool, make the call with no other text. Otherwise answer in words alone."
 
 
 @struct
@@ -54,30 +57,75 @@ def empty(reply: ModelReply) -> Fault | None:
     return Fault("gave an empty reply.", "Your reply was empty. Answer in words, or call a tool.")
 
 
-def with_known_names(reply: ModelReply, offered: Collection[str]) -> ModelReply:
-    """Models put a namespace in front of a tool's name."""
-    if all(call.name in offered for call in reply.tool_calls):
+def repair_calls(reply: ModelReply, offered: Collection[str]) -> ModelReply:
+    """Undo what models and servers add to real calls: a namespace, a stray token, or a second encoding."""
+    start = find_markup(reply.content)
+    calls = [_repair_call(call, offered) for call in reply.tool_calls]
+    if start is None and calls == reply.tool_calls:
         return reply
-    calls = []
-    for call in reply.tool_calls:
-        bare = call.name.strip().removeprefix("functions.").removeprefix("default_api.")
-        calls.append(replace(call, name=bare) if bare in offered else call)
-    return replace(reply, tool_calls=calls)
+    return replace(reply, content=reply.content if start is None else reply.content[:start].rstrip(), tool_calls=calls)
 
 
-def with_written_calls(reply: ModelReply, offered: Collection[str], wants_json: bool) -> ModelReply | Fault:
-    """A reply that is nothing but calls of offered tools is those calls. One that quotes a call is text."""
+def _repair_call(call: ToolCall, offered: Collection[str]) -> ToolCall:
+    if call.name not in offered:
+        bare = _TOKEN_AFTER_NAME.sub("", call.name).strip().removeprefix("functions.").removeprefix("default_api.")
+        call = replace(call, name=bare) if bare in offered else call
+    if call.arguments.startswith('{"') and call.arguments.endswith("}") and "\n" not in call.arguments:
+        return call
+    return replace(call, arguments=_unwrap_arguments(call.arguments) or call.arguments)
+
+
+def _unwrap_arguments(text: str) -> str | None:
+    """Return the JSON object in arguments that are encoded twice, fenced, or joined to a token or an empty object."""
+    text = re.sub(r"\A\{\}(?=\{)|<\|\w+\|>\Z", "", unfenced(text))
+    try:
+        value = json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return None
+    if isinstance(value, str):
+        return _unwrap_arguments(value)
+    if not isinstance(value, dict):
+        return None
+    return text if _is_json(text) else json.dumps(value)  # a line break in a string is escaped now
+
+
+def with_written_calls(
+    reply: ModelReply, offered: Collection[str], wants_json: bool, prompt: Prompt | None = None
+) -> ModelReply | Fault:
+    """Turn calls that a reply has written as text into real calls. A reply that only quotes a call stays text.
+
+    Calls behind a sentence run only if `prompt` is given and nobody else in it has written such markup, since the
+    model may be repeating a page or a message. Otherwise the model is asked to make the call alone.
+    """
+    if reply.tool_calls:
+        return reply
     text = unfenced(reply.content)
-    is_marked = text.startswith(_CALL_MARKS)
-    if reply.tool_calls or not offered or not (is_marked or (text.startswith(("{", "[")) and not wants_json)):
+    schemas = {tool.name: tool.parameters for tool in prompt.tools} if prompt else {}
+    start = find_markup(text)
+    if start and wants_json and text.startswith(("{", "[")):
         return reply
-    calls = _written_calls(text)
-    if calls and all(call.name in offered for call in calls):
-        return replace(reply, content="", tool_calls=calls, provider_fields=None)
-    if is_marked or _imitates_a_call(text, offered):
-        correction = "That was not a call of one of your tools, and nothing was run. Call one, or answer in words."
-        return Fault("wrote a tool call as text that cannot be read.", correction)
-    return reply
+    if start is None and not (offered and not wants_json):
+        return reply
+    if start is None and not text.startswith(("{", "[")):
+        return Fault("wrote a tool call into its answer.", _CALL_ALONE) if _ends_in_a_call(text, offered) else reply
+    calls = [_repair_call(call, offered) for call in read_calls(text[start:], schemas)]
+    if not calls or not all(call.name in offered for call in calls):
+        is_meant = start is not None or _imitates_a_call(text, offered)
+        return Fault("wrote a tool call as text that cannot be read.", _NOT_A_CALL) if is_meant else reply
+    if start and (prompt is None or _has_heard_markup(prompt)):
+        return Fault("wrote a tool call into its answer.", _CALL_ALONE)
+    return replace(reply, content=text[: start or 0].rstrip(), tool_calls=calls, provider_fields=None)
+
+
+def _has_heard_markup(prompt: Prompt) -> bool:
+    return any(OPENING.search(entry.text) for entry in prompt.entries if entry.role in ("user", "tool"))
+
+
+def _ends_in_a_call(text: str, offered: Collection[str]) -> bool:
+    """Return whether the last lines of a text are a call of an offered tool, in JSON with no markup."""
+    found = _JSON_CALL_ON_A_LINE.search(text)
+    calls = read_calls(unfenced(text[found.start(1) :]), {}) if found else []
+    return bool(calls) and all(call.name in offered for call in calls)
 
 
 def in_format(reply: ModelReply, wanted: object) -> ModelReply | Fault:
@@ -106,7 +154,15 @@ def wants_json(response_format: object) -> bool:
 def unfenced(text: str) -> str:
     text = text.strip()
     fenced = _FENCE.fullmatch(text)
-    return fenced[1].strip() if fenced and "```" not in fenced[1] else text
+    return fenced[1].strip() if fenced and ("```" not in fenced[1] or _is_json(fenced[1])) else text
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 class AsWritten:
@@ -120,28 +176,45 @@ class AsWritten:
 
 
 class UnlessACall:
-    """Holds streamed text back for as long as it may turn out to be a call."""
+    """Holds streamed text back from the place where a call may begin, until the end shows whether it was one."""
 
-    def __init__(self, offered: Collection[str]) -> None:
+    def __init__(self, offered: Collection[str], wants_json: bool = False) -> None:
         self._offered = offered
-        self._openings = [*_CALL_OPENINGS, *(f"[{name}(" for name in offered)]
-        self._held: list[str] | None = []
-        self._start = ""
+        self._wants_json = wants_json
+        self._beginning = _compile_beginning(() if wants_json else tuple(offered))
+        self._shown: list[str] = []
+        self._held: list[str] = []
+        self._has_begun = False
 
     def feed(self, text: str) -> str:
-        if self._held is None:
-            return text
         self._held.append(text)
-        self._start = (self._start + "".join(text.split()))[:20]
-        if any(self._start.startswith(one) or one.startswith(self._start) for one in self._openings):
+        if self._has_begun:
             return ""
-        shown = "".join(self._held)
-        self._held = None
-        return shown
+        lead = "." if self._shown else ""  # so that the pattern does not take this for the start of the reply
+        held = "".join(self._held)
+        found = self._beginning.search(lead + held, len(lead), partial=True)
+        end = found.start() - len(lead) if found else len(held)
+        self._has_begun = bool(found and not found.partial)
+        self._held = [held[end:]]
+        self._shown += filter(None, [held[:end]])
+        return held[:end]
 
     def finish(self) -> str:
-        reply = ModelReply("".join(self._held or ()))
-        return reply.content if with_written_calls(reply, self._offered, wants_json=False) is reply else ""
+        held = "".join(self._held)
+        reply = ModelReply("".join(self._shown) + held)
+        return held if with_written_calls(reply, self._offered, self._wants_json) is reply else ""
+
+
+@lru_cache(maxsize=256)
+def _compile_beginning(offered: tuple[str, ...]) -> Any:
+    """Compile a pattern for the start of a call. Unlike `re`, `regex` also finds one that a piece has cut off."""
+    import regex
+
+    forms = [rf"(?:\n\s{{0,40}})?(?:{OPENING.pattern})", rf"\A\s{{0,40}}```\w{{0,10}}\s{{0,40}}(?:{OPENING.pattern})"]
+    if offered:
+        names = "|".join(map(re.escape, offered))
+        forms += [rf"(?:\A|\n)\s{{0,40}}{_JSON_CALL}", rf"\A\s{{0,40}}\[(?:{names})\("]
+    return regex.compile("|".join(forms))
 
 
 def _imitates_a_call(text: str, offered: Collection[str]) -> bool:
@@ -156,37 +229,3 @@ def _imitates_a_call(text: str, offered: Collection[str]) -> bool:
         case {"name": str(name), **others} if not others or "arguments" in others:
             return name in offered
     return False
-
-
-def _written_calls(text: str) -> list[ToolCall]:
-    """The calls in a text that holds nothing else, or none."""
-    calls: list[ToolCall] = []
-    position = 0
-    while position < len(text):
-        if text[position].isspace():
-            position += 1
-        elif mark := _CALL_MARK.match(text, position):
-            position = mark.end()
-        else:
-            tag = _NAME_IN_TAG.match(text, position)
-            try:
-                value, position = json.JSONDecoder().raw_decode(text, tag.end() if tag else position)
-            except (ValueError, RecursionError):
-                return []
-            written = {"name": tag[1] or tag[2], "arguments": value} if tag else value
-            for item in written if isinstance(written, list) else [written]:
-                if (call := _as_call(item)) is None:
-                    return []
-                calls.append(call)
-    return calls
-
-
-def _as_call(value: Any) -> ToolCall | None:
-    if isinstance(value, dict) and isinstance(value.get("function"), dict):
-        value = value["function"]
-    if not isinstance(value, dict) or not isinstance(value.get("name"), str) or value.keys() - _CALL_KEYS:
-        return None
-    arguments = value.get("arguments", value.get("parameters"))
-    if not isinstance(arguments, dict | str):
-        return None
-    return ToolCall("", value["name"], arguments if isinstance(arguments, str) else json.dumps(arguments))

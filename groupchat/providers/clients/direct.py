@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import re
 from base64 import b64encode
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from typing import Any
 
 from yarl import URL
 
 from groupchat.errors import DefinitionError
+from groupchat.models.calls import ModelReply, ModelRequest
 from groupchat.models.settings import ModelSettings
+from groupchat.providers.clients.base import Listeners, MendableError
+from groupchat.providers.clients.network import Variable
 from groupchat.providers.clients.quirks import options_for
 from groupchat.providers.clients.remote import RemoteClient
-from groupchat.providers.clients.transport import Transport, proxy_for
-from groupchat.providers.dialects.base import Dialect, Endpoint, Outgoing, StreamReader, open_object
+from groupchat.providers.clients.transport import Transport
+from groupchat.providers.dialects.base import Dialect, Endpoint, Outgoing, Quirk, StreamReader, open_object
+from groupchat.providers.dialects.failures import AttemptError
+from groupchat.providers.endpoints import move_to_responses
 
-Variable = Callable[[str], str | None]
+_HEADER_VARIABLES = {"openai": "OPENAI_CUSTOM_HEADERS", "anthropic": "ANTHROPIC_CUSTOM_HEADERS"}
+_CREDENTIAL = re.compile(r"auth|key|token|secret|cookie|pass|sign|session|credential|jwt|bearer", re.IGNORECASE)
+_POINTS_TO_RESPONSES = re.compile(r"v1/responses|responses api", re.IGNORECASE)
 
 
 class DirectClient(RemoteClient):
@@ -23,14 +31,38 @@ class DirectClient(RemoteClient):
         super().__init__(settings, endpoint, dialect)
         url = _url(endpoint, dialect).update_query(_as_text(settings.get("default_query", {})))
         headers = {**dialect.headers, **_headers(settings, endpoint, url, variable)}
-        self._proxy = proxy_for(url, variable)
-        self._transport = Transport(url.with_user(None), headers, self._proxy, self.timeout)
+        self._transport = Transport(url.with_user(None), headers, variable, self.timeout)
+        self._variable = variable
+        self._credentials = [value for name, value in headers.items() if _CREDENTIAL.search(name)]
+        self._on_responses: DirectClient | None = None
         options = options_for(settings, has_tools=True, stream=False, quirks=frozenset())
         open_object(options.fields | options.extra_body)  # so that a field that is not JSON is found now
 
     def secrets(self) -> list[str]:
-        password = self._proxy and self._proxy.password
-        return [*super().secrets(), password] if password else super().secrets()
+        proxy = self._transport.proxy
+        found = [*self._credentials, proxy.password if proxy else None]
+        return super().secrets() + [secret.removeprefix("Bearer ") for secret in found if secret]
+
+    async def attempt(self, request: ModelRequest, listeners: Listeners, quirks: frozenset[Quirk]) -> ModelReply:
+        """Call the model, and move to the Responses API if the server says that this model needs it.
+
+        Behind a gateway or in an Azure deployment, a model's name does not show that, and the API may be missing.
+        """
+        if self._on_responses:
+            return await self._on_responses.attempt(request, listeners, quirks)
+        try:
+            return await super().attempt(request, listeners, quirks)
+        except (AttemptError, MendableError) as refusal:
+            endpoint = _POINTS_TO_RESPONSES.search(str(refusal)) and move_to_responses(self.endpoint, self.settings)
+            if not endpoint or not endpoint.dialect:
+                raise
+            other = DirectClient(self.settings, endpoint, endpoint.dialect(endpoint, self.settings), self._variable)
+            try:
+                reply = await other.attempt(request, listeners, quirks)
+            except AttemptError as error:
+                raise (refusal if error.status in (400, 403, 404, 405, 501) else error) from None
+            self._on_responses = other
+            return reply
 
     async def whole(self, request: Outgoing) -> Any:
         return await self._transport.whole(self.dialect.encode(request))
@@ -61,11 +93,23 @@ def _headers(settings: ModelSettings, endpoint: Endpoint, url: URL, variable: Va
             headers |= _as_text({"Openai-Organization": variable("OPENAI_ORG_ID")})
             headers |= _as_text({"Openai-Project": variable("OPENAI_PROJECT_ID")})
         headers |= _as_text({"Openai-Organization": settings.get("organization")})
+    headers |= _read_header_variable(endpoint, variable)
     headers |= {name.title(): value for name, value in _as_text(settings.get("default_headers", {})).items()}
     for name, value in headers.items():
         if not (name + value).isprintable():
             raise DefinitionError(f"its header {name!r} holds a line break or another control character.")
     return headers
+
+
+def _read_header_variable(endpoint: Endpoint, variable: Variable) -> dict[str, str]:
+    """Read the SDK's variable of custom headers. One that is named like a credential goes only where keys may go."""
+    source = _HEADER_VARIABLES.get(endpoint.provider_name)
+    lines = [line.partition(":") for line in ((source and variable(source)) or "").splitlines()]
+    return {
+        name.strip().title(): value.strip()
+        for name, colon, value in lines
+        if colon and name.strip() and (endpoint.is_trusted or not _CREDENTIAL.search(name))
+    }
 
 
 def _as_text(values: Mapping[Any, Any]) -> dict[str, str]:

@@ -9,8 +9,21 @@ from typing import Any
 
 from groupchat._util.structs import frozen_struct
 from groupchat.models.catalog import facts_about
-from groupchat.models.prompt import GO_ON, ContentPart, Entry, File, Image, Prompt, Reasoning, Result, Text, ToolOffer
+from groupchat.models.prompt import (
+    GO_ON,
+    ContentPart,
+    Entry,
+    File,
+    Image,
+    Prompt,
+    Reasoning,
+    Result,
+    Text,
+    ToolOffer,
+    memoized_each,
+)
 from groupchat.models.settings import ModelSettings
+from groupchat.providers.clients.tool_schemas import add_items, apply_aliases, find_aliases
 from groupchat.providers.dialects.audience import plain_part
 from groupchat.providers.dialects.base import Options, Outgoing, Quirk
 from groupchat.providers.dialects.failures import AttemptError
@@ -64,6 +77,8 @@ def options_for(settings: ModelSettings, has_tools: bool, stream: bool, quirks: 
     if not has_tools:
         fields = without_tool_fields(fields)
         extra_body = extra_body if "tools" in extra_body else without_tool_fields(extra_body)
+    elif "no_reasoning_with_tools" in quirks:
+        fields.setdefault("reasoning_effort", "none")
     in_words = ""
     wanted = fields.get("response_format")
     if wanted and "no_response_format" in quirks:
@@ -94,6 +109,10 @@ def with_tools_apart(options: Options) -> Options:
 def fitted(prompt: Prompt, options: Options) -> Prompt:
     if options.extra_tools:
         prompt = replace(prompt, tools=[*prompt.tools, *options.extra_tools])
+    if "no_bare_arrays" in options.quirks and prompt.tools:
+        prompt = Prompt(prompt.instructions, prompt.entries, memoized_each(add_items, prompt.tools))
+    if "plain_parameter_names" in options.quirks:
+        prompt = apply_aliases(prompt)
     if options.format_in_words:
         prompt = replace(prompt, instructions=f"{prompt.instructions}\n\n{options.format_in_words}".strip())
     if "strict_roles" in options.quirks or "no_system_role" in options.quirks:
@@ -161,8 +180,10 @@ def _has_part(kind: type) -> Callable[[Outgoing], bool]:
 
 
 def _response_format(request: Outgoing) -> Mapping[str, Any]:
-    """The manager has other ways to ask for a speaker, and goes on to those when a format is refused."""
-    return {} if request.purpose == "selection" else request.options.fields.get("response_format", {})
+    """Return the request's format, unless it asks for a speaker: the manager has other ways to ask for that."""
+    wanted: Mapping[str, Any] = request.options.fields.get("response_format", {})
+    is_pick = request.purpose == "selection" and wanted.get("json_schema", {}).get("name") == "next_speaker"
+    return {} if is_pick else wanted
 
 
 def _is_out_of_turn(request: Outgoing) -> bool:
@@ -173,10 +194,27 @@ _SIGNS = (
     _Sign("no_stream_options", r".*(stream_options|include_usage)", lambda request: request.options.stream),
     _Sign("no_max_tokens", r".*max_completion_tokens", lambda request: "max_tokens" in request.options.fields),
     _Sign("no_cache_markers", r"(?=.*(cache_control|prompt_cache_key|prompt caching))" + _CANNOT, lambda request: True),
+    _Sign(
+        "no_reasoning_with_tools",
+        r".*reasoning.effort.{0,12}none",
+        lambda request: request.prompt.tools and "reasoning_effort" not in request.options.fields,
+    ),
+    _Sign("no_thinking_budget", r".*thinking\.type\.enabled", lambda request: request.options.fields.get("thinking")),
+    _Sign(
+        "no_bare_arrays",
+        r".*(missing.{0,3}items|items.{0,3}missing|not of type .object., .boolean)",
+        lambda request: any(tool.memoized(add_items) is not tool for tool in request.prompt.tools),
+    ),
+    _Sign(
+        "plain_parameter_names",
+        r".*property keys should match",
+        lambda request: any(tool.memoized(find_aliases) for tool in request.prompt.tools),
+    ),
     _Sign("bound_reasoning", r".*bound to a different conversation", _has_part(Reasoning)),
     _Sign(
         "no_reasoning",
-        r".*(signature|thinking.{0,3}block|encrypted.content|reasoning.{0,3}(content|details|item)|bound to a)",
+        r".*(signature|thinking.{0,3}block|encrypted.content|reasoning.{0,3}(content|details|item)|bound to a)"
+        r"|(?=.*(['\".]reasoning\b))" + _CANNOT,
         _has_part(Reasoning),
     ),
     _Sign("no_response_format", _FORMAT_NOT_HERE, _response_format),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import re
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing
@@ -10,16 +12,24 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from groupchat._util.structs import struct
 from groupchat.models.calls import ModelReply, ModelRequest, prompt_of
-from groupchat.models.prompt import MADE_BY
+from groupchat.models.markup import MARKUPS, THINK_TAGS
+from groupchat.models.prompt import MADE_BY, Entry, Prompt
 from groupchat.models.settings import OPAQUE_KEYS, SECRET_KEYS, ModelSettings
 from groupchat.providers.clients.base import Client, Listeners, MendableError
+from groupchat.providers.clients.omissions import Omissions
 from groupchat.providers.clients.quirks import fitted, is_passing, options_for, quirk_shown_by, with_tools_apart
-from groupchat.providers.clients.think_tags import ThinkSplitter, without_thinking
+from groupchat.providers.clients.reasoning_text import ReasoningSplitter, strip_reasoning
+from groupchat.providers.clients.tool_schemas import restore_names
 from groupchat.providers.dialects.base import Dialect, Endpoint, Options, Outgoing, Quirk, StreamReader
-from groupchat.providers.dialects.failures import AttemptError, read_with
+from groupchat.providers.dialects.failures import AttemptError, read_with, redacted, timed_out
 
 DEFAULT_TIMEOUT = 600.0
 DEFAULT_RETRIES = 3
+
+_OLLAMA_PORT = 11434
+_SMALLEST_OLLAMA_WINDOW = 2048
+# No common tokenizer puts more than one of these into a token.
+_AT_LEAST_A_TOKEN = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{1,3}|[^\W\d_]+|\d{1,3}")
 
 
 @struct
@@ -36,6 +46,13 @@ class RemoteClient(Client):
         self.dialect = dialect
         self.timeout: float = settings.get("timeout", DEFAULT_TIMEOUT)
         self._quirks = frozenset(endpoint.provider.quirks)
+        if endpoint.adapts:
+            is_claude = "claude" in endpoint.model.lower()
+            self._quirks |= {"no_bare_arrays", "plain_parameter_names"} if is_claude else {"no_bare_arrays"}
+        is_ollama = endpoint.provider_name == "ollama" or urlsplit(endpoint.base_url or "").port == _OLLAMA_PORT
+        self._cuts_in_silence = endpoint.adapts and is_ollama
+        self._markups = MARKUPS if endpoint.adapts else (THINK_TAGS,)
+        self._refused_parts: dict[int, None] = {}
         self._passing_quirks: set[Quirk] = set()
         self._thinks_without_opening_tag = False
         self._known_options: dict[object, Options] = {}
@@ -68,13 +85,41 @@ class RemoteClient(Client):
         return _without(self.settings, request.overrides) | given
 
     async def attempt(self, request: ModelRequest, listeners: Listeners, quirks: frozenset[Quirk]) -> ModelReply:
-        stream = bool(listeners.on_text or listeners.on_reasoning or self.settings.get("stream"))
-        prompt = prompt_of(request)
+        omissions = Omissions(prompt_of(request), self._refused_parts)
+        blocked: list[ModelReply] = []
+        while True:
+            try:
+                reply = await self._send(request, omissions.apply(), listeners, quirks)
+            except MendableError as error:
+                is_about_a_file = error.quirk in ("no_images", "no_files") and error.quirk in self._passing_quirks
+                if not (is_about_a_file and omissions.guess_again(refusal := error.refusal)):
+                    raise
+            except AttemptError as error:
+                if not omissions.guess_again(refusal := error):
+                    raise
+            else:
+                if not _is_blocked(reply):
+                    omissions.confirm()
+                    return _add_tokens(reply, blocked)
+                refusal = AttemptError("the content filter blocked the reply", status=400)
+                if not (self.endpoint.adapts and omissions.guess_again(refusal)):
+                    return _add_tokens(reply, blocked)
+                blocked.append(reply)
+            if listeners.on_retry:
+                await listeners.on_retry(f"{self.label}: {redacted(str(refusal), self.secrets())}", 0.0, self.label)
+
+    async def _send(
+        self, request: ModelRequest, prompt: Prompt, listeners: Listeners, quirks: frozenset[Quirk]
+    ) -> ModelReply:
+        is_watched = bool(listeners.on_text or listeners.on_reasoning or self.settings.get("stream"))
+        stream = is_watched or self._must_stream(request)
         options = self._options(request, bool(prompt.tools), stream, self._quirks | quirks if quirks else self._quirks)
         outgoing = Outgoing(fitted(prompt, options), options, request.agent, request.purpose)
         try:
-            if stream:
+            if is_watched:
                 reply = await self._streamed(outgoing, listeners)
+            elif stream:
+                reply = await self._stream_unseen(outgoing)
             else:
                 reply = read_with(self.dialect.read, await self.whole(outgoing), outgoing)
             _require_text(*(text for call in reply.tool_calls for text in (call.id, call.name, call.arguments)))
@@ -84,13 +129,37 @@ class RemoteClient(Client):
                     self._passing_quirks.add(quirk)
                 raise MendableError(error, quirk) from None
             raise
+        if self._cuts_in_silence and (cut := _detect_cut(prompt, reply)):
+            if is_watched and listeners.on_retry:  # what was streamed is void
+                await listeners.on_retry(f"{self.label}: {cut}", 0.0, self.label)
+            raise cut
         if quirks:  # only an answer shows that the refusals were read rightly
             self._quirks |= quirks - self._passing_quirks
-        reply.content = without_thinking(reply.content)
+        if reply.tool_calls and "plain_parameter_names" in options.quirks:
+            restore_names(reply, prompt)
+        return self._finish(reply)
+
+    def _finish(self, reply: ModelReply) -> ModelReply:
+        """Take the reasoning out of a reply's text, and mark the reply with who made it."""
+        reply.content = strip_reasoning(reply.content, self._markups)
         reply.provider = self.endpoint.provider_name
+        if not self.endpoint.adapts and "reasoning" in (reply.provider_fields or ()):
+            reply.provider_fields = None
         if reply.provider_fields or any(call.provider_fields for call in reply.tool_calls):
             reply.provider_fields = {**(reply.provider_fields or {}), MADE_BY: self.endpoint.maker}
         return reply
+
+    def _must_stream(self, request: ModelRequest) -> bool:
+        is_our_choice = self.endpoint.adapts and "stream" not in self.settings
+        return is_our_choice and self.dialect.must_stream(self.settings_for(request))
+
+    async def _stream_unseen(self, request: Outgoing) -> ModelReply:
+        """Stream a reply that nobody watches. A `timeout` that the config gives still covers the whole call."""
+        try:
+            async with asyncio.timeout(self.settings.get("timeout")):
+                return await self._streamed(request, Listeners(None, None, None))
+        except TimeoutError:
+            raise timed_out(self.timeout) from None
 
     def _options(self, request: ModelRequest, has_tools: bool, stream: bool, quirks: frozenset[Quirk]) -> Options:
         overrides = request.overrides or {}
@@ -107,7 +176,7 @@ class RemoteClient(Client):
 
     async def _streamed(self, request: Outgoing, listeners: Listeners) -> ModelReply:
         reader = self.dialect.stream_reader(request)
-        splitter = ThinkSplitter(holds_back=self._thinks_without_opening_tag)
+        splitter = ReasoningSplitter(self._thinks_without_opening_tag, self._markups)
         splitter.reasoning = reader.reasoning
         reply = None
         async with aclosing(self.events(request, reader)) as events:
@@ -124,7 +193,7 @@ class RemoteClient(Client):
             self._thinks_without_opening_tag = splitter.had_lone_tag
         return reply
 
-    async def _tell(self, text: str, splitter: ThinkSplitter, listeners: Listeners) -> None:
+    async def _tell(self, text: str, splitter: ReasoningSplitter, listeners: Listeners) -> None:
         if splitter.takes_back:
             splitter.takes_back = False
             if listeners.on_retry:
@@ -135,6 +204,45 @@ class RemoteClient(Client):
         splitter.reasoning.clear()
         if text and listeners.on_text:
             await listeners.on_text(text)
+
+
+def _is_blocked(reply: ModelReply) -> bool:
+    return reply.finish_reason in ("content_filter", "refusal") and not reply.content and not reply.tool_calls
+
+
+def _add_tokens(reply: ModelReply, blocked: list[ModelReply]) -> ModelReply:
+    """Count the blocked tries in the reply's usage, since the provider may bill them."""
+    for earlier in blocked:
+        if reply.use and earlier.use:
+            reply.use.prompt_tokens += earlier.use.prompt_tokens
+            reply.use.completion_tokens += earlier.use.completion_tokens
+            reply.use.cached_prompt_tokens += earlier.use.cached_prompt_tokens
+            if reply.use.cost is not None:
+                reply.use.cost += earlier.use.cost or 0.0
+    return reply
+
+
+def _detect_cut(prompt: Prompt, reply: ModelReply) -> AttemptError | None:
+    """Return an overflow if Ollama read fewer tokens than the prompt must have. It gives no other sign of a cut."""
+    if not (reply.use and reply.use.reported):
+        return None
+    least = _count_least_tokens(prompt.instructions) + sum(entry.memoized(_count_in_entry) for entry in prompt.entries)
+    if least <= max(reply.use.prompt_tokens * 1.1, _SMALLEST_OLLAMA_WINDOW):
+        return None
+    return AttemptError(
+        f"Ollama cut the prompt, and read {reply.use.prompt_tokens:,} of its {least:,} or more tokens. "
+        "Raise num_ctx in llm_config, or OLLAMA_CONTEXT_LENGTH on the server",
+        transient=False,
+        too_long=True,
+    )
+
+
+def _count_in_entry(entry: Entry) -> int:
+    return _count_least_tokens(entry.text)
+
+
+def _count_least_tokens(text: str) -> int:
+    return sum(1 for _ in _AT_LEAST_A_TOKEN.finditer(text))
 
 
 def _require_text(*values: object) -> None:

@@ -5,17 +5,18 @@ from __future__ import annotations
 import asyncio
 import json
 import re
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
 from io import BytesIO
+from ssl import SSLContext
 from typing import Any
 
 import aiohttp
 from yarl import URL
 
 from groupchat._util.text import encodable_json
-from groupchat.errors import DefinitionError
 from groupchat.models.settings import public_url
+from groupchat.providers.clients.network import Variable, find_proxy, load_authorities, open_socket
 from groupchat.providers.clients.per_loop import PerLoop
 from groupchat.providers.clients.remote import WholeBody
 from groupchat.providers.clients.sse import EventReader
@@ -34,7 +35,7 @@ _decode_json = json.JSONDecoder(strict=False).decode
 
 def _new_session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
+        connector=aiohttp.TCPConnector(limit=0, socket_factory=open_socket),
         cookie_jar=aiohttp.DummyCookieJar(),  # chats of different users share the pool
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_TIMEOUT),
     )
@@ -44,10 +45,13 @@ _sessions = PerLoop(_new_session, aiohttp.ClientSession.close)
 
 
 class Transport:
-    def __init__(self, url: URL, headers: Mapping[str, str], proxy: URL | None, timeout: float) -> None:
+    def __init__(self, url: URL, headers: Mapping[str, str], variable: Variable, timeout: float) -> None:
         self._url = url
         self._headers = headers
-        self._proxy = proxy
+        self.proxy = find_proxy(url, variable)
+        self._tls: SSLContext | bool = True
+        if url.scheme == "https" or (self.proxy and self.proxy.scheme == "https"):
+            self._tls = load_authorities(variable("SSL_CERT_FILE"), variable("SSL_CERT_DIR"))
         self._timeout = timeout
 
     async def whole(self, body: bytes) -> Any:
@@ -83,7 +87,12 @@ class Transport:
         session = await _sessions.get()
         # A redirect is not followed, since it could carry the conversation and the headers to another host.
         return await session.post(
-            self._url, data=_payload(body), headers=self._headers, proxy=self._proxy, allow_redirects=False
+            self._url,
+            data=_payload(body),
+            headers=self._headers,
+            proxy=self.proxy,
+            ssl=self._tls,
+            allow_redirects=False,
         )
 
     def _unreachable(self, error: BaseException) -> AttemptError:
@@ -96,7 +105,7 @@ class Transport:
             advice = "For a private certificate authority, set SSL_CERT_FILE"
             return AttemptError(f"no secure connection to {where}: {error}. {advice}", transient=False)
         if isinstance(error, aiohttp.ClientConnectorError):
-            return AttemptError(f"cannot connect to {where}{' by its proxy' if self._proxy else ''}: {error.os_error}")
+            return AttemptError(f"cannot connect to {where}{' by its proxy' if self.proxy else ''}: {error.os_error}")
         return AttemptError(f"the connection to {where} broke: {error or type(error).__name__}")
 
 
@@ -169,23 +178,3 @@ def _parsed(body: bytes) -> Any:
 
 def _readable(page: bytes) -> str:
     return _MARKUP.sub(" ", page[:20_000].decode(errors="replace")).strip()
-
-
-def proxy_for(url: URL, variable: Callable[[str], str | None]) -> URL | None:
-    """Worked out once, because aiohttp's `trust_env` does it on a thread for every request."""
-    names = (f"{url.scheme}_proxy", f"{url.scheme}_proxy".upper(), "all_proxy", "ALL_PROXY")
-    name = next((name for name in names if variable(name)), None)
-    if name is None:
-        return None
-    from urllib.request import proxy_bypass
-
-    for exceptions in ("no_proxy", "NO_PROXY"):
-        variable(exceptions)  # `proxy_bypass` reads them, so a change to one must be noticed
-    if proxy_bypass(f"{url.host}:{url.port}"):
-        return None
-    address = variable(name) or ""
-    with suppress(ValueError):
-        proxy = URL(address if "://" in address else f"http://{address}")
-        if proxy.scheme in ("http", "https") and proxy.host:
-            return proxy
-    raise DefinitionError(f"{name} is not an http:// or https:// proxy. Change it, or add {url.host} to NO_PROXY.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,8 @@ SENDABLE = frozenset(
 )
 
 _UNKNOWN_MODELS_MAX_TOKENS = 16_384
+_VERSION = re.compile(r"claude-[a-z]+-(\d{1,2})(?:[-.](\d{1,2}))?(?!\d)")
+_FIRST_WITHOUT_BUDGETS = (4, 7)
 _LEAST_BUDGET = 1024
 _LEAST_TOP_P_WHILE_THINKING = 0.95
 _BUDGETS = {"minimal": 1024, "low": 1024, "medium": 2048, "high": 4096, "xhigh": 8192, "max": 16_384}
@@ -27,10 +30,23 @@ class _CannotEnforceError(Exception):
     """A schema that Anthropic's structured output has no way to say."""
 
 
-def anthropic_fields(given: Mapping[str, Any], facts: Mapping[str, Any]) -> dict[str, Any]:
-    """`facts` is the model's row in the catalog."""
+def output_limit(given: Mapping[str, Any], facts: Mapping[str, Any]) -> int:
+    """Return the request's `max_tokens`, which Anthropic requires."""
     limit = given.get("max_completion_tokens") or given.get("max_tokens") or facts.get("max_output_tokens")
-    fields = {"max_tokens": limit or _UNKNOWN_MODELS_MAX_TOKENS}
+    return limit or _UNKNOWN_MODELS_MAX_TOKENS
+
+
+def refuses_budgets(model: str, facts: Mapping[str, Any]) -> bool:
+    """Return whether a model wants an effort in place of a thinking budget. One that the catalog lacks goes by name."""
+    if facts:
+        return bool(facts.get("supports_adaptive_thinking") and not facts.get("supports_legacy_thinking"))
+    version = _VERSION.search(model)
+    return version is not None and (int(version[1]), int(version[2] or 0)) >= _FIRST_WITHOUT_BUDGETS
+
+
+def anthropic_fields(given: Mapping[str, Any], facts: Mapping[str, Any], needs_effort: bool) -> dict[str, Any]:
+    """Translate OpenAI's request fields into Anthropic's. `facts` is the model's row in the catalog."""
+    fields: dict[str, Any] = {"max_tokens": output_limit(given, facts)}
     for key in ("temperature", "top_p", "top_k"):
         if key in given and facts.get("supports_sampling_params") is False and (key, given[key]) != ("temperature", 1):
             raise cannot_take(f"this model takes no {key}. Remove it from llm_config")
@@ -40,7 +56,7 @@ def anthropic_fields(given: Mapping[str, Any], facts: Mapping[str, Any]) -> dict
     if "user" in given:
         fields["metadata"] = {"user_id": given["user"]}
     fields["tool_choice"] = _tool_choice(given, facts)
-    fields |= _thinking(given, facts, fields["max_tokens"])
+    fields |= _thinking(given, facts, fields["max_tokens"], needs_effort)
     if facts:  # other servers that speak this protocol have rules of their own
         _refuse_what_claude_would(fields)
     return fields
@@ -91,13 +107,15 @@ def _tool_choice(given: Mapping[str, Any], facts: Mapping[str, Any]) -> dict[str
     return choice
 
 
-def _thinking(given: Mapping[str, Any], facts: Mapping[str, Any], max_tokens: int) -> dict[str, Any]:
+def _thinking(
+    given: Mapping[str, Any], facts: Mapping[str, Any], max_tokens: int, needs_effort: bool
+) -> dict[str, Any]:
     """Older models think within a budget of tokens, and newer ones with some effort."""
     thinking = given.get("thinking")
     effort = given.get("reasoning_effort")
-    is_adaptive = facts.get("supports_adaptive_thinking", not facts)
+    is_adaptive = needs_effort or facts.get("supports_adaptive_thinking", not facts)
     budget = thinking.get("budget_tokens") if thinking else None
-    if budget and facts and is_adaptive and not facts.get("supports_legacy_thinking"):
+    if budget and needs_effort:
         thinking = None
         effort = effort or next((name for name in ("low", "medium") if budget <= _BUDGETS[name]), "high")
     elif budget and budget >= max_tokens:

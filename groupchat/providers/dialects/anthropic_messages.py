@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,12 +14,19 @@ from groupchat.models.catalog import facts_about
 from groupchat.models.prompt import GO_ON, Entry, memoized_each
 from groupchat.models.settings import ModelSettings
 from groupchat.providers.dialects.anthropic_blocks import ClaudeTurn, checksum, encode_tool, encode_turn
-from groupchat.providers.dialects.anthropic_fields import SENDABLE, anthropic_fields, output_format
+from groupchat.providers.dialects.anthropic_fields import (
+    SENDABLE,
+    anthropic_fields,
+    output_format,
+    output_limit,
+    refuses_budgets,
+)
 from groupchat.providers.dialects.anthropic_replies import MessageStream, read_message
 from groupchat.providers.dialects.audience import Audience, encoder_for
 from groupchat.providers.dialects.base import Dialect, Options, Outgoing, open_object, with_extra_body
 from groupchat.providers.dialects.fields import format_in_words, keys_outside, schema_in
 
+_MOST_TOKENS_UNSTREAMED = 21_333  # Anthropic's SDK reckons that more may take over ten minutes
 _MARKERS = {
     "5m": b',"cache_control":{"type":"ephemeral"}}',
     "1h": b',"cache_control":{"type":"ephemeral","ttl":"1h"}}',
@@ -51,6 +58,9 @@ class AnthropicMessages(Dialect):
         if any(tool.get("type", "function") != "function" for tool in settings.get("tools", ())):
             keys.append("tools")  # its own tools need beta headers, which LiteLLM keeps track of
         return keys
+
+    def must_stream(self, fields: Mapping[str, Any]) -> bool:
+        return output_limit(fields, facts_about(self.endpoint.label)) > _MOST_TOKENS_UNSTREAMED
 
     def encode(self, request: Outgoing) -> bytes:
         fixed = request.options.memoized(self._fixed)
@@ -108,7 +118,8 @@ class AnthropicMessages(Dialect):
 
     def _fixed(self, options: Options) -> _Fixed:
         facts = facts_about(self.endpoint.label)
-        fields = {"model": self.endpoint.model, **anthropic_fields(options.fields, facts)}
+        needs_effort = "no_thinking_budget" in options.quirks or refuses_budgets(self.endpoint.model, facts)
+        fields = {"model": self.endpoint.model, **anthropic_fields(options.fields, facts, needs_effort)}
         more_instructions = ""
         if wanted := options.fields.get("response_format"):
             if enforced := output_format(schema_in(wanted), facts):

@@ -13,7 +13,7 @@ from groupchat.providers.dialects.base import StreamReader
 from groupchat.providers.dialects.failures import cut_short, raise_reported_error
 from groupchat.providers.dialects.layout import call_slot, kept_slot, text_slot
 from groupchat.providers.dialects.stop_reasons import finish_reason
-from groupchat.providers.dialects.usage import anthropic_use
+from groupchat.providers.dialects.usage import anthropic_use, read_model_name
 
 # The field of a block that each kind of delta adds to.
 _GROWING_FIELD = {
@@ -38,6 +38,7 @@ def read_message(message: Any, model: str) -> ModelReply:
             has_other_blocks = True
     reason = finish_reason(message.get("stop_reason"), bool(calls))
     reply = ModelReply("".join(texts), calls, anthropic_use(model, message.get("usage")), reason)
+    reply.model = read_model_name(message)
     if has_other_blocks:
         reply.provider_fields = {"layout": [_slot(block) for block in message["content"] if not _is_unsigned(block)]}
     return reply
@@ -73,6 +74,7 @@ class MessageStream(StreamReader):
         self._usage: dict[str, Any] = {}
         self._stop_reason: str | None = None
         self._has_stopped = False
+        self._model: str | None = None
 
     def add(self, event: Any) -> str:
         kind = event.get("type")
@@ -85,6 +87,7 @@ class MessageStream(StreamReader):
             return block.get("text") or ""
         if kind == "message_start":
             self._usage = dict(event["message"].get("usage") or {})
+            self._model = read_model_name(event["message"])
         elif kind == "message_delta":
             self._stop_reason = event["delta"].get("stop_reason") or self._stop_reason
             self._usage |= {key: count for key, count in (event.get("usage") or {}).items() if count}
@@ -101,7 +104,8 @@ class MessageStream(StreamReader):
             block = self._blocks[index]
             block[name] = (block.get(name) or "") + "".join(pieces)
         content = [self._blocks[index] for index in sorted(self._blocks)]
-        return self._read_whole({"content": content, "stop_reason": self._stop_reason, "usage": self._usage})
+        ending = {"stop_reason": self._stop_reason, "usage": self._usage, "model": self._model}
+        return self._read_whole({"content": content, **ending})
 
     def _add_delta(self, index: int, delta: dict[str, Any]) -> str:
         name = _GROWING_FIELD.get(delta["type"])

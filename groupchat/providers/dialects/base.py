@@ -28,6 +28,10 @@ Quirk: TypeAlias = Literal[
     "strict_roles",  # user and assistant must take turns
     "bound_reasoning",  # reasoning is valid only behind the very prompt that led to it
     "no_reasoning",
+    "no_reasoning_with_tools",  # it takes tools only with reasoning_effort="none"
+    "no_thinking_budget",  # it wants an effort
+    "no_bare_arrays",  # every array in a tool's schema must have `items`
+    "plain_parameter_names",  # only ASCII letters, digits, "_", "." and "-"
 ]
 """Something that a provider refuses, and is therefore sent in another form."""
 
@@ -64,6 +68,7 @@ class Endpoint:
     api_key: str | None
     key_header: str
     is_trusted: bool = True  # whether it may be sent what the environment holds for its provider
+    adapts: bool = True  # False under `compat`, where a request changes only after the server has refused it
     address: str  # two endpoints with one address and label give the same answers
 
     @property
@@ -136,6 +141,10 @@ class Dialect(ABC):
     def unsendable(cls, settings: ModelSettings) -> list[str]:
         """The keys of a config that this format has no field for."""
         return []
+
+    def must_stream(self, fields: Mapping[str, Any]) -> bool:
+        """Return whether a reply may take too long to wait for in one piece."""
+        return False
 
     @abstractmethod
     def encode(self, request: Outgoing) -> bytes:

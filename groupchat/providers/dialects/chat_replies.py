@@ -12,7 +12,7 @@ from groupchat.models.calls import ModelReply, TokenUse
 from groupchat.providers.dialects.base import StreamReader
 from groupchat.providers.dialects.failures import AttemptError, cut_short, raise_reported_error
 from groupchat.providers.dialects.stop_reasons import finish_reason
-from groupchat.providers.dialects.usage import openai_use
+from groupchat.providers.dialects.usage import openai_use, read_model_name
 
 # What providers want back with a message, and with a tool call: reasoning, and signatures over it.
 _MESSAGE_FIELDS = ("thinking_blocks", "reasoning_items", "reasoning_details", "extra_content")
@@ -26,10 +26,10 @@ def read_reply(body: Any, model: str) -> ModelReply:
         raise AttemptError("the reply has no choices")
     choice = body["choices"][0]
     use = openai_use(model, body.get("usage"), body.get("service_tier"))
-    return _reply(choice["message"], choice, use)
+    return _reply(choice["message"], choice, use, read_model_name(body))
 
 
-def _reply(message: dict[str, Any], ending: dict[str, Any], use: TokenUse) -> ModelReply:
+def _reply(message: dict[str, Any], ending: dict[str, Any], use: TokenUse, model: str | None) -> ModelReply:
     calls = [_call(call) for call in message.get("tool_calls") or ()]
     reason = finish_reason(ending.get("finish_reason"), bool(calls), _native_reason(ending))
     content = _text(message.get("content"))
@@ -42,9 +42,11 @@ def _reply(message: dict[str, Any], ending: dict[str, Any], use: TokenUse) -> Mo
     is_wanted = "deepseek" in use.model.lower() or (calls and reasoning)
     if reasoning is not None and is_wanted and not fields:
         fields["reasoning_content"] = _text(reasoning)
+    if calls and not fields and (thought := message.get("reasoning")) and isinstance(thought, str):
+        fields["reasoning"] = thought  # vLLM's name for it
     if not calls and (signatures := _specific(message).get("thought_signatures")):
         fields["provider_specific_fields"] = {"thought_signatures": signatures}
-    return ModelReply(content, calls, use, reason, provider_fields=fields or None)
+    return ModelReply(content, calls, use, reason, provider_fields=fields or None, model=model)
 
 
 def _specific(holder: dict[str, Any]) -> dict[str, Any]:
@@ -115,11 +117,13 @@ class ChunkReader(StreamReader):
         self._usage: Any = None
         self._service_tier: Any = None
         self._has_begun = False
+        self._answered_by: str | None = None
 
     def add(self, event: Any) -> str:
         raise_reported_error(event)
         self._usage = event.get("usage") or self._usage
         self._service_tier = event.get("service_tier") or self._service_tier
+        self._answered_by = self._answered_by or read_model_name(event)
         if not event.get("choices"):
             return ""
         choice = event["choices"][0]
@@ -139,7 +143,8 @@ class ChunkReader(StreamReader):
             message["thinking_blocks"] = _joined_thinking(message["thinking_blocks"])
         if "reasoning_details" in message:
             message["reasoning_details"] = _joined_details(message["reasoning_details"])
-        return _reply(message, self._ending or {}, openai_use(self._model, self._usage, self._service_tier))
+        use = openai_use(self._model, self._usage, self._service_tier)
+        return _reply(message, self._ending or {}, use, self._answered_by)
 
     def _add_delta(self, delta: dict[str, Any]) -> str:
         shown = ""
@@ -152,6 +157,8 @@ class ChunkReader(StreamReader):
                 text = _text(value)
                 self._texts.setdefault(key, []).append(text)
                 shown += text
+            elif key == "reasoning" and isinstance(value, str):
+                self._texts.setdefault(key, []).append(value)
             elif key == "tool_calls":
                 for piece in value:
                     self._add_call(piece)

@@ -14,7 +14,10 @@ from groupchat.models.settings import MASK
 
 _TOO_LONG = re.compile(
     r"context[ _](length|window|size|limit)|(prompt|input) is too long|maximum (prompt|model) length"
-    r"|exceeds the maximum number of tokens|reduce the length of|exceeds the available context",
+    r"|exceeds the maximum number of tokens|reduce the length of|exceeds the available context"
+    r"|range of input length|(input|prompt) (length|tokens?|token count).{0,40}(exceed|too (long|large))"
+    r"|exceed(s|ed)? (the )?(model.{0,3})?(max(imum)? )?(token limit|length|sequence length|input length)"
+    r"|too many (input )?tokens|inputs`? (tokens|must have less than)|max_seq_len|max_model_len|max_prompt_tokens",
     re.IGNORECASE,
 )
 _KEY_LIKE = re.compile(r"\b(sk-|AIza|gsk_)[\w*-]{8,}|(?<=[?&]key=)[^&\s'\"]+|(?<=Bearer )[\w.~+/=-]{8,}")
@@ -26,6 +29,7 @@ _STATUS_OF_KIND = {
     "invalid_request_error": 400,
     "context_length_exceeded": 400,
     "invalid_prompt": 400,
+    "data_residency_mismatch": 400,
     "authentication_error": 401,
     "billing_error": 402,
     "permission_error": 403,
@@ -35,6 +39,8 @@ _STATUS_OF_KIND = {
     "rate_limit_exceeded": 429,
     "overloaded_error": 529,
 }
+
+_VERDICT = re.compile(r"policy|image|content_filter")  # in a code, these judge the request, so a retry cannot help
 
 _T = TypeVar("_T")
 
@@ -111,6 +117,8 @@ def raise_reported_error(body: Mapping[str, Any]) -> None:
         code = error.get("code")
         if isinstance(code, int) and 400 <= code < 600:
             status = code
+        elif _VERDICT.search(str(code)):
+            status = 400
         else:
             status = _STATUS_OF_KIND.get(str(code)) or _STATUS_OF_KIND.get(str(error.get("type")), 500)
     raise refusal(status, error_detail(body))

@@ -10,7 +10,7 @@ from groupchat.providers.dialects.base import StreamReader
 from groupchat.providers.dialects.failures import AttemptError, cut_short, raise_reported_error
 from groupchat.providers.dialects.layout import Slot, call_slot, kept_slot, text_slot
 from groupchat.providers.dialects.stop_reasons import finish_reason
-from groupchat.providers.dialects.usage import openai_use
+from groupchat.providers.dialects.usage import openai_use, read_model_name
 
 _TEXT_EVENTS = ("response.output_text.delta", "response.refusal.delta")
 _REASONING_EVENTS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
@@ -23,13 +23,20 @@ def read_response(response: Any, model: str) -> ModelReply:
     if status not in ("completed", "incomplete"):
         raise AttemptError(f"the response has the status {status!r}")
     output = response["output"]
-    texts = [_text(item) for item in output if item["type"] == "message"]
+    texts = [_text(item) for item in _find_answer(output)]
     calls = [_call(item) for item in output if item["type"] == "function_call"]
     use = openai_use(model, response.get("usage"), response.get("service_tier"))
     reply = ModelReply("".join(texts), calls, use, finish_reason(_ending(response), bool(calls)))
+    reply.model = read_model_name(response)
     if any(item["type"] not in ("message", "function_call") or item.get("phase") for item in output):
         reply.provider_fields = {"layout": _layout(output)}
     return reply
+
+
+def _find_answer(output: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Return the messages that are the reply's text. Commentary counts only if there is no other, as before a call."""
+    messages = [item for item in output if item["type"] == "message"]
+    return [item for item in messages if item.get("phase") != "commentary"] or messages[-1:]
 
 
 def _ending(response: dict[str, Any]) -> str:
@@ -58,10 +65,11 @@ def _layout(output: list[dict[str, Any]]) -> list[Slot]:
     is_whole = all(item.get("encrypted_content") or item.get("content") for item in reasoning)
     returns = is_whole and output[-1]["type"] != "reasoning"
     kept_keys = ("id", "phase") if returns else ("phase",)
+    answer = _find_answer(output)
     layout = []
     for item in output:
         fields = {key: item[key] for key in kept_keys if item.get(key)}
-        if item["type"] == "message":
+        if any(item is message for message in answer):
             layout.append(text_slot(_text(item), **fields))
         elif item["type"] == "function_call":
             layout.append(call_slot(_call(item).id, **fields))
@@ -75,20 +83,30 @@ class ResponseStream(StreamReader):
         super().__init__()
         self._model = model
         self._items: list[Any] = []
+        self._is_commentary = False
+        self._commentary: list[str] = []  # held until it is known whether another message follows
         self._response: dict[str, Any] | None = None
 
     def add(self, event: Any) -> str:
         kind = event.get("type")
         if kind in _TEXT_EVENTS:
             text: str = event["delta"]
-            return text
-        if kind in _REASONING_EVENTS:
+            if not self._is_commentary:
+                return text
+            self._commentary.append(text)
+        elif kind == "response.output_item.added" and event["item"]["type"] == "message":
+            self.reasoning += self._commentary
+            self._commentary = []
+            self._is_commentary = event["item"].get("phase") == "commentary"
+        elif kind in _REASONING_EVENTS:
             self.reasoning.append(event["delta"])
         elif kind == "response.output_item.done":
             self._items.append(event["item"])
         elif kind in _LAST_EVENTS:
             self._response = {"status": kind.removeprefix("response."), **event["response"]}
             self.is_over = True
+            if all(item.get("phase") == "commentary" for item in _find_answer(self._items)):
+                return "".join(self._commentary)
         elif kind == "error" and "error" not in event:
             raise_reported_error({"error": event})
         else:

@@ -52,6 +52,12 @@ def anthropic_use(model: str, usage: Any) -> TokenUse:
     return use
 
 
+def read_model_name(body: Mapping[str, Any]) -> str | None:
+    """Return the name of the model that answered, which a router or an alias may have picked."""
+    name = body.get("model")
+    return name[:200] if name and isinstance(name, str) else None
+
+
 def _tier(name: Any) -> str | None:
     return name if isinstance(name, str) and name not in _STANDARD_TIERS else None
 
