@@ -1,4 +1,4 @@
-"""Context values as JSON. Each comes back as what it was, or is refused.
+"""Context values as JSON. Each comes back as what it was, or is refused. Only NumPy's scalars become Python's own.
 
 What JSON cannot say becomes `{"$type": TAG, "value": ...}`; docs/durability.md lists the tags.
 """
@@ -60,6 +60,11 @@ _MAPPINGS: dict[str, Any] = {
     "context": ContextVariables,
 }
 _FACTORIES: dict[str | None, Any] = {None: None, **{cls.__name__: cls for cls in (list, dict, set, int, float, str)}}
+# Python has a type for each of these that holds the same value.
+_NUMPY_SCALARS = frozenset(
+    {"bool", "bool_", "str_", "float16", "float32", "float64", "intc", "uintc", "longlong", "ulonglong"}
+    | {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+)
 _URLS = ("AnyUrl", "AnyHttpUrl", "HttpUrl", "FileUrl")
 _TAGS: dict[type, str] = {
     **{cls: tag for tag, (cls, _, _) in _SCALARS.items()},
@@ -143,6 +148,8 @@ def _encode(value: Any, depth_left: int) -> Any:
         return {TAG: tag, "value": _encode(_SCALARS[tag][1](value), MAX_DEPTH)}
     if tag in _CLOCKS:
         return {TAG: tag, **_encode_clock(value)}
+    if cls.__module__ == "numpy" and cls.__name__ in _NUMPY_SCALARS:
+        return _encode(value.item(), depth_left)
     if depth_left == 0:
         raise _UnstorableError(f"it contains itself, or is nested more than {MAX_DEPTH} deep")
     if cls is list:

@@ -68,7 +68,7 @@ class MCPTools(ToolSource):
         self._url = server if isinstance(server, str) and server.lower().startswith(("http://", "https://")) else None
         self._command: list[str] = []
         if not self._url:
-            self._command = shlex.split(server) if isinstance(server, str) else list(map(str, server))
+            self._command = _split_command(server) if isinstance(server, str) else list(map(str, server))
         if not (self._url or self._command) or (headers and not self._url) or (self._url and (env or cwd)):
             raise DefinitionError("MCPTools takes a URL with any headers=, or a command with any env= and cwd=.")
         if isinstance(only, str) or isinstance(requires_approval, str):
@@ -92,9 +92,9 @@ class MCPTools(ToolSource):
             yield self._shared[1]
             return
         label = self._without_secrets(public_url(self._url) if self._url else shlex.join(self._command))
-        connection = Connection(self._connect, f"`{label}`", self._explain)
+        connection = Connection(self._connect, f"`{label}`", self._explain, max(self._timeout, 30))
         try:
-            listed = await connection.listed_tools(max(self._timeout, 30))
+            listed = await connection.list_tools()
             self._check_names([one.name for one in listed], label)
             yield [
                 self._tool(connection, one) for one in listed if self._only is None or _selects(self._only, one.name)
@@ -121,7 +121,7 @@ class MCPTools(ToolSource):
     def __exit__(self, *_: object) -> None:
         run_blocking(self.__aexit__)
 
-    async def _connect(self, stack: AsyncExitStack) -> Any:
+    async def _connect(self, stack: AsyncExitStack, on_status: Callable[[int], None]) -> Any:
         from mcp import Client, StdioServerParameters
         from mcp.client.stdio import stdio_client
         from mcp.client.streamable_http import streamable_http_client
@@ -129,7 +129,12 @@ class MCPTools(ToolSource):
         if self._url:
             import httpx2
 
-            http = await stack.enter_async_context(httpx2.AsyncClient(headers=self._headers, timeout=None))
+            async def report(response: httpx2.Response) -> None:
+                if response.request.method == "POST":
+                    on_status(response.status_code)
+
+            http = httpx2.AsyncClient(headers=self._headers, timeout=None, event_hooks={"response": [report]})
+            await stack.enter_async_context(http)
             transport = streamable_http_client(self._url, http_client=http)
         else:
             command, *args = self._command
@@ -175,6 +180,20 @@ class MCPTools(ToolSource):
             if word.startswith("-") and any(part in word.lower() for part in ("key", "token", "secret", "password"))
         ]
         return redacted(text, [*self._headers.values(), *self._env.values(), *flagged])
+
+
+def _split_command(command: str) -> list[str]:
+    """Split a command into words. On Windows a backslash is part of a path, and only double quotes group."""
+    words = shlex.shlex(command, posix=True)
+    words.whitespace_split = True
+    words.commenters = ""
+    if sys.platform == "win32":
+        words.escape = ""
+        words.quotes = '"'
+    try:
+        return list(words)
+    except ValueError as error:
+        raise DefinitionError(f"The command of MCPTools cannot be split ({error}). Give it as a list.") from None
 
 
 def _selects(selection: bool | Selection, name: str) -> bool:

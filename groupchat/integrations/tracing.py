@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
@@ -44,6 +45,7 @@ class _Conversation:
     parent: Span | None
     is_member: bool
     spans: dict[int, Span] = field(default_factory=dict)
+    tools: dict[str, Span] = field(default_factory=dict)  # by the id of the call, since calls may overlap
     is_panel: bool = False
     goes_on: bool = False
     input_tokens: int = 0
@@ -51,9 +53,13 @@ class _Conversation:
     cost: float | None = 0.0
 
     def innermost(self) -> Span | None:
+        if self.tools:
+            return next(reversed(self.tools.values()))
         return self.spans[max(self.spans)] if self.spans else self.parent
 
     def close(self, level: int) -> None:
+        while self.tools and level < _CALL:
+            self.tools.popitem()[1].end()
         for inner in sorted((one for one in self.spans if one >= level), reverse=True):
             self.spans.pop(inner).end()
 
@@ -123,16 +129,29 @@ class Tracing:
                 self._start(
                     chat, _CALL, "execute_tool", call.name, about | {"tool.call.arguments": self._text(call.arguments)}
                 )
-            case events.ToolFinished(result=result):
+                chat.tools[call.id] = chat.spans.pop(_CALL)
+            case events.ToolFinished(call=call, result=result) if call.id in chat.tools:
+                chat.close(_CALL)
+                chat.spans[_CALL] = chat.tools.pop(call.id)
                 failure = "ToolError" if result.failed else None
                 self._finish(chat, {"gen_ai.tool.call.result": self._text(result.content)}, failure)
             case events.ChatEnded():
                 self._end_chat(chat, event)
 
+    def _wrap_call(self, chat_id: str, path: Path, call_id: str | None) -> AbstractContextManager[object]:
+        """Make a call's span the current one, so that the spans of the work inside it are its children."""
+        chat = self._open.get((chat_id, path))
+        span = chat and (chat.spans.get(_CALL) if call_id is None else chat.tools.get(call_id))
+        if not span:
+            return nullcontext()
+        return self._api.use_span(span, record_exception=False, set_status_on_exception=False)
+
     def _start_chat(self, event: events.ChatStarted) -> None:
         outer = self._open.get((event.chat_id, event.path[:-1])) if event.path else None
         chat = _Conversation(outer.innermost() if outer else None, is_member=bool(outer and outer.is_panel))
         self._open[event.chat_id, event.path] = chat
+        if not event.path:
+            listeners.call_wrappers.setdefault(event.chat_id, []).append(self)
         if not chat.is_member:
             about = {"workflow.name": event.label, "conversation.id": event.chat_id}
             self._start(chat, _CHAT, "invoke_workflow", event.label, about)
@@ -184,7 +203,7 @@ class Tracing:
                 "gen_ai.usage.cache_read.input_tokens": use.cached_prompt_tokens or None,
                 "gen_ai.usage.cache_creation.input_tokens": use.cache_write_tokens or None,
             }
-        return about | {"gen_ai.response.model": use and use.model, "groupchat.cost": cost}
+        return about | {"gen_ai.response.model": reply.model or (use and use.model), "groupchat.cost": cost}
 
     def _end_chat(self, chat: _Conversation, event: events.ChatEnded) -> None:
         if span := chat.spans.get(_CHAT) or chat.spans.get(_TURN):
@@ -196,6 +215,10 @@ class Tracing:
                 _fail(span, "ChatError")
         chat.close(_CHAT)
         del self._open[event.chat_id, event.path]
+        if not event.path:
+            listeners.call_wrappers[event.chat_id].remove(self)
+            if not listeners.call_wrappers[event.chat_id]:
+                del listeners.call_wrappers[event.chat_id]
 
     def _start(
         self,
@@ -206,7 +229,7 @@ class Tracing:
         about: dict[str, Any],
     ) -> Span:
         chat.close(level)
-        parent = chat.innermost()
+        parent = chat.spans[max(chat.spans)] if chat.spans else chat.parent
         attributes = _set({f"gen_ai.{key}": value for key, value in {"operation.name": operation, **about}.items()})
         context = self._api.set_span_in_context(parent) if parent else None
         kind = self._api.SpanKind.CLIENT if operation == "chat" else self._api.SpanKind.INTERNAL

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeAlias
+from contextlib import AbstractContextManager, ExitStack
+from typing import Protocol, TypeAlias
 
 from groupchat.events import Event
 from groupchat.runtime import threads
+from groupchat.state.chat import Path
 
 EventFunction: TypeAlias = Callable[[Event], object]
 """A function, sync or async, that gets each event of a chat."""
@@ -33,4 +35,19 @@ def make_user_listener(function: EventFunction) -> Listener:
     return make_listener(lambda event: threads.call(function, (event,)))
 
 
+class CallWrapper(Protocol):
+    """A listener that also surrounds model calls and tool calls, as tracing does to make its span the current one."""
+
+    def _wrap_call(self, chat_id: str, path: Path, call_id: str | None) -> AbstractContextManager[object]: ...
+
+
+def wrap_call(chat_id: str, path: Path, call_id: str | None = None) -> ExitStack:
+    """Enter what the listeners put around a tool call, or with no `call_id` around a model call."""
+    stack = ExitStack()
+    for wrapper in tuple(call_wrappers.get(chat_id, ())):
+        stack.enter_context(wrapper._wrap_call(chat_id, path, call_id))
+    return stack
+
+
+call_wrappers: dict[str, list[CallWrapper]] = {}  # by the id of a chat that is running
 everywhere: list[EventFunction] = []  # told about every chat that starts in this process

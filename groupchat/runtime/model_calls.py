@@ -17,6 +17,7 @@ from groupchat.engine.requests import record_of
 from groupchat.models.calls import ModelReply, prompt_of, request_for
 from groupchat.models.config import LLMConfig
 from groupchat.providers.gateway import ModelGateway
+from groupchat.runtime.listeners import wrap_call
 from groupchat.runtime.stream_relay import StreamRelay
 from groupchat.state.records import ModelCall
 
@@ -55,7 +56,8 @@ class ModelCalls:
         await driver.before_effect(frame, events.ModelCallStarted, request, agent=request.agent)
         started = perf_counter()
         try:
-            reply = await driver.perform_recorded(frame, effect, partial(self._complete, frame, effect))
+            with wrap_call(frame.run.state.chat_id, frame.path):
+                reply = await driver.perform_recorded(frame, effect, partial(self._complete, frame, effect))
         except Exception as error:
             frame.emit(events.ModelCallFinished, None, perf_counter() - started, str(error), agent=request.agent)
             raise

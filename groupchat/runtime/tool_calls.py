@@ -18,7 +18,7 @@ from groupchat.engine.routes import route_to
 from groupchat.errors import DefinitionError
 from groupchat.messages.attachments import RefusedFileError
 from groupchat.messages.message import ToolCall, ToolResult, to_json
-from groupchat.runtime import threads
+from groupchat.runtime import listeners, threads
 from groupchat.state.records import ToolOutcome
 from groupchat.tools.results import LEFT_OUT, MAX_RESULT_BYTES, Yielded, as_reply, as_text, join_results, read_items
 from groupchat.tools.tool import Tool
@@ -33,7 +33,8 @@ _LONGEST_WAIT = 5.0
 
 
 async def run_tool(frame: Frame, effect: CallTool, on_error: ToolErrorHook | None) -> ToolOutcome:
-    return await outcome_of(frame, effect.call, partial(_with_retries, frame, effect), on_error)
+    with listeners.wrap_call(frame.run.state.chat_id, frame.path, effect.call.id):
+        return await outcome_of(frame, effect.call, partial(_with_retries, frame, effect), on_error)
 
 
 async def outcome_of(

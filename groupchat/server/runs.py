@@ -13,7 +13,7 @@ from ag_ui.encoder import EventEncoder
 
 from groupchat.api.result import ChatResult
 from groupchat.errors import ChatBusyError, InboxFullError, ModelError
-from groupchat.events import Event
+from groupchat.events import Event, MessageAdded
 from groupchat.server import agui
 from groupchat.server.nested_chats import open_questions
 from groupchat.server.options import Caller
@@ -78,6 +78,7 @@ class Feed:
         self._roles = roles
         self._public_context = public_context
         self._translator = agui.Translator(caller, given.messages[-1].id if given.messages else None)
+        self._awaits_reply = bool(given.messages) and given.messages[-1].role == "user"
         self._unread: list[str] = []
         self._unread_size = 0
         self._is_behind = False
@@ -102,6 +103,7 @@ class Feed:
 
     def tell(self, event: Event) -> None:
         """Add an event. A client that has fallen behind gets no more of them, and gets the whole history at the end."""
+        self._awaits_reply &= not isinstance(event, MessageAdded)
         self._is_behind |= self._unread_size > MAX_UNREAD_CHARACTERS
         self._add(() if self._is_behind else self._translator.translate(event))
 
@@ -126,7 +128,8 @@ class Feed:
 
     def _closing(self, result: ChatResult | None) -> list[ui.BaseEvent]:
         closing = list(self._translator.close())
-        if result and (self._is_behind or self._translator.needs_snapshot):
+        # A client that regenerates has dropped the reply, and sends a message that the chat has already answered.
+        if result and (self._is_behind or self._awaits_reply or self._translator.needs_snapshot):
             closing.append(ui.MessagesSnapshotEvent(messages=agui.history(result, self._caller)))
         return closing
 

@@ -102,6 +102,7 @@ class PostgresStore(SqlStore):
         super().__init__(self._scrub(f"postgresql://{where}/{self._settings.get('dbname', '')}"))
         self._connections: dict[str, psycopg.Connection[Row]] = {}
         self._token = new_token()
+        self._has_sessions = False
 
     def _start_afresh(self) -> None:
         super()._start_afresh()
@@ -205,6 +206,12 @@ class PostgresStore(SqlStore):
         connection = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **settings)
         self._missed_since.clear()  # the server may have been away, so no holder could show itself
         try:
+            if not self._has_sessions and _shares_sessions(connection, settings):
+                raise StoreError(
+                    f"Cannot use {self.name}: it is a pooler in transaction mode, behind which a chat would stay "
+                    "busy after its process has died. Connect directly, or to a pooler in session mode."
+                )
+            self._has_sessions = True
             connection.execute(_SESSION)
             if connection.execute("SELECT WHERE to_regclass('groupchat_format') IS NULL").rowcount:
                 connection.execute(_SET_UP)
@@ -224,6 +231,23 @@ class PostgresStore(SqlStore):
             for form in (secret, quote(secret, safe="")):
                 text = re.sub(rf"(?<![^\W_]){re.escape(form)}(?![^\W_])", "***", text)
         return text
+
+
+def _shares_sessions(connection: psycopg.Connection[Row], settings: dict[str, Any]) -> bool:
+    """Return whether a pooler lends its server processes by the transaction, so that a session's locks mean nothing.
+
+    Behind such a pooler, a client sees more than one process, or two clients see the same one.
+    """
+
+    def find_process(client: psycopg.Connection[Row]) -> int:
+        return int(client.execute("SELECT pg_backend_pid()", prepare=False).fetchall()[0][0])
+
+    own = find_process(connection)
+    if own == connection.info.backend_pid:  # a pooler greets its clients with a number of its own
+        return False
+    with psycopg.connect(autocommit=True, **settings) as other:
+        seen = [find_process(client) for client in (connection, other, other, connection)]
+    return seen[0] != own or seen[3] != own or seen[1] != seen[2] or seen[1] == own
 
 
 def _row_of(write: Write) -> Row:

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from decimal import Decimal
 from functools import partial
 from typing import Annotated, Any, get_args, get_origin
 
@@ -21,6 +22,7 @@ from groupchat.errors import DefinitionError
 from groupchat.messages.message import to_json
 
 _JSON_TYPES: dict[type, str] = {bool: "boolean", int: "integer", float: "number"}
+_MANY_DIGITS = re.compile(r"[\d.]{17}")  # more than a float is sure to hold
 _Parameter = inspect.Parameter
 # The parser's own output will not do, since it drops each section whose title it does not know.
 _PARAMETER_LIST = re.compile(
@@ -56,6 +58,8 @@ class Signature:
         self._injections = injections(function)
         self._hidden = {*self._injections, *_bound_keywords(function)}  # no model sees or sets these
         self._model = self._build_model() if schema is None else None
+        fields = self._model.__pydantic_fields__.values() if self._model else ()
+        self._default_to_none = {field.alias for field in fields if field.default is None}
         self.schema = self._build_schema(self._model) if self._model else self._without_hidden(schema or {})
 
     @property
@@ -81,6 +85,11 @@ class Signature:
         if self._model is None:
             return given
         values = self._validate(self._model, given)
+        if _MANY_DIGITS.search(text):
+            exact = _restore_digits(
+                given, json.loads(text, parse_float=Decimal), values.model_dump(by_alias=True, warnings=False)
+            )
+            values = values if exact == given else self._validate(self._model, exact)
         named = {str(field.alias): getattr(values, key) for key, field in self._model.__pydantic_fields__.items()}
         return {**(values.model_extra or {}), **named}
 
@@ -112,7 +121,7 @@ class Signature:
         mended = dict(given)
         for name in refused & given.keys() & self._parameters.keys():
             value = given[name]
-            if value is None and self._parameters[name].default is None:
+            if value is None and name in self._default_to_none:
                 del mended[name]
             elif isinstance(value, str) and value.lstrip().startswith(("[", "{")):
                 with suppress(ValueError, RecursionError):
@@ -197,6 +206,17 @@ def read_object(text: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ArgumentsError(f"they must be a JSON object, not {shortened(text, 80)}")
     return value
+
+
+def _restore_digits(given: Any, exact: Any, validated: Any) -> Any:
+    """Put a number's digits, as text, wherever it has become a `Decimal`. Pydantic reads a JSON number as a float."""
+    if isinstance(validated, Decimal) and isinstance(exact, Decimal):
+        return str(exact)
+    if isinstance(given, dict) and isinstance(validated, dict):
+        return {key: _restore_digits(one, exact[key], validated.get(key)) for key, one in given.items()}
+    if isinstance(given, list) and isinstance(validated, list | tuple) and len(given) == len(validated):
+        return list(map(_restore_digits, given, exact, validated))
+    return given
 
 
 def _refuse_constant(name: str) -> None:

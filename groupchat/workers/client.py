@@ -40,12 +40,18 @@ _log = logging.getLogger("groupchat")
 
 
 async def connect_to(address: str, namespace: str) -> Any:
-    """Connect to a Temporal server. If TEMPORAL_API_KEY is set, use it, with TLS."""
+    """Connect to a Temporal server. The key and the TLS settings come from the SDK's environment variables."""
     with needs("temporal"):
         from temporalio.client import Client
-    key = os.environ.get("TEMPORAL_API_KEY")
+        from temporalio.envconfig import ClientConfigProfile
     try:
-        return await Client.connect(address, namespace=namespace, api_key=key, tls=bool(key))
+        profile = ClientConfigProfile.load(disable_file=True)
+        key = profile.api_key or None
+        tls = profile.tls.to_connect_tls_config() if profile.tls else bool(key)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise DefinitionError(f"Correct the TEMPORAL_TLS variables, which cannot be used: {error}") from None
+    try:
+        return await Client.connect(address, namespace=namespace, api_key=key, tls=tls, rpc_metadata=profile.grpc_meta)
     except (RuntimeError, ValueError) as error:
         problem = f"Cannot reach Temporal at {address!r}. For a local one, run `temporal server start-dev`."
         raise GroupChatError(problem) from error
@@ -87,7 +93,7 @@ class WorkerClient:
         namespace: str = "default",
         guardrails: Sequence[RedactionGuardrail] = (),
     ) -> Self:
-        """Connect to Temporal. TEMPORAL_API_KEY, if it is set, is used with TLS.
+        """Connect to Temporal. TEMPORAL_API_KEY, TEMPORAL_TLS and the SDK's variables for certificates are honoured.
 
         Args:
             address: Its host and port, such as "localhost:7233".

@@ -48,9 +48,15 @@ def test_two_servers_with_the_same_tools_on_both_transports(url):
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 def test_a_server_that_hangs_or_dies_gives_a_tool_error(transport, request):
     tools = MCPTools(COMMAND if transport == "stdio" else request.getfixturevalue("url"), timeout=2)
-    agent, _ = user_of(tools, call("hang"), call("die"), call("add", x=1))
+    agent, _ = user_of(tools, call("hang"), call("die"), call("die"))
     hung, *dead = tool_results(ask(agent, "Hi"))
     assert "no result in 2 s" in hung and all(text.startswith("Error:") for text in dead)
+
+
+@pytest.mark.slow
+def test_a_command_that_has_died_is_started_again_for_the_next_call():
+    agent, _ = user_of(MCPTools(COMMAND), call("die"), call("add", x=1, y=2))
+    assert tool_results(ask(agent, "Hi"))[1] == "3"
 
 
 async def test_a_shared_connection_serves_sync_and_async_chats_and_then_closes():

@@ -90,3 +90,20 @@ def test_the_console_tree(capsys):
     lines = capsys.readouterr().out.splitlines()
     assert lines[0].endswith("30 + 15 tokens, $1.50000)")
     assert lines[7].startswith("        ├── execute_tool lookup (")
+
+
+def test_the_spans_of_overlapping_tools_each_hold_their_own_work(provider):
+    def work(name):
+        provider.get_tracer("shop").start_span(f"inside {name}").end()
+
+    async def first():
+        await asyncio.sleep(0)
+        work("first")
+
+    def second():
+        work("second")
+
+    (agent,) = agents(ScriptedModel([[call(first), call(second)], "Done"]), "a", functions=[first, second])
+    chat(group(agent), on_event=Tracing(provider))
+    found = str(trees(provider.spans()))
+    assert all(str({f"execute_tool {name}": [f"inside {name}"]}) in found for name in ("first", "second"))

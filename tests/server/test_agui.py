@@ -247,3 +247,10 @@ def test_the_command_drains_on_sigterm_and_refuses_an_open_address(tmp_path, ser
             threading.Timer(0.5, gate.set).start()
             assert "RUN_FINISHED" in "".join(lines)
         assert process.wait(30) == 0
+
+
+def test_regenerating_a_reply_gives_the_stored_one_back(serve):
+    with serve(shop(["At nine"])[0]) as client:
+        run(client, "When?")
+        (snapshot,) = [event for event in run(client, "When?") if event["type"] == "MESSAGES_SNAPSHOT"]
+    assert [message["content"] for message in snapshot["messages"]] == ["When?", "At nine"]

@@ -186,4 +186,4 @@ def _named_in(reply: ModelReply, names: list[str]) -> str | None:
 
 
 def _spelling(text: str) -> str:
-    return text.casefold().replace("_", " ")
+    return text.casefold().replace("\\", "").replace("_", " ")  # Markdown escapes an underscore
