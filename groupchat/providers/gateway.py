@@ -6,6 +6,7 @@ import asyncio
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 
 from groupchat._util.structs import struct
@@ -18,7 +19,7 @@ from groupchat.models.settings import ModelSettings, plain_copy, validate_settin
 from groupchat.providers.clients.base import Client, InProcessClient, Listeners, MendableError, RetryListener
 from groupchat.providers.dialects.base import Quirk
 from groupchat.providers.dialects.failures import AttemptError, redacted
-from groupchat.providers.endpoints import endpoint_of
+from groupchat.providers.endpoints import endpoint_of, move_to_responses
 from groupchat.providers.model_names import Environment
 from groupchat.providers.prices import cost_at
 
@@ -148,7 +149,8 @@ def _client(entry: ModelSettings, environment: Environment, config: LLMConfig) -
     if endpoint.dialect:
         from groupchat.providers.clients.direct import DirectClient
 
-        return DirectClient(settings, endpoint, endpoint.dialect(endpoint, settings), environment.get)
+        find_responses = partial(move_to_responses, endpoint, settings)
+        return DirectClient(settings, endpoint, endpoint.dialect(endpoint, settings), environment.get, find_responses)
     from groupchat.providers.clients.via_litellm import LiteLLMClient
 
     return LiteLLMClient(settings, endpoint)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from base64 import b64encode
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from typing import Any
 
 from yarl import URL
@@ -19,7 +19,6 @@ from groupchat.providers.clients.remote import RemoteClient
 from groupchat.providers.clients.transport import Transport
 from groupchat.providers.dialects.base import Dialect, Endpoint, Outgoing, Quirk, StreamReader, open_object
 from groupchat.providers.dialects.failures import AttemptError
-from groupchat.providers.endpoints import move_to_responses
 
 _HEADER_VARIABLES = {"openai": "OPENAI_CUSTOM_HEADERS", "anthropic": "ANTHROPIC_CUSTOM_HEADERS"}
 _CREDENTIAL = re.compile(r"auth|key|token|secret|cookie|pass|sign|session|credential|jwt|bearer", re.IGNORECASE)
@@ -27,12 +26,21 @@ _POINTS_TO_RESPONSES = re.compile(r"v1/responses|responses api", re.IGNORECASE)
 
 
 class DirectClient(RemoteClient):
-    def __init__(self, settings: ModelSettings, endpoint: Endpoint, dialect: Dialect, variable: Variable) -> None:
+    def __init__(
+        self,
+        settings: ModelSettings,
+        endpoint: Endpoint,
+        dialect: Dialect,
+        variable: Variable,
+        find_responses: Callable[[], Endpoint | None] = lambda: None,
+    ) -> None:
+        """`find_responses` gives the same model on its server's Responses API, in case the server asks for that."""
         super().__init__(settings, endpoint, dialect)
         url = _url(endpoint, dialect).update_query(_as_text(settings.get("default_query", {})))
         headers = {**dialect.headers, **_headers(settings, endpoint, url, variable)}
         self._transport = Transport(url.with_user(None), headers, variable, self.timeout)
         self._variable = variable
+        self._find_responses = find_responses
         self._credentials = [value for name, value in headers.items() if _CREDENTIAL.search(name)]
         self._on_responses: DirectClient | None = None
         options = options_for(settings, has_tools=True, stream=False, quirks=frozenset())
@@ -53,8 +61,8 @@ class DirectClient(RemoteClient):
         try:
             return await super().attempt(request, listeners, quirks)
         except (AttemptError, MendableError) as refusal:
-            endpoint = _POINTS_TO_RESPONSES.search(str(refusal)) and move_to_responses(self.endpoint, self.settings)
-            if not endpoint or not endpoint.dialect:
+            endpoint = self._find_responses() if _POINTS_TO_RESPONSES.search(str(refusal)) else None
+            if not (endpoint and endpoint.dialect):
                 raise
             other = DirectClient(self.settings, endpoint, endpoint.dialect(endpoint, self.settings), self._variable)
             try:
