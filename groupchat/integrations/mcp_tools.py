@@ -16,7 +16,7 @@ from groupchat._util.text import listing, suggest
 from groupchat.errors import DefinitionError
 from groupchat.integrations.mcp_connection import Connection
 from groupchat.models.settings import public_url
-from groupchat.providers.dialects.failures import redacted
+from groupchat.providers.dialects.failures import redact_detail
 from groupchat.runtime.threads import run_blocking
 from groupchat.tools.approval import check_terms
 from groupchat.tools.tool import Tool, ToolOptions, ToolSource
@@ -179,7 +179,7 @@ class MCPTools(ToolSource):
             for word, following in zip(self._command, [*self._command[1:], ""], strict=False)
             if word.startswith("-") and any(part in word.lower() for part in ("key", "token", "secret", "password"))
         ]
-        return redacted(text, [*self._headers.values(), *self._env.values(), *flagged])
+        return redact_detail(text, [*self._headers.values(), *self._env.values(), *flagged])
 
 
 def _split_command(command: str) -> list[str]:

@@ -26,7 +26,7 @@ from groupchat.handoffs.handoffs import Handoffs, OnContextCondition
 from groupchat.messages.message import Message, read_messages, with_attachments, without_handoffs
 from groupchat.models.calls import TextSink
 from groupchat.models.settings import public_url
-from groupchat.providers.dialects.failures import redacted
+from groupchat.providers.dialects.failures import redact_detail
 from groupchat.state.records import Answer, Question, Route
 
 
@@ -114,7 +114,7 @@ class RemoteAgent(ConversableAgent):
                 problem = f"it gave no answer in {self._timeout:g} s"
             else:
                 secrets = [value.split()[-1] for value in self._headers.values() if value.strip()]
-                problem = shortened(redacted(str(error) or type(error).__name__, secrets), 1000)
+                problem = shortened(redact_detail(str(error) or type(error).__name__, secrets), 1000)
         # Raised out here, so that an error that may hold a header is not chained to it.
         raise ModelError(f"The remote agent {self.name!r} at {public_url(self.url)} failed: {problem}")
 

@@ -33,7 +33,7 @@ class CachedReply:
         self._path = root / "groupchat" / wire_name(f"seed-{settings['cache_seed']}") / f"{digest}.json"
 
     async def load(self) -> ModelReply | None:
-        """The stored reply. A file that is damaged, or of a later version, counts as none."""
+        """Return the stored reply, or None if its file is missing, damaged or of a later version."""
         try:
             stored = json.loads(await asyncio.to_thread(self._path.read_bytes))
             if stored["version"] != FORMAT_VERSION:

@@ -34,7 +34,7 @@ _CHAT_MODEL_WITHOUT_EFFORT = re.compile(r"gpt-5\.[45](?!.*-(pro|codex))(-|$)")
 _ONLY_CHAT_MODEL = re.compile(r".*-(chat|search|audio)|o1-(mini|preview)")
 
 
-def endpoint_of(settings: ModelSettings, environment: Environment, trusts_any_host: bool = False) -> Endpoint:
+def resolve_endpoint(settings: ModelSettings, environment: Environment, trusts_any_host: bool = False) -> Endpoint:
     name, model = provider_and_model(settings, environment)
     row = PROVIDERS.get(name, ANY_SERVER)
     base_url = settings.get("base_url") or environment.first(*row.url_variables) or row.base_url
@@ -65,8 +65,8 @@ def endpoint_of(settings: ModelSettings, environment: Environment, trusts_any_ho
             "its host is not Azure's, so it is sent no key or identity from the environment. "
             "Give api_key in llm_config, or set AZURE_API_BASE to that host."
         )
-    if dialect := _dialect(endpoint, settings):
-        return _direct(endpoint, dialect, settings, environment)
+    if dialect := _choose_dialect(endpoint, settings):
+        return _prepare_direct(endpoint, dialect, settings, environment)
     # LiteLLM finds the rest by itself.
     return replace(endpoint, base_url=stated_url, api_key=api_key if name == "openai" else settings.get("api_key"))
 
@@ -102,7 +102,7 @@ def _key_and_header(
 
 
 def _row_of_host(base_url: str | None) -> Provider:
-    """A provider has the same quirks when it is given as OpenAI with a base URL."""
+    """Find the provider that a base URL belongs to, so that its quirks also apply when it is configured as OpenAI."""
     host = urlsplit(base_url or "").hostname or ""
     if f".{host}".endswith(".api.openai.com"):
         return PROVIDERS["openai"]
@@ -113,8 +113,8 @@ def _row_of_host(base_url: str | None) -> Provider:
     return ANY_SERVER
 
 
-def _dialect(endpoint: Endpoint, settings: ModelSettings) -> type[Dialect] | None:
-    """None for a model that is reached through LiteLLM."""
+def _choose_dialect(endpoint: Endpoint, settings: ModelSettings) -> type[Dialect] | None:
+    """Choose an endpoint's dialect. Return None for a model that is reached through LiteLLM."""
     transport = settings.get("transport")
     if transport == "litellm":
         return None
@@ -131,7 +131,7 @@ def _dialect(endpoint: Endpoint, settings: ModelSettings) -> type[Dialect] | Non
     if dialect.unsendable(settings) or _needs_litellm(endpoint, settings):
         return None
     if endpoint.provider is PROVIDERS["openai"] and not is_responses:
-        return _openai_dialect(endpoint.model, settings)
+        return _choose_openai_dialect(endpoint.model, settings)
     return dialect
 
 
@@ -152,8 +152,8 @@ def _needs_litellm(endpoint: Endpoint, settings: ModelSettings) -> bool:
     return not endpoint.api_key or endpoint.model.startswith("responses/") or _needs_responses(endpoint.model, settings)
 
 
-def _openai_dialect(model: str, settings: ModelSettings) -> type[Dialect] | None:
-    """A reasoning model keeps its reasoning from call to call only on the Responses API."""
+def _choose_openai_dialect(model: str, settings: ModelSettings) -> type[Dialect] | None:
+    """Choose between OpenAI's two APIs. Only on Responses does a model keep its reasoning from call to call."""
     needs_responses = _needs_responses(model, settings)
     if _ONLY_CHAT_MODEL.match(model) or not (needs_responses or REASONING_MODEL.match(model)):
         return ChatCompletions
@@ -170,7 +170,9 @@ def _needs_responses(model: str, settings: ModelSettings) -> bool:
     return "reasoning_effort" in settings or not _CHAT_MODEL_WITHOUT_EFFORT.match(model)
 
 
-def _direct(endpoint: Endpoint, dialect: type[Dialect], settings: ModelSettings, environment: Environment) -> Endpoint:
+def _prepare_direct(
+    endpoint: Endpoint, dialect: type[Dialect], settings: ModelSettings, environment: Environment
+) -> Endpoint:
     row = endpoint.provider
     is_openai = row is PROVIDERS["openai"]
     is_hosted = endpoint.base_url == row.base_url and endpoint.provider_name != "ollama"
@@ -191,7 +193,7 @@ def _direct(endpoint: Endpoint, dialect: type[Dialect], settings: ModelSettings,
 
 
 def _azure_url(base_url: str, deployment: str, version: str) -> str:
-    """The address of one deployment, from that of its resource. The API called v1 has one for all."""
+    """Build a deployment's address from that of its Azure resource. In the API called v1, all deployments share one."""
     address, _, query = base_url.partition("?")
     address = address.rstrip("/")
     if address.endswith("/openai/v1") or version in ("v1", "preview", "latest"):

@@ -18,8 +18,8 @@ from groupchat.models.prompt import ToolOffer
 from groupchat.models.settings import ModelSettings, plain_copy, validate_settings
 from groupchat.providers.clients.base import Client, InProcessClient, Listeners, MendableError, RetryListener
 from groupchat.providers.dialects.base import Quirk
-from groupchat.providers.dialects.failures import AttemptError, redacted
-from groupchat.providers.endpoints import endpoint_of, move_to_responses
+from groupchat.providers.dialects.failures import AttemptError, redact_detail
+from groupchat.providers.endpoints import move_to_responses, resolve_endpoint
 from groupchat.providers.model_names import Environment
 from groupchat.providers.prices import cost_at
 
@@ -69,7 +69,7 @@ class ModelGateway:
         entries = config.resolved()
         known = config._clients
         if known is None or known.entries != entries or known.environment.has_changed():
-            known = config._clients = await _checked_clients(plain_copy(entries), owner, config)
+            known = config._clients = await _build_clients(plain_copy(entries), owner, config)
         self._known[id(config)] = config, known
 
     async def complete(
@@ -79,7 +79,7 @@ class ModelGateway:
         on_retry: RetryListener | None = None,
         on_reasoning: TextSink | None = None,
     ) -> ModelReply:
-        """The first reply that a model of the request's config gives.
+        """Return the first reply that a model of the request's config gives.
 
         `on_text` and `on_reasoning` are awaited with each piece of the answer, and of the reasoning before it.
         `on_retry(reason, wait_seconds, model)` is awaited before each further attempt, with the model that is tried
@@ -90,8 +90,8 @@ class ModelGateway:
         known = self._known[id(request.config)][1]
         clients = known.clients
         if request.overrides and not request.overrides.keys() <= REQUEST_KEYS:
-            clients = await _overridden_clients(known, request, request.overrides)
-            request = _with_overridden_tools(request, request.overrides)
+            clients = await _override_clients(known, request, request.overrides)
+            request = _override_tools(request, request.overrides)
         if len(clients) > 1 and clients[0].settings.get("routing_method") == "round_robin":
             first = next(known.calls) % len(clients)
             clients = clients[first:] + clients[:first]
@@ -108,28 +108,28 @@ class ModelGateway:
         raise _model_error(request, given_up)
 
 
-async def _overridden_clients(known: _Clients, request: ModelRequest, overrides: ModelSettings) -> list[Client]:
-    """For overrides that are more than fields of a request, such as another model or timeout."""
+async def _override_clients(known: _Clients, request: ModelRequest, overrides: ModelSettings) -> list[Client]:
+    """Build new clients for overrides that are more than request fields, such as another model or timeout."""
     # A Model reads the overrides from the request, and is not replaced by one that names a model.
     entries = [entry if isinstance(entry["model"], Model) else {**entry, **overrides} for entry in known.entries]
-    return (await _checked_clients(entries, f"Agent {request.agent!r}", request.config)).clients
+    return (await _build_clients(entries, f"Agent {request.agent!r}", request.config)).clients
 
 
-def _with_overridden_tools(request: ModelRequest, overrides: ModelSettings) -> ModelRequest:
+def _override_tools(request: ModelRequest, overrides: ModelSettings) -> ModelRequest:
     if "tools" not in overrides:
         return request
     prompt = replace(prompt_of(request), tools=[ToolOffer(schema) for schema in overrides["tools"] or ()])
     return request_for(request.agent, request.config, prompt, request.purpose, overrides)
 
 
-async def _checked_clients(entries: list[ModelSettings], owner: str, config: LLMConfig) -> _Clients:
+async def _build_clients(entries: list[ModelSettings], owner: str, config: LLMConfig) -> _Clients:
     if not entries:
         raise DefinitionError(f"{owner} has an empty config_list. Add a model to it.")
     environment = Environment()
     clients = []
     for entry in entries:
         try:
-            clients.append(_client(entry, environment, config))
+            clients.append(_build_client(entry, environment, config))
             await clients[-1].check()
         except DefinitionError as error:
             model = getattr(entry.get("model"), "name", entry.get("model"))
@@ -137,14 +137,14 @@ async def _checked_clients(entries: list[ModelSettings], owner: str, config: LLM
     return _Clients(entries, environment, clients)
 
 
-def _client(entry: ModelSettings, environment: Environment, config: LLMConfig) -> Client:
+def _build_client(entry: ModelSettings, environment: Environment, config: LLMConfig) -> Client:
     # Checked again, since programs edit entries in place.
     settings = {key: value for key, value in validate_settings(entry).items() if value is not None}
     if "model" not in settings:
         raise DefinitionError("its entry in config_list has no 'model'.")
     if isinstance(settings["model"], Model):
         return InProcessClient(settings)
-    endpoint = endpoint_of(settings, environment, config._sends_keys_to_any_host)
+    endpoint = resolve_endpoint(settings, environment, config._sends_keys_to_any_host)
     endpoint = replace(endpoint, adapts=config._adapts_requests)
     if endpoint.dialect:
         from groupchat.providers.clients.direct import DirectClient
@@ -162,7 +162,7 @@ async def _call(client: Client, request: ModelRequest, listeners: Listeners) -> 
     while True:
         wait: float | None = 0.0
         try:
-            return _priced(await client.attempt(request, listeners, quirks), client)
+            return _apply_price(await client.attempt(request, listeners, quirks), client)
         except MendableError as error:  # no failure: each quirk is met once, and the next request is a different one
             quirks |= {error.quirk}
             failure = error.refusal
@@ -192,14 +192,14 @@ async def _call_cached(client: Client, request: ModelRequest, listeners: Listene
     return outcome
 
 
-def _priced(reply: ModelReply, client: Client) -> ModelReply:
+def _apply_price(reply: ModelReply, client: Client) -> ModelReply:
     if "price" not in client.settings or not reply.use:
         return reply
     return replace(reply, use=replace(reply.use, cost=cost_at(client.settings["price"], reply.use)))
 
 
 def _wait_after(error: AttemptError, failures: int, client: Client) -> float | None:
-    """Seconds until the next attempt with this client, or None when there is to be none."""
+    """Return the seconds until this client's next attempt, or None if there is to be none."""
     if not error.transient or failures > client.max_retries:
         return None
     if error.retry_after is not None:
@@ -209,7 +209,7 @@ def _wait_after(error: AttemptError, failures: int, client: Client) -> float | N
 
 
 def _reason(client: Client, error: AttemptError) -> str:
-    return f"{client.label}: {redacted(str(error), client.secrets())}"
+    return f"{client.label}: {redact_detail(str(error), client.secrets())}"
 
 
 def _model_error(request: ModelRequest, given_up: list[_GivenUp]) -> BaseException:

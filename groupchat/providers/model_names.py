@@ -44,7 +44,7 @@ class Environment:
 
 
 def label_of(settings: ModelSettings) -> str:
-    """The model's name in usage, prices and errors."""
+    """Return the model's name as usage, prices and errors show it."""
     provider, model = provider_and_model(settings, Environment())
     return str(settings["model"]) if provider == "openai" else f"{provider}/{model}"
 
@@ -71,7 +71,7 @@ def provider_and_model(settings: ModelSettings, environment: Environment) -> tup
 
 
 def _is_name_at_router(name: str, base_url: str, settings: ModelSettings) -> bool:
-    """Routers that speak OpenAI's protocol name their models "maker/model", which looks like a provider prefix."""
+    """Return whether the "maker/" in a name is part of a router's name for the model, and so not a provider prefix."""
     if name.startswith("openai/gpt-oss") or ("//openrouter.ai/" in base_url and not name.startswith("openrouter/")):
         return True
     if "//api.anthropic.com/" in base_url:

@@ -38,7 +38,7 @@ class _Rates(NamedTuple):
 
 
 def cost_of(use: TokenUse) -> float | None:
-    """What one call cost, in dollars."""
+    """Return what one call cost, in dollars, or None if that is not known."""
     if use.from_cache:
         return 0.0
     if use.cost is not None:
@@ -48,7 +48,7 @@ def cost_of(use: TokenUse) -> float | None:
 
 
 def cost_at(price: Sequence[float], use: TokenUse) -> float | None:
-    """What one call cost at a config's `price`, which is per 1,000 tokens."""
+    """Return what one call cost at a config's `price`, which is per 1,000 tokens."""
     if not use.reported and any(price):
         return None
     cache_read = price[2] if len(price) > 2 else price[0]
@@ -57,13 +57,13 @@ def cost_at(price: Sequence[float], use: TokenUse) -> float | None:
 
 
 def unpriced_models(config: LLMConfig) -> list[str]:
-    """The models of `config` whose calls would have no known cost. A `Model` reports its own, and is never listed."""
+    """List the models of `config` that have no known price. A `Model` reports its own cost, and is never listed."""
     remote = [entry for entry in _entries(config) if "price" not in entry and not isinstance(entry["model"], Model)]
     return [label for label in dict.fromkeys(map(label_of, remote)) if _rates(TokenUse(label)) is None]
 
 
 def context_window(config: LLMConfig) -> int | None:
-    """The most prompt tokens that every model of `config` takes, as far as they are known."""
+    """Return the smallest known window among the models of `config`, in tokens."""
     return min(filter(None, map(_window, _entries(config))), default=None)
 
 
@@ -87,7 +87,7 @@ def _rates(use: TokenUse) -> _Rates | None:
     tier = f"_{use.service_tier}" if use.service_tier else ""
 
     def rate(column: str) -> Any:
-        """The catalog adds the prompt's size, and then the service tier, to the name of a column."""
+        """Look up a rate, preferring the column for this prompt's size and service tier."""
         names = (column + size + tier, column + size, column + tier, column)
         return next((row[name] for name in names if row.get(name) is not None), None)
 
@@ -102,18 +102,18 @@ def _rates(use: TokenUse) -> _Rates | None:
     write = rate(_CACHE_WRITE) or prompt
     long_write = rate(f"{_CACHE_WRITE}_above_1hr") or rate(f"{_CACHE_WRITE}_above_12hr") or write
     rates = _Rates(prompt, completion, prompt if read is None else read, write, long_write)
-    return _with_surcharges(rates, row, use.service_tier) if use.service_tier else rates
+    return _apply_surcharges(rates, row, use.service_tier) if use.service_tier else rates
 
 
-def _with_surcharges(rates: _Rates, row: Mapping[str, Any], tiers: str) -> _Rates:
-    """Anthropic's tiers, such as "fast+us", each multiply every rate."""
+def _apply_surcharges(rates: _Rates, row: Mapping[str, Any], tiers: str) -> _Rates:
+    """Multiply every rate by the factor of each of Anthropic's tiers, such as "fast+us"."""
     factors = row.get("provider_specific_entry") or {}
     factor = math.prod(factors.get(tier, 1) for tier in tiers.split("+"))
     return _Rates(*(rate * factor for rate in rates))
 
 
 def _size_suffix(row: Mapping[str, Any], prompt_tokens: int) -> str:
-    """Some models charge more for a long prompt, in columns such as input_cost_per_token_above_200k_tokens."""
+    """Return the ending of the price columns for a prompt of this size, such as "_above_200k_tokens"."""
     sizes = [column.removeprefix(f"{_PROMPT}_above_").removesuffix("k_tokens") for column in row]
     passed = [int(size) for size in sizes if size.isdigit() and prompt_tokens > int(size) * 1000]
     return f"_above_{max(passed)}k_tokens" if passed else ""

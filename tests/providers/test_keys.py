@@ -4,7 +4,7 @@ import pytest
 
 import compat
 from groupchat import DefinitionError, ask
-from groupchat.providers.endpoints import endpoint_of
+from groupchat.providers.endpoints import resolve_endpoint
 from groupchat.providers.model_names import Environment
 from tests.support.chats import agents
 
@@ -70,7 +70,7 @@ def test_an_address_among_litellms_own_parameters_counts_too(server):
     ],
 )
 def test_a_providers_own_address_gets_its_key(model, url, is_sent):
-    assert bool(endpoint_of({"model": model, "base_url": url}, Environment()).api_key) == is_sent
+    assert bool(resolve_endpoint({"model": model, "base_url": url}, Environment()).api_key) == is_sent
 
 
 def test_azures_key_is_not_sent_to_another_host(server):

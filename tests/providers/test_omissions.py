@@ -7,7 +7,7 @@ import pytest
 from groupchat import LLMConfig, ModelError, ask, with_files
 from tests.providers.calling import complete
 from tests.support.chats import agents, tool_results
-from tests.support.model_server import Say, calls
+from tests.support.model_server import Say, calls, failure
 
 FILTERED = "The prompt triggered the content management policy. (content_filter)"
 OKAY = {"role": "assistant", "content": "Okay"}
@@ -48,6 +48,12 @@ def test_an_address_that_the_refusal_names_is_left_out_at_once(server):
     refuse(server, gone, f"Error while downloading {gone}.")
     complete(server.config(), [user("One", gone), OKAY, user("Two", there)])
     assert there in last_sent(server) and len(server.refused) == 1
+
+
+def test_a_servers_own_trouble_costs_no_image(server):
+    server.script(failure(500, "Cannot open file weights.bin"), "Okay")
+    complete(server.config(), [user("Look", image("NEW"))])
+    assert "NEW" in last_sent(server)
 
 
 def test_of_too_many_images_the_oldest_go(server):

@@ -3,7 +3,7 @@
 import pytest
 
 from groupchat import DefinitionError, LLMConfig, register_provider
-from groupchat.providers.endpoints import endpoint_of
+from groupchat.providers.endpoints import resolve_endpoint
 from groupchat.providers.model_names import Environment
 from groupchat.providers.registry import PROVIDERS
 from tests.providers.calling import ADD, complete
@@ -37,7 +37,7 @@ HOSTED = [name for name, row in PROVIDERS.items() if str(row.base_url).startswit
     ],
 )
 def test_the_way_that_a_config_takes(settings, way):
-    assert endpoint_of({**settings, "api_key": KEY}, Environment()).maker.partition(":")[0] == way
+    assert resolve_endpoint({**settings, "api_key": KEY}, Environment()).maker.partition(":")[0] == way
 
 
 @pytest.mark.parametrize("name", HOSTED)

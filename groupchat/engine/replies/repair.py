@@ -1,4 +1,4 @@
-"""What models really send, and what is made of it."""
+"""Checks a model's reply, repairs what has only one meaning, and says what is wrong with the rest."""
 
 from __future__ import annotations
 
@@ -37,7 +37,10 @@ class Fault:
 
 
 def unfinished(reply: ModelReply) -> Fault | None:
-    """A call that was cut off may lack arguments that have defaults, so no call of such a reply runs."""
+    """Return a fault if a reply with calls was cut off.
+
+    A cut call may lack arguments that have defaults, so none runs.
+    """
     if not reply.tool_calls or reply.finish_reason not in _UNFINISHED:
         return None
     advice = " Raise max_tokens." if reply.finish_reason == "length" else ""
@@ -129,7 +132,7 @@ def _ends_in_a_call(text: str, offered: Collection[str]) -> bool:
 
 
 def in_format(reply: ModelReply, wanted: object) -> ModelReply | Fault:
-    """A reply as its `response_format` asks for it."""
+    """Check a reply against its `response_format`, and drop any fence around its JSON."""
     if reply.tool_calls or not wants_json(wanted):
         return reply
     text = unfenced(reply.content) if reply.content.lstrip().startswith("```") else reply.content
@@ -218,7 +221,7 @@ def _compile_beginning(offered: tuple[str, ...]) -> Any:
 
 
 def _imitates_a_call(text: str, offered: Collection[str]) -> bool:
-    """A call in Python's notation, with no arguments, or with keys that no call has, such as a made-up result."""
+    """Return whether a text is meant as a call: in Python's notation, with no arguments, or with a made-up result."""
     if as_python := _AS_PYTHON.fullmatch(text):
         return as_python[1] in offered
     try:

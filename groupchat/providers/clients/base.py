@@ -48,12 +48,12 @@ class Client(ABC):
         return self.settings
 
     def secrets(self) -> list[str]:
-        """Text that must not be shown."""
+        """Return the texts that errors must not show, such as the key."""
         return []
 
     @abstractmethod
     def address(self) -> str:
-        """Where the model is. Two clients with one address, label and request would give the same answer."""
+        """Return where the model is. Two clients with the same address, label and request give the same answer."""
 
     @abstractmethod
     async def attempt(self, request: ModelRequest, listeners: Listeners, quirks: frozenset[Quirk]) -> ModelReply:

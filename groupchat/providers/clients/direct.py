@@ -14,7 +14,7 @@ from groupchat.models.calls import ModelReply, ModelRequest
 from groupchat.models.settings import ModelSettings
 from groupchat.providers.clients.base import Listeners, MendableError
 from groupchat.providers.clients.network import Variable
-from groupchat.providers.clients.quirks import options_for
+from groupchat.providers.clients.quirks import build_options
 from groupchat.providers.clients.remote import RemoteClient
 from groupchat.providers.clients.transport import Transport
 from groupchat.providers.dialects.base import Dialect, Endpoint, Outgoing, Quirk, StreamReader, open_object
@@ -36,14 +36,14 @@ class DirectClient(RemoteClient):
     ) -> None:
         """`find_responses` gives the same model on its server's Responses API, in case the server asks for that."""
         super().__init__(settings, endpoint, dialect)
-        url = _url(endpoint, dialect).update_query(_as_text(settings.get("default_query", {})))
+        url = _build_url(endpoint, dialect).update_query(_as_text(settings.get("default_query", {})))
         headers = {**dialect.headers, **_headers(settings, endpoint, url, variable)}
         self._transport = Transport(url.with_user(None), headers, variable, self.timeout)
         self._variable = variable
         self._find_responses = find_responses
         self._credentials = [value for name, value in headers.items() if _CREDENTIAL.search(name)]
         self._on_responses: DirectClient | None = None
-        options = options_for(settings, has_tools=True, stream=False, quirks=frozenset())
+        options = build_options(settings, has_tools=True, stream=False, quirks=frozenset())
         open_object(options.fields | options.extra_body)  # so that a field that is not JSON is found now
 
     def secrets(self) -> list[str]:
@@ -79,7 +79,7 @@ class DirectClient(RemoteClient):
         return self._transport.events(self.dialect.encode(request), reader)
 
 
-def _url(endpoint: Endpoint, dialect: Dialect) -> URL:
+def _build_url(endpoint: Endpoint, dialect: Dialect) -> URL:
     assert endpoint.base_url
     base = URL(endpoint.base_url)
     path = base.path.rstrip("/").removesuffix(dialect.path)

@@ -31,6 +31,8 @@ _MAX_SINGLE_MESSAGES = 2  # each wrong guess sends the filtered text once more
 _BLAMES_A_FILE = re.compile(
     r"(?<![a-z])(images?|pdfs?|documents?|files?|media|pixels|downloading|download|base64)(?![a-z])", re.IGNORECASE
 )
+# Ollama and llama.cpp answer a damaged image with a 500. Any other 500 is the server's own trouble.
+_CANNOT_DECODE = re.compile(r"(load|decode|process|identify|invalid).{0,20}image|image.{0,20}format", re.IGNORECASE)
 _BLAMES_THEIR_NUMBER = re.compile(r"too (many|much)|many-image|at most \d+ image|number of images", re.IGNORECASE)
 _FILTERED = re.compile(
     r"content.?(filter|policy|management|exists risk|moderation)|responsibleai|usage polic|_policy\b|policy.violation"
@@ -79,9 +81,10 @@ class Omissions:
     def guess_again(self, error: AttemptError) -> bool:
         """Pick what to leave out next. Return False if the refusal is not about a part, or no guess is left."""
         said = str(error)[:2000]
-        if error.status not in (400, 403, 413, 415, 500) or (error.too_long and error.status != 413):
+        is_refusal = error.status in (400, 403, 415) or (error.status == 500 and _CANNOT_DECODE.search(said))
+        if error.status != 413 and (error.too_long or not is_refusal):
             return False
-        is_filtered = error.status != 500 and bool(_FILTERED.search(said))
+        is_filtered = bool(_FILTERED.search(said))
         blames_a_file = error.status == 413 or bool(_BLAMES_A_FILE.search(said))
         if not is_filtered and not blames_a_file:
             return False

@@ -1,4 +1,4 @@
-"""Learning from a refusal what a server cannot take, and fitting a request to that."""
+"""Learns from a refusal what a server cannot take, and fits the next request to that."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from groupchat.providers.clients.tool_schemas import add_items, apply_aliases, f
 from groupchat.providers.dialects.audience import plain_part
 from groupchat.providers.dialects.base import Options, Outgoing, Quirk
 from groupchat.providers.dialects.failures import AttemptError
-from groupchat.providers.dialects.fields import format_in_words, request_fields, schema_in, without_tool_fields
+from groupchat.providers.dialects.fields import drop_tool_fields, format_in_words, request_fields, schema_in
 
 _REFUSALS = (400, 404, 415, 500)  # a chat template that raises is a 500 on some servers
 _CANNOT = r"(?=.*(unsupported|unavailable|(not|n't|only) (be )?support|not (permitted|allowed)|unknown|unrecognized))"
@@ -52,7 +52,7 @@ class _Sign:
     had: Callable[[Outgoing], object]
 
 
-def quirk_shown_by(error: AttemptError, request: Outgoing) -> Quirk | None:
+def detect_quirk(error: AttemptError, request: Outgoing) -> Quirk | None:
     if error.status not in _REFUSALS or error.too_long:
         return None
     said = str(error)[:2000]
@@ -64,19 +64,19 @@ def quirk_shown_by(error: AttemptError, request: Outgoing) -> Quirk | None:
 
 
 def is_passing(quirk: Quirk, error: AttemptError, model: str) -> bool:
-    """Whether the refusal is of something in one conversation, and says nothing of the next."""
+    """Return whether a refusal is about one conversation, so that its quirk must not be remembered."""
     if quirk in _ABILITIES:
         return bool(facts_about(model).get(_ABILITIES[quirk]) or _BLAMES_THE_ATTACHMENT.search(str(error)))
     return quirk == "no_reasoning"
 
 
-def options_for(settings: ModelSettings, has_tools: bool, stream: bool, quirks: frozenset[Quirk]) -> Options:
+def build_options(settings: ModelSettings, has_tools: bool, stream: bool, quirks: frozenset[Quirk]) -> Options:
     fields = request_fields(settings)
     extra_body = settings.get("extra_body", {})
     litellm_params = settings.get("litellm_params", {})
     if not has_tools:
-        fields = without_tool_fields(fields)
-        extra_body = extra_body if "tools" in extra_body else without_tool_fields(extra_body)
+        fields = drop_tool_fields(fields)
+        extra_body = extra_body if "tools" in extra_body else drop_tool_fields(extra_body)
     elif "no_reasoning_with_tools" in quirks:
         fields.setdefault("reasoning_effort", "none")
     in_words = ""
@@ -97,8 +97,8 @@ def options_for(settings: ModelSettings, has_tools: bool, stream: bool, quirks: 
     )
 
 
-def with_tools_apart(options: Options) -> Options:
-    """A body can have only one list of tools, so that of `extra_body` must join the agent's."""
+def separate_extra_tools(options: Options) -> Options:
+    """Move the tools out of `extra_body`. A request has only one list of tools, so they must join the agent's."""
     extra_body = dict(options.extra_body)
     if not isinstance(extra_body.get("tools"), list):
         return options
@@ -106,7 +106,7 @@ def with_tools_apart(options: Options) -> Options:
     return replace(options, extra_body=extra_body, extra_tools=extra_tools)
 
 
-def fitted(prompt: Prompt, options: Options) -> Prompt:
+def fit_prompt(prompt: Prompt, options: Options) -> Prompt:
     if options.extra_tools:
         prompt = replace(prompt, tools=[*prompt.tools, *options.extra_tools])
     if "no_bare_arrays" in options.quirks and prompt.tools:
@@ -116,19 +116,22 @@ def fitted(prompt: Prompt, options: Options) -> Prompt:
     if options.format_in_words:
         prompt = replace(prompt, instructions=f"{prompt.instructions}\n\n{options.format_in_words}".strip())
     if "strict_roles" in options.quirks or "no_system_role" in options.quirks:
-        prompt = _taking_turns(prompt, has_system_role="no_system_role" not in options.quirks)
+        prompt = _alternate_turns(prompt, has_system_role="no_system_role" not in options.quirks)
     return prompt
 
 
-def _taking_turns(prompt: Prompt, has_system_role: bool = True) -> Prompt:
-    """One system message, and then user and assistant in turn. Only an assistant follows a tool's result."""
+def _alternate_turns(prompt: Prompt, has_system_role: bool = True) -> Prompt:
+    """Rearrange a prompt into one system message, and then user and assistant in turn.
+
+    Only an assistant's turn may follow a tool's result.
+    """
     system = [prompt.instructions, *(entry.text for entry in prompt.entries if entry.role == "system")]
     instructions = "\n\n".join(filter(None, system))
     runs: list[list[Entry]] = []
     if instructions and not has_system_role:
         runs.append([Entry.from_content("user", instructions)])
         instructions = ""
-    for entry in _without_system(prompt.entries):
+    for entry in _drop_system(prompt.entries):
         before = runs[-1][0].role if runs else None
         if entry.role == before:
             runs[-1].append(entry)
@@ -138,18 +141,18 @@ def _taking_turns(prompt: Prompt, has_system_role: bool = True) -> Prompt:
         runs.append([entry])
     if runs and runs[-1][0].role == "assistant":
         runs.append([GO_ON])
-    return Prompt(instructions, [_joined(run) for run in runs], prompt.tools)
+    return Prompt(instructions, [_join_entries(run) for run in runs], prompt.tools)
 
 
-def _without_system(entries: Sequence[Entry]) -> Iterator[Entry]:
+def _drop_system(entries: Sequence[Entry]) -> Iterator[Entry]:
     for entry in entries:
         if entry.role == "tool":
-            yield from entry.memoized(_with_attachments_apart)
+            yield from entry.memoized(_separate_attachments)
         elif entry.role != "system":
             yield entry
 
 
-def _with_attachments_apart(entry: Entry) -> list[Entry]:
+def _separate_attachments(entry: Entry) -> list[Entry]:
     results = [part for part in entry.parts if isinstance(part, Result)]
     shown: list[ContentPart] = []
     for result in results:
@@ -159,7 +162,7 @@ def _with_attachments_apart(entry: Entry) -> list[Entry]:
     return [bare, Entry("user", tuple(shown))] if shown else [bare]
 
 
-def _joined(run: list[Entry]) -> Entry:
+def _join_entries(run: list[Entry]) -> Entry:
     if len(run) == 1:
         return run[0]
     parts = [part for entry in run for part in entry.parts if entry is run[-1] or not isinstance(part, Reasoning)]
@@ -187,7 +190,7 @@ def _response_format(request: Outgoing) -> Mapping[str, Any]:
 
 
 def _is_out_of_turn(request: Outgoing) -> bool:
-    return list(_taking_turns(request.prompt).entries) != list(request.prompt.entries)
+    return list(_alternate_turns(request.prompt).entries) != list(request.prompt.entries)
 
 
 _SIGNS = (

@@ -1,4 +1,4 @@
-"""What is the same for every model on a server, however a request gets there."""
+"""The part of calling a model on a server that our own transport and LiteLLM share."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ from groupchat.models.prompt import MADE_BY, Entry, Prompt
 from groupchat.models.settings import OPAQUE_KEYS, SECRET_KEYS, ModelSettings
 from groupchat.providers.clients.base import Client, Listeners, MendableError
 from groupchat.providers.clients.omissions import Omissions
-from groupchat.providers.clients.quirks import fitted, is_passing, options_for, quirk_shown_by, with_tools_apart
+from groupchat.providers.clients.quirks import build_options, detect_quirk, fit_prompt, is_passing, separate_extra_tools
 from groupchat.providers.clients.reasoning_text import ReasoningSplitter, strip_reasoning
 from groupchat.providers.clients.tool_schemas import restore_names
 from groupchat.providers.dialects.base import Dialect, Endpoint, Options, Outgoing, Quirk, StreamReader
-from groupchat.providers.dialects.failures import AttemptError, read_with, redacted, timed_out
+from groupchat.providers.dialects.failures import AttemptError, read_with, redact_detail, timed_out
 
 DEFAULT_TIMEOUT = 600.0
 DEFAULT_RETRIES = 3
@@ -59,11 +59,11 @@ class RemoteClient(Client):
 
     @abstractmethod
     async def whole(self, request: Outgoing) -> Any:
-        """The body of a reply that is not streamed."""
+        """Send a request, and return the body of its reply in one piece."""
 
     @abstractmethod
     def events(self, request: Outgoing, reader: StreamReader) -> AsyncGenerator[Any, None]:
-        """The events of a streamed reply, until `reader` has had the last."""
+        """Send a request, and yield the events of its reply until `reader` has had the last."""
 
     def address(self) -> str:
         return self.endpoint.address
@@ -78,11 +78,11 @@ class RemoteClient(Client):
         return [secret.removeprefix("Bearer ") for secret in found if isinstance(secret, str)]
 
     def settings_for(self, request: ModelRequest) -> ModelSettings:
-        """An override also wins over a field of its name that the config passes on as it stands."""
+        """Merge a request's overrides into the settings. They also win over `extra_body` and `litellm_params`."""
         if not request.overrides:
             return self.settings
         given = {key: value for key, value in request.overrides.items() if value is not None}
-        return _without(self.settings, request.overrides) | given
+        return _drop_keys(self.settings, request.overrides) | given
 
     async def attempt(self, request: ModelRequest, listeners: Listeners, quirks: frozenset[Quirk]) -> ModelReply:
         omissions = Omissions(prompt_of(request), self._refused_parts)
@@ -106,7 +106,9 @@ class RemoteClient(Client):
                     return _add_tokens(reply, blocked)
                 blocked.append(reply)
             if listeners.on_retry:
-                await listeners.on_retry(f"{self.label}: {redacted(str(refusal), self.secrets())}", 0.0, self.label)
+                await listeners.on_retry(
+                    f"{self.label}: {redact_detail(str(refusal), self.secrets())}", 0.0, self.label
+                )
 
     async def _send(
         self, request: ModelRequest, prompt: Prompt, listeners: Listeners, quirks: frozenset[Quirk]
@@ -114,17 +116,17 @@ class RemoteClient(Client):
         is_watched = bool(listeners.on_text or listeners.on_reasoning or self.settings.get("stream"))
         stream = is_watched or self._must_stream(request)
         options = self._options(request, bool(prompt.tools), stream, self._quirks | quirks if quirks else self._quirks)
-        outgoing = Outgoing(fitted(prompt, options), options, request.agent, request.purpose)
+        outgoing = Outgoing(fit_prompt(prompt, options), options, request.agent, request.purpose)
         try:
             if is_watched:
-                reply = await self._streamed(outgoing, listeners)
+                reply = await self._read_stream(outgoing, listeners)
             elif stream:
                 reply = await self._stream_unseen(outgoing)
             else:
                 reply = read_with(self.dialect.read, await self.whole(outgoing), outgoing)
             _require_text(*(text for call in reply.tool_calls for text in (call.id, call.name, call.arguments)))
         except AttemptError as error:
-            if quirk := quirk_shown_by(error, outgoing):
+            if quirk := detect_quirk(error, outgoing):
                 if is_passing(quirk, error, self.label):
                     self._passing_quirks.add(quirk)
                 raise MendableError(error, quirk) from None
@@ -157,24 +159,24 @@ class RemoteClient(Client):
         """Stream a reply that nobody watches. A `timeout` that the config gives still covers the whole call."""
         try:
             async with asyncio.timeout(self.settings.get("timeout")):
-                return await self._streamed(request, Listeners(None, None, None))
+                return await self._read_stream(request, Listeners(None, None, None))
         except TimeoutError:
             raise timed_out(self.timeout) from None
 
     def _options(self, request: ModelRequest, has_tools: bool, stream: bool, quirks: frozenset[Quirk]) -> Options:
         overrides = request.overrides or {}
         if any(value is not None for value in overrides.values()):  # such as a schema, which may be new each time
-            return self._new_options(request, has_tools, stream, quirks)
+            return self._build_options(request, has_tools, stream, quirks)
         key = (has_tools, stream, quirks, *overrides)
         if key not in self._known_options:
-            self._known_options[key] = self._new_options(request, has_tools, stream, quirks)
+            self._known_options[key] = self._build_options(request, has_tools, stream, quirks)
         return self._known_options[key]
 
-    def _new_options(self, request: ModelRequest, has_tools: bool, stream: bool, quirks: frozenset[Quirk]) -> Options:
-        options = options_for(self.settings_for(request), has_tools, stream, quirks)
-        return with_tools_apart(options) if self.endpoint.dialect else options
+    def _build_options(self, request: ModelRequest, has_tools: bool, stream: bool, quirks: frozenset[Quirk]) -> Options:
+        options = build_options(self.settings_for(request), has_tools, stream, quirks)
+        return separate_extra_tools(options) if self.endpoint.dialect else options
 
-    async def _streamed(self, request: Outgoing, listeners: Listeners) -> ModelReply:
+    async def _read_stream(self, request: Outgoing, listeners: Listeners) -> ModelReply:
         reader = self.dialect.stream_reader(request)
         splitter = ReasoningSplitter(self._thinks_without_opening_tag, self._markups)
         splitter.reasoning = reader.reasoning
@@ -251,9 +253,9 @@ def _require_text(*values: object) -> None:
             raise AttemptError(f"the reply is not in the format of its protocol ({type(value).__name__} for text)")
 
 
-def _without(settings: ModelSettings, keys: Collection[str]) -> ModelSettings:
+def _drop_keys(settings: ModelSettings, keys: Collection[str]) -> ModelSettings:
     kept = {key: value for key, value in settings.items() if key not in keys}
     for holder in ("extra_body", "litellm_params"):
         if isinstance(kept.get(holder), dict):
-            kept[holder] = _without(kept[holder], keys)
+            kept[holder] = _drop_keys(kept[holder], keys)
     return kept

@@ -12,7 +12,7 @@ class EventReader:
         self._after_return = False
 
     def feed(self, received: bytes) -> list[bytes]:
-        """The events that these bytes complete."""
+        """Take some bytes, and return the data of the events that they complete."""
         if not received:
             return []
         split_line_end = self._after_return and received.startswith(b"\n")
@@ -34,5 +34,5 @@ class EventReader:
         return events
 
     def close(self) -> list[bytes]:
-        """The last event, when no blank line followed it."""
+        """Return the last event, if no blank line followed it."""
         return self.feed(b"\n\n\n")

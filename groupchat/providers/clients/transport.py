@@ -21,7 +21,7 @@ from groupchat.providers.clients.per_loop import PerLoop
 from groupchat.providers.clients.remote import WholeBody
 from groupchat.providers.clients.sse import EventReader
 from groupchat.providers.dialects.base import StreamReader
-from groupchat.providers.dialects.failures import AttemptError, error_detail, refusal, timed_out
+from groupchat.providers.dialects.failures import AttemptError, extract_detail, refusal, timed_out
 
 MAX_REPLY_BYTES = 128 * 2**20  # a stream spends about 300 bytes on each token
 
@@ -59,10 +59,10 @@ class Transport:
             async with asyncio.timeout(self._timeout), await self._post(body) as response:
                 return await _read_json(response)
         except _NETWORK_ERRORS as error:
-            raise self._unreachable(error) from None
+            raise self._explain_failure(error) from None
 
     async def events(self, body: bytes, reader: StreamReader) -> AsyncGenerator[Any, None]:
-        """The events of the response, until it ends or `reader` has had the last."""
+        """Post a request, and yield the response's events until it ends or `reader` has had the last."""
         try:
             async with asyncio.timeout(self._timeout):
                 response = await self._post(body)
@@ -78,24 +78,24 @@ class Transport:
                         if event == b"[DONE]":
                             reader.end()
                         elif not reader.is_over:
-                            yield _parsed(event)
+                            yield _parse(event)
                 await stream.read_to_end()
         except _NETWORK_ERRORS as error:
-            raise self._unreachable(error) from None
+            raise self._explain_failure(error) from None
 
     async def _post(self, body: bytes) -> aiohttp.ClientResponse:
         session = await _sessions.get()
         # A redirect is not followed, since it could carry the conversation and the headers to another host.
         return await session.post(
             self._url,
-            data=_payload(body),
+            data=_wrap_body(body),
             headers=self._headers,
             proxy=self.proxy,
             ssl=self._tls,
             allow_redirects=False,
         )
 
-    def _unreachable(self, error: BaseException) -> AttemptError:
+    def _explain_failure(self, error: BaseException) -> AttemptError:
         where = public_url(str(self._url.origin()))
         if isinstance(error, aiohttp.ConnectionTimeoutError):
             return AttemptError(f"timed out connecting to {where}")
@@ -119,7 +119,7 @@ class _EventStream:
         self._has_ended = False
 
     async def next_events(self) -> list[bytes]:
-        """One or more events, or none at the end."""
+        """Wait for one or more events. Return none at the end of the stream."""
         events: list[bytes] = []
         async with asyncio.timeout(self._timeout):
             while not events and not self._has_ended:
@@ -130,15 +130,15 @@ class _EventStream:
         return events
 
     async def read_to_end(self) -> None:
-        """The connection goes back to the pool only once the end of the body is read."""
+        """Read the end of the body, since only then does the connection go back to the pool."""
         if not self._content.is_eof():
             with suppress(*_NETWORK_ERRORS):
                 async with asyncio.timeout(_WAIT_FOR_END_OF_BODY):
                     await self._content.readany()
 
 
-def _payload(body: bytes) -> Any:
-    """aiohttp warns of a large body that is given as bytes."""
+def _wrap_body(body: bytes) -> Any:
+    """Wrap a request's body for aiohttp, which warns if a large one is given as bytes."""
     if len(body) < 2**20:
         return aiohttp.BytesPayload(body)
     return BytesIO(body)
@@ -157,24 +157,24 @@ async def _read_json(response: aiohttp.ClientResponse) -> Any:
         pieces.append(await _read_some(response.content))
     body = b"".join(pieces)
     if response.status == 200:
-        return _parsed(body)
+        return _parse(body)
     try:
-        detail = error_detail(json.loads(body))
+        detail = extract_detail(json.loads(body))
     except (ValueError, RecursionError):
-        detail = _readable(body) or response.reason or "no reason given"
+        detail = _strip_html(body) or response.reason or "no reason given"
     if 300 <= response.status < 400:
         detail = f"the server redirects to {public_url(response.headers.get('location', ''))!r}. Correct base_url"
     raise refusal(response.status, detail, response.headers)
 
 
-def _parsed(body: bytes) -> Any:
+def _parse(body: bytes) -> Any:
     try:
         parsed = _decode_json(body.decode("utf-8", "replace").removeprefix("\ufeff"))
         # Only an escape can put half of a surrogate pair into the text, so most replies need no cleaning.
         return encodable_json(parsed) if _SURROGATE_ESCAPE.search(body) else parsed
     except (ValueError, RecursionError):
-        raise AttemptError(f"the reply is not JSON: {_readable(body) or 'it is empty'}") from None
+        raise AttemptError(f"the reply is not JSON: {_strip_html(body) or 'it is empty'}") from None
 
 
-def _readable(page: bytes) -> str:
+def _strip_html(page: bytes) -> str:
     return _MARKUP.sub(" ", page[:20_000].decode(errors="replace")).strip()

@@ -63,8 +63,8 @@ def import_litellm() -> Any:
 
 
 @cache
-def _importing() -> Future[Any]:
-    """The import takes seconds, so it runs on a thread of its own while other chats go on."""
+def _start_import() -> Future[Any]:
+    """Import LiteLLM on a thread of its own, since that takes seconds and other chats must go on."""
     thread = ThreadPoolExecutor(1, "groupchat-import")
     future = thread.submit(import_litellm)
     thread.shutdown(wait=False)
@@ -72,7 +72,7 @@ def _importing() -> Future[Any]:
 
 
 async def _close_clients(litellm: Any) -> None:
-    """LiteLLM keeps clients for each loop. Its own clean-up would also close those that other loops are using."""
+    """Close LiteLLM's clients for this event loop. Its own clean-up would also close those of other loops."""
     clients = litellm.in_memory_llm_clients_cache
     of_this_loop = clients.update_cache_key_with_event_loop("")
     shared = vars(litellm).get("module_level_aclient")  # cached under the first loop to use it, but used by all
@@ -83,19 +83,19 @@ async def _close_clients(litellm: Any) -> None:
                 await client.close()
 
 
-_users: PerLoop[Any] = PerLoop(lambda: _importing().result(), _close_clients)
+_users: PerLoop[Any] = PerLoop(lambda: _start_import().result(), _close_clients)
 
 
-async def _litellm() -> Any:
-    if not _importing().done():
-        await asyncio.shield(asyncio.wrap_future(_importing()))
+async def _load_litellm() -> Any:
+    if not _start_import().done():
+        await asyncio.shield(asyncio.wrap_future(_start_import()))
     litellm = await _users.get()
-    _let_logger_go_quietly()
+    _silence_logger_task()
     return litellm
 
 
-def _let_logger_go_quietly() -> None:
-    """LiteLLM has one logging task, which it drops when another loop calls it. asyncio would report that as a fault."""
+def _silence_logger_task() -> None:
+    """Keep asyncio from warning about LiteLLM's logging task, which LiteLLM drops when another loop calls it."""
     from litellm.litellm_core_utils.logging_worker import GLOBAL_LOGGING_WORKER
 
     if task := GLOBAL_LOGGING_WORKER._worker_task:
@@ -110,7 +110,7 @@ class LiteLLMClient(RemoteClient):
         self._withholds_keys = not endpoint.is_trusted and not endpoint.provider_name.startswith(_SIGNS_REQUESTS)
 
     async def check(self) -> None:
-        litellm = await _litellm()
+        litellm = await _load_litellm()
         provider = self.endpoint.provider_name
         providers = [getattr(known, "value", known) for known in litellm.provider_list]
         if provider not in providers:
@@ -142,23 +142,23 @@ class LiteLLMClient(RemoteClient):
         return super().secrets() + [value for value in found if len(value) >= 8]
 
     async def whole(self, request: Outgoing) -> Any:
-        litellm = await _litellm()
+        litellm = await _load_litellm()
         try:
             async with asyncio.timeout(self.timeout):
-                response = await litellm.acompletion(**self._arguments(request))
+                response = await litellm.acompletion(**self._build_arguments(request))
         except Exception as error:
-            raise self._failure(litellm, error) from None
+            raise self._convert_error(litellm, error) from None
         body = encodable_json(response.model_dump(warnings=False))
         if isinstance(body.get("usage"), dict):
             body["usage"]["cost"] = response._hidden_params.get("response_cost")
         return body
 
     async def events(self, request: Outgoing, reader: StreamReader) -> AsyncGenerator[Any, None]:
-        litellm = await _litellm()
+        litellm = await _load_litellm()
         stream = None
         try:
             async with asyncio.timeout(self.timeout):
-                stream = await litellm.acompletion(**self._arguments(request))
+                stream = await litellm.acompletion(**self._build_arguments(request))
             while True:
                 async with asyncio.timeout(self.timeout):
                     chunk = await anext(stream, None)
@@ -166,7 +166,7 @@ class LiteLLMClient(RemoteClient):
                     break
                 yield encodable_json(chunk.model_dump(warnings=False))
         except Exception as error:
-            raise self._failure(litellm, error) from None
+            raise self._convert_error(litellm, error) from None
         finally:
             with suppress(Exception):
                 if stream is not None:
@@ -189,7 +189,7 @@ class LiteLLMClient(RemoteClient):
             return endpoint.api_key or _NO_KEY  # OpenAI's client wants a key even for a server that does not
         return endpoint.api_key or os.environ.get(_OTHER_KEY_VARIABLES.get(endpoint.provider_name, ""))
 
-    def _arguments(self, request: Outgoing) -> dict[str, Any]:
+    def _build_arguments(self, request: Outgoing) -> dict[str, Any]:
         options = request.options
         given = {**options.fields, **self._where(), "extra_body": options.extra_body or None}
         if options.stream:
@@ -231,7 +231,7 @@ class LiteLLMClient(RemoteClient):
                 _mark(messages[-1], marker)
         return messages
 
-    def _failure(self, litellm: Any, error: Exception) -> AttemptError:
+    def _convert_error(self, litellm: Any, error: Exception) -> AttemptError:
         if isinstance(error, TimeoutError):
             return timed_out(self.timeout)
         status = getattr(error, "status_code", None)

@@ -14,7 +14,7 @@ from groupchat.messages.attachments import PDF, media_type
 from groupchat.messages.message import to_json
 from groupchat.models.prompt import Call, ContentPart, Entry, File, Foreign, Image, Result, Text, ToolOffer
 from groupchat.providers.dialects.audience import Audience, base64_in, plain_part, unreadable
-from groupchat.providers.dialects.layout import Placed, as_it_came
+from groupchat.providers.dialects.layout import Placed, restore_order
 from groupchat.providers.dialects.schemas import plain_parameters
 
 Block = Mapping[str, Any]
@@ -80,7 +80,7 @@ def checksum(turn: ClaudeTurn, before: int) -> int:
 
 def _assistant_blocks(audience: Audience, entry: Entry, fields: Mapping[str, Any]) -> list[Block]:
     layout = fields.get("layout", ())
-    if layout and (placed := as_it_came(layout, entry)):
+    if layout and (placed := restore_order(layout, entry)):
         return [block for one in placed for block in _placed_blocks(audience, one)]
     # The turn was edited, or LiteLLM read it. Only thinking that came before all else is still in its place.
     kept = fields.get("thinking_blocks") or [slot["fields"] for slot in layout]
@@ -127,7 +127,7 @@ def _result_block(audience: Audience, result: Result) -> Block:
 
 
 def _content_blocks(parts: list[ContentPart]) -> list[Block]:
-    """A text that is all white space is refused, so it is left out."""
+    """Convert parts to blocks. Leave out text that is all white space, which Anthropic refuses."""
     return [_content_block(part) for part in parts if not isinstance(part, Text) or part.text.strip()]
 
 
@@ -152,7 +152,7 @@ def _content_block(part: ContentPart) -> Block:
 
 
 def _image_block(url: str) -> Block:
-    """It refuses an image whose stated type is not its real one, which OpenAI lets pass."""
+    """Convert an image to a block with its real media type, since Anthropic refuses a wrongly stated one."""
     source = _source(url)
     if source["type"] == "base64":
         found = (kind for start, kind in _IMAGE_TYPES.items() if source["data"].startswith(start))

@@ -56,13 +56,13 @@ def anthropic_fields(given: Mapping[str, Any], facts: Mapping[str, Any], needs_e
     if "user" in given:
         fields["metadata"] = {"user_id": given["user"]}
     fields["tool_choice"] = _tool_choice(given, facts)
-    fields |= _thinking(given, facts, fields["max_tokens"], needs_effort)
+    fields |= _build_thinking(given, facts, fields["max_tokens"], needs_effort)
     if facts:  # other servers that speak this protocol have rules of their own
-        _refuse_what_claude_would(fields)
+        _check_claude_rules(fields)
     return fields
 
 
-def _refuse_what_claude_would(fields: Mapping[str, Any]) -> None:
+def _check_claude_rules(fields: Mapping[str, Any]) -> None:
     thinking = fields["thinking"] or {}
     if not all(str(one).strip() for one in fields.get("stop_sequences", ())):
         raise cannot_take("this model takes no stop sequence that is all white space. Remove it from llm_config")
@@ -107,10 +107,10 @@ def _tool_choice(given: Mapping[str, Any], facts: Mapping[str, Any]) -> dict[str
     return choice
 
 
-def _thinking(
+def _build_thinking(
     given: Mapping[str, Any], facts: Mapping[str, Any], max_tokens: int, needs_effort: bool
 ) -> dict[str, Any]:
-    """Older models think within a budget of tokens, and newer ones with some effort."""
+    """Return the fields for thinking. Older models take a budget of tokens, and newer ones an effort."""
     thinking = given.get("thinking")
     effort = given.get("reasoning_effort")
     is_adaptive = needs_effort or facts.get("supports_adaptive_thinking", not facts)
@@ -146,28 +146,28 @@ def _least_thinking(facts: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def output_format(schema: Any, facts: Mapping[str, Any]) -> dict[str, Any] | None:
-    """None when the model cannot be held to this schema."""
+    """Return the format for structured output, or None if the model cannot be held to this schema."""
     if facts and not facts.get("supports_native_structured_output"):
         return None
     try:
-        return {"type": "json_schema", "schema": _enforceable(schema)}
+        return {"type": "json_schema", "schema": _make_enforceable(schema)}
     except _CannotEnforceError:
         return None
 
 
-def _enforceable(schema: Any) -> dict[str, Any]:
-    """Objects are closed. Bounds and patterns, which it refuses, move to the description."""
+def _make_enforceable(schema: Any) -> dict[str, Any]:
+    """Rewrite a schema for Anthropic: close its objects, and move bounds and patterns into descriptions."""
     if not isinstance(schema, dict) or not schema.keys() & {"type", "$ref", "anyOf", "oneOf", "allOf", "enum", "const"}:
         raise _CannotEnforceError
     kept: dict[str, Any] = {}
     described = {}
     for key, value in schema.items():
         if key in ("properties", *DEFINITIONS):
-            kept[key] = {name: _enforceable(inner) for name, inner in value.items()}
+            kept[key] = {name: _make_enforceable(inner) for name, inner in value.items()}
         elif key in ("anyOf", "oneOf", "allOf"):
-            kept["allOf" if key == "allOf" else "anyOf"] = [_enforceable(inner) for inner in value]
+            kept["allOf" if key == "allOf" else "anyOf"] = [_make_enforceable(inner) for inner in value]
         elif key == "items":
-            kept[key] = _enforceable(value)
+            kept[key] = _make_enforceable(value)
         elif key in _SCHEMA_KEYS or (key == "format" and value in _STRING_FORMATS):
             kept[key] = value
         elif key != "additionalProperties":

@@ -23,7 +23,7 @@ from groupchat.providers.dialects.anthropic_fields import (
 )
 from groupchat.providers.dialects.anthropic_replies import MessageStream, read_message
 from groupchat.providers.dialects.audience import Audience, encoder_for
-from groupchat.providers.dialects.base import Dialect, Options, Outgoing, open_object, with_extra_body
+from groupchat.providers.dialects.base import Dialect, Options, Outgoing, merge_extra_body, open_object
 from groupchat.providers.dialects.fields import format_in_words, keys_outside, schema_in
 
 _MOST_TOKENS_UNSTREAMED = 21_333  # Anthropic's SDK reckons that more may take over ten minutes
@@ -64,14 +64,14 @@ class AnthropicMessages(Dialect):
 
     def encode(self, request: Outgoing) -> bytes:
         fixed = request.options.memoized(self._fixed)
-        turns, system, tools = self._parts(request)
+        turns, system, tools = self._encode_parts(request)
         blocks = [turn.blocks for turn in turns]
         if "bound_reasoning" in request.options.quirks:
-            stale = _stale_turns(turns, zlib.crc32(system + tools))
+            stale = _count_stale_turns(turns, zlib.crc32(system + tools))
             blocks[:stale] = [turn.without_thinking for turn in turns[:stale]]
         is_marked_by_program = b'"cache_control":' in system + tools or any([turn.has_marker for turn in turns])  # noqa: C419
         if fixed.marker and not is_marked_by_program:
-            for index in _worth_caching(turns, request):
+            for index in _pick_cached_turns(turns, request):
                 blocks[index] = blocks[index][:-1] + fixed.marker
             if system:
                 system = system[:-1] + fixed.marker
@@ -84,13 +84,13 @@ class AnthropicMessages(Dialect):
             body.append(b',"tools":[%b]' % tools)
         elif any(turn.has_calls for turn in turns):
             body.append(_NO_TOOLS)
-        body.append(b',"messages":[%b]}' % _messages(turns, blocks))
+        body.append(b',"messages":[%b]}' % _encode_messages(turns, blocks))
         return b"".join(body)
 
     def read(self, body: Any, request: Outgoing) -> ModelReply:
         reply = read_message(body, self.endpoint.label)
         if reply.provider_fields:
-            turns, system, tools = self._parts(request)
+            turns, system, tools = self._encode_parts(request)
             behind = zlib.crc32(system + tools)
             for turn in turns:
                 behind = checksum(turn, behind)
@@ -100,8 +100,11 @@ class AnthropicMessages(Dialect):
     def stream_reader(self, request: Outgoing) -> MessageStream:
         return MessageStream(partial(self.read, request=request))
 
-    def _parts(self, request: Outgoing) -> tuple[list[ClaudeTurn], bytes, bytes]:
-        """The turns, the system blocks and the tools. Few models take a system turn, so those join the others."""
+    def _encode_parts(self, request: Outgoing) -> tuple[list[ClaudeTurn], bytes, bytes]:
+        """Encode a request's turns, system blocks and tools.
+
+        Few models take a system turn among the messages, so any such turn joins the system blocks.
+        """
         fixed = request.options.memoized(self._fixed)
         prompt = request.prompt
         encode = fixed.encode_turn
@@ -131,13 +134,17 @@ class AnthropicMessages(Dialect):
         marker = _MARKERS[self.settings.get("prompt_cache", "5m")]
         if "no_cache_markers" in options.quirks or "cache_control" in options.extra_body:
             marker = b""
-        head = open_object(with_extra_body(fields, options.extra_body))
+        head = open_object(merge_extra_body(fields, options.extra_body))
         encode = encoder_for(encode_turn, Audience.at(self.endpoint, options.quirks))
         return _Fixed(head, more_instructions, marker, encode)
 
 
-def _worth_caching(turns: Sequence[ClaudeTurn], request: Outgoing) -> list[int]:
-    """The turns that end a prefix which is to be sent again, or was sent before. Writing one costs extra."""
+def _pick_cached_turns(turns: Sequence[ClaudeTurn], request: Outgoing) -> list[int]:
+    """Pick the turns that get a cache marker.
+
+    Writing to the cache costs extra, so a turn is marked only if the prompt up to it was sent before or will be sent
+    again.
+    """
     last = len(turns) - 1
     if request.purpose == "selection":
         places = [last - 1]  # the question behind it moves on
@@ -150,8 +157,11 @@ def _worth_caching(turns: Sequence[ClaudeTurn], request: Outgoing) -> list[int]:
     return [index for index in places if index >= 0 and turns[index].role == "user"]
 
 
-def _stale_turns(turns: Sequence[ClaudeTurn], before: int) -> int:
-    """How many turns must lose their thinking. The oldest may be dropped, but none from the middle."""
+def _count_stale_turns(turns: Sequence[ClaudeTurn], before: int) -> int:
+    """Count the leading turns that must lose their thinking, because the prompt before it has changed.
+
+    Anthropic lets the oldest thinking be dropped, but none from the middle.
+    """
     stale = 0
     for index, turn in enumerate(turns):
         if turn.blocks is not turn.without_thinking and turn.thought_behind != before:
@@ -160,8 +170,8 @@ def _stale_turns(turns: Sequence[ClaudeTurn], before: int) -> int:
     return stale
 
 
-def _messages(turns: Sequence[ClaudeTurn], blocks: Sequence[bytes]) -> bytes:
-    """Turns of one role in a row make one message."""
+def _encode_messages(turns: Sequence[ClaudeTurn], blocks: Sequence[bytes]) -> bytes:
+    """Encode the turns as messages, joining those of one role that follow each other."""
     pieces = []
     role = None
     for turn, encoded in zip(turns, blocks, strict=True):

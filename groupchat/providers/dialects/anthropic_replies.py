@@ -50,7 +50,10 @@ def _call(block: dict[str, Any]) -> ToolCall:
 
 
 def _is_unsigned(block: dict[str, Any]) -> bool:
-    """Thinking that was cut off has no signature, and would be refused. Servers that never sign give an empty one."""
+    """Return whether a block is thinking that was cut off before its signature, and so cannot be sent back.
+
+    A server that never signs gives an empty signature, which is fine.
+    """
     return block["type"] == "thinking" and block.get("signature") is None
 
 

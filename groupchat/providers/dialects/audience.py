@@ -1,4 +1,4 @@
-"""One entry, as one model may be sent it: its own reasoning, ids that it takes, and attachments that it can read."""
+"""Adapts an entry to the model that receives it: its own reasoning, ids that it takes, and files that it can read."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Audience:
         return cls(endpoint.maker, endpoint.label, quirks, call_ids, provider.wants_reasoning, through_litellm)
 
     def reasoning_in(self, entry: Entry) -> Mapping[str, Any] | None:
-        """The entry's provider fields, or None if they, and those of its calls, are not for this model."""
+        """Return an entry's provider fields, or None if neither they nor those of its calls may go to this model."""
         if "no_reasoning" in self.quirks:
             return None
         for part in entry.parts:
@@ -45,11 +45,11 @@ class Audience:
         return {}
 
     def call_id(self, given: str) -> str:
-        """Nine letters and digits suit every provider."""
+        """Return a call's id if the provider takes it, or else a hash of nine characters, which all take."""
         return given if self.call_ids.fullmatch(given) else sha256(given.encode()).hexdigest()[:9]
 
     def readable(self, parts: Iterable[object]) -> list[ContentPart]:
-        """The content among `parts`. A text file becomes text, and a note stands for what the model cannot read."""
+        """Return the content among `parts`, with text files as text and a note for what the model cannot read."""
         return [self._readable(part) for part in parts if isinstance(part, ContentPart)]
 
     def _readable(self, part: ContentPart) -> ContentPart:
@@ -73,7 +73,7 @@ class Audience:
 
 @lru_cache(maxsize=256)
 def encoder_for(encode: Callable[[Audience, Entry], _T], audience: Audience) -> Callable[[Entry], _T]:
-    """One function for equal audiences, since an entry keeps a memo for each function."""
+    """Bind `encode` to an audience. Equal audiences get the same function, and so share each entry's memo."""
     return partial(encode, audience)
 
 
@@ -83,7 +83,7 @@ def unreadable(file: File) -> Text:
 
 
 def plain_part(part: ContentPart) -> ContentPart:
-    """A part in OpenAI's chat shape, without the extra keys that made it a foreign one."""
+    """Convert a part in OpenAI's chat shape to a typed part, dropping extra keys such as a cache marker."""
     match part:
         case Foreign({"type": "text", "text": str(text)}):
             return Text(text)
@@ -95,7 +95,7 @@ def plain_part(part: ContentPart) -> ContentPart:
 
 
 def is_anonymous(fields: Mapping[str, Any]) -> bool:
-    """Chats of the first format, and a program's own models, do not say whose reasoning they hold."""
+    """Return whether reasoning names no maker, as in chats of format 1 and replies of a program's own `Model`."""
     return MADE_BY not in fields
 
 

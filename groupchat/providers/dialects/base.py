@@ -73,7 +73,7 @@ class Endpoint:
 
     @property
     def maker(self) -> str:
-        """Who signs a reply. Another model, host or wire would refuse that reply's reasoning."""
+        """Return the wire, model and host that sign a reply. Any other would refuse that reply's reasoning."""
         wire = self.dialect.name if self.dialect else "litellm"
         host = urlsplit(self.base_url or "").hostname or self.provider_name
         return f"{wire}:{self.model}@{host}"
@@ -116,10 +116,10 @@ class StreamReader(ABC):
 
     @abstractmethod
     def finish(self) -> ModelReply:
-        """The reply. A stream that was cut short raises `AttemptError`."""
+        """Return the whole reply. Raise `AttemptError` if the stream was cut short."""
 
     def end(self) -> None:
-        """The server has sent `[DONE]`."""
+        """Note that the server has sent `[DONE]`."""
         self.is_over = True
 
 
@@ -139,7 +139,7 @@ class Dialect(ABC):
 
     @classmethod
     def unsendable(cls, settings: ModelSettings) -> list[str]:
-        """The keys of a config that this format has no field for."""
+        """Return the keys of a config for which this format has no field."""
         return []
 
     def must_stream(self, fields: Mapping[str, Any]) -> bool:
@@ -148,18 +148,18 @@ class Dialect(ABC):
 
     @abstractmethod
     def encode(self, request: Outgoing) -> bytes:
-        """The body of a request."""
+        """Encode the body of a request."""
 
     @abstractmethod
     def read(self, body: Any, request: Outgoing) -> ModelReply:
-        """The reply in a response that was not streamed."""
+        """Read the reply in a response that was not streamed."""
 
     @abstractmethod
     def stream_reader(self, request: Outgoing) -> StreamReader: ...
 
 
 def open_object(fields: Mapping[str, Any]) -> bytes:
-    """The fields that are not None, as a JSON object that lacks its closing brace."""
+    """Encode the fields that are not None as a JSON object without its closing brace."""
     try:
         text = json.dumps({key: value for key, value in fields.items() if value is not None}, allow_nan=False)
     except (TypeError, ValueError) as error:
@@ -167,8 +167,8 @@ def open_object(fields: Mapping[str, Any]) -> bytes:
     return text[:-1].encode()
 
 
-def with_extra_body(fields: dict[str, Any], extra_body: Mapping[str, Any]) -> dict[str, Any]:
-    """`extra_body` wins. An object in it adds to ours, since several settings may share one."""
+def merge_extra_body(fields: dict[str, Any], extra_body: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge `extra_body` over our fields. Where both have an object, merge its keys too, unless it has a type."""
     merged = dict(fields)
     for key, value in extra_body.items():
         ours = merged.get(key)

@@ -64,7 +64,7 @@ class ChatCompletions(Dialect):
         return encoder_for(_entry_json, Audience.at(self.endpoint, options.quirks))
 
     def cache_marker(self, options: Options) -> dict[str, str] | None:
-        """Claude caches only what it is asked to, whoever serves it."""
+        """Return the `cache_control` to send, or None. Claude caches only what it is asked to, whoever serves it."""
         lifetime = self.settings.get("prompt_cache", "5m")
         if "claude" not in self.endpoint.model.lower() or lifetime == "off" or "no_cache_markers" in options.quirks:
             return None
@@ -124,7 +124,7 @@ def _entry_json(audience: Audience, entry: Entry) -> bytes:
 
 
 def _plain_json(audience: Audience, entry: Entry) -> bytes | None:
-    """Most entries are one text, one call or one result, with nothing to adapt."""
+    """Encode the common entry of just one text, call or result, which needs no adapting. Return None for others."""
     if len(entry.parts) != 1:
         return None
     (part,) = entry.parts
@@ -138,7 +138,7 @@ def _plain_json(audience: Audience, entry: Entry) -> bytes | None:
 
 
 def _content(audience: Audience, parts: tuple[EntryPart, ...]) -> tuple[ContentPart, ...]:
-    """This protocol takes a file itself, and not its address. LiteLLM fetches one."""
+    """Return an entry's content. A file's address becomes a note, unless LiteLLM is there to fetch it."""
     content = []
     for part in audience.readable(parts):
         if isinstance(part, File) and not part.url.startswith("data:") and not audience.through_litellm:

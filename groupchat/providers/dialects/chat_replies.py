@@ -26,11 +26,11 @@ def read_reply(body: Any, model: str) -> ModelReply:
         raise AttemptError("the reply has no choices")
     choice = body["choices"][0]
     use = openai_use(model, body.get("usage"), body.get("service_tier"))
-    return _reply(choice["message"], choice, use, read_model_name(body))
+    return _build_reply(choice["message"], choice, use, read_model_name(body))
 
 
-def _reply(message: dict[str, Any], ending: dict[str, Any], use: TokenUse, model: str | None) -> ModelReply:
-    calls = [_call(call) for call in message.get("tool_calls") or ()]
+def _build_reply(message: dict[str, Any], ending: dict[str, Any], use: TokenUse, model: str | None) -> ModelReply:
+    calls = [_read_call(call) for call in message.get("tool_calls") or ()]
     reason = finish_reason(ending.get("finish_reason"), bool(calls), _native_reason(ending))
     content = _text(message.get("content"))
     if not content and (refusal := message.get("refusal") or _specific(message).get("refusal")):
@@ -50,7 +50,7 @@ def _reply(message: dict[str, Any], ending: dict[str, Any], use: TokenUse, model
 
 
 def _specific(holder: dict[str, Any]) -> dict[str, Any]:
-    """Where LiteLLM puts what OpenAI's types have no field for."""
+    """Return the fields that LiteLLM keeps apart, because OpenAI's types have no place for them."""
     return holder.get("provider_specific_fields") or {}
 
 
@@ -64,7 +64,7 @@ def _text(content: Any) -> str:
     return "".join(part.get("text") or "" for part in content if part.get("type") == "text")
 
 
-def _call(call: dict[str, Any]) -> ToolCall:
+def _read_call(call: dict[str, Any]) -> ToolCall:
     function = call["function"]
     fields = {key: call[key] for key in _CALL_FIELDS if call.get(key)}
     call_id, _, signature = str(call.get("id") or "").partition(_SIGNATURE_IN_ID)
@@ -88,7 +88,11 @@ class _GrowingCall:
     fields: dict[str, Any] = field(default_factory=dict)
 
     def is_followed_by(self, call_id: object, function: dict[str, Any]) -> bool:
-        """Some servers give every call the same index, or none. Others repeat the id and name in each piece."""
+        """Return whether a streamed piece begins another call.
+
+        Neither the index nor the name settles that: some servers give every call the same index, and others repeat the
+        name in each piece.
+        """
         if not function.get("name") or not self.name:
             return False
         if call_id and self.id and call_id != self.id:
@@ -140,11 +144,11 @@ class ChunkReader(StreamReader):
         message: dict[str, Any] = self._fields | {key: "".join(pieces) for key, pieces in self._texts.items()}
         message["tool_calls"] = [call.whole() for call in self._calls]
         if "thinking_blocks" in message:
-            message["thinking_blocks"] = _joined_thinking(message["thinking_blocks"])
+            message["thinking_blocks"] = _join_thinking(message["thinking_blocks"])
         if "reasoning_details" in message:
-            message["reasoning_details"] = _joined_details(message["reasoning_details"])
+            message["reasoning_details"] = _join_details(message["reasoning_details"])
         use = openai_use(self._model, self._usage, self._service_tier)
-        return _reply(message, self._ending or {}, use, self._answered_by)
+        return _build_reply(message, self._ending or {}, use, self._answered_by)
 
     def _add_delta(self, delta: dict[str, Any]) -> str:
         shown = ""
@@ -188,8 +192,8 @@ class ChunkReader(StreamReader):
         call.fields.update({key: piece[key] for key in _CALL_FIELDS if piece.get(key)})
 
 
-def _joined_thinking(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A thinking block arrives as pieces of text and then its signature, which is valid only for the whole."""
+def _join_thinking(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Join the streamed pieces of each thinking block. Its signature comes last, and is valid only for the whole."""
     blocks: list[dict[str, Any]] = []
     texts: list[str] = []
     for piece in pieces:
@@ -206,8 +210,8 @@ def _joined_thinking(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return blocks
 
 
-def _joined_details(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """OpenRouter streams a block of reasoning in pieces that share a type and an index. A signature ends one."""
+def _join_details(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Join OpenRouter's pieces of reasoning that share a type and an index. A signature ends a block."""
     blocks: list[dict[str, Any]] = []
     for piece in pieces:
         last = blocks[-1] if blocks else {}

@@ -65,7 +65,7 @@ class AttemptError(Exception):
 
 
 def refusal(status: int, detail: str, headers: Mapping[str, str] | None = None) -> AttemptError:
-    """The failure that an HTTP error stands for."""
+    """Make the failure that an HTTP error stands for, with whether and when to try again."""
     headers = headers or {}
     too_long = status == 413 or (status in (400, 422, 500) and bool(_TOO_LONG.search(detail)))
     if too_long or "insufficient_quota" in detail:
@@ -87,7 +87,7 @@ def refusal(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 
 def cannot_take(problem: str) -> AttemptError:
-    """The refusal that a model is known to give, without the call."""
+    """Make the failure for a setting that the model is known to refuse, so that no call is needed."""
     return AttemptError(problem, status=400, transient=False)
 
 
@@ -108,7 +108,7 @@ def read_with(read: Callable[..., _T], *arguments: Any) -> _T:
 
 
 def raise_reported_error(body: Mapping[str, Any]) -> None:
-    """Some servers report an error with status 200, and all must once a stream has begun."""
+    """Raise the error in a body, if it has one. Some servers report errors with status 200, as all must in a stream."""
     error = body.get("error")
     if not error:
         return
@@ -121,11 +121,11 @@ def raise_reported_error(body: Mapping[str, Any]) -> None:
             status = 400
         else:
             status = _STATUS_OF_KIND.get(str(code)) or _STATUS_OF_KIND.get(str(error.get("type")), 500)
-    raise refusal(status, error_detail(body))
+    raise refusal(status, extract_detail(body))
 
 
-def error_detail(body: Any) -> str:
-    """The message in an error body, in any of the shapes that servers give it."""
+def extract_detail(body: Any) -> str:
+    """Extract the message from an error's body, in any of the shapes that servers give it."""
     if isinstance(body, list) and body:
         body = body[0]
     error = (body.get("error") or body) if isinstance(body, dict) else body
@@ -161,8 +161,8 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     return None
 
 
-def redacted(detail: str, secrets: Iterable[str]) -> str:
-    """A server's or a library's words as one short line with no key in it."""
+def redact_detail(detail: str, secrets: Iterable[str]) -> str:
+    """Shorten a server's or a library's words to one line, and mask any key in it."""
     for secret in sorted(secrets, key=len, reverse=True):
         # Placeholders such as "key" or "ollama" are no secrets, and masking them would garble the sentence.
         if len(secret) >= 8 or (len(secret) >= 4 and not secret.isalpha()):

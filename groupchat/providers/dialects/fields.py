@@ -10,7 +10,7 @@ from typing import Any
 from groupchat._util.text import wire_name
 from groupchat.models.keys import REQUEST_KEYS
 from groupchat.models.settings import ModelSettings, plain_copy
-from groupchat.providers.dialects.schemas import DEFINITIONS, is_of_type, resolved
+from groupchat.providers.dialects.schemas import DEFINITIONS, follow_ref, is_of_type
 
 REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]|codex")  # OpenAI's
 
@@ -31,8 +31,8 @@ def request_fields(settings: ModelSettings) -> dict[str, Any]:
     return fields
 
 
-def without_tool_fields(fields: dict[str, Any]) -> dict[str, Any]:
-    """Providers refuse these fields in a request that offers no tools."""
+def drop_tool_fields(fields: dict[str, Any]) -> dict[str, Any]:
+    """Drop the fields that providers refuse in a request with no tools."""
     return {key: value for key, value in fields.items() if key not in _NEED_TOOLS}
 
 
@@ -45,7 +45,7 @@ def schema_in(response_format: dict[str, Any]) -> Any:
 
 
 def format_in_words(response_format: dict[str, Any]) -> str:
-    """A response format as an instruction, for a server that cannot enforce it."""
+    """Describe a response format as an instruction, for a server that cannot enforce it."""
     if response_format.get("type") == "text":
         return ""
     if schema := schema_in(response_format):
@@ -69,7 +69,7 @@ def _class_format(model: Any) -> dict[str, Any]:
 
 
 def _schema_format(schema: dict[str, Any], name: str) -> dict[str, Any]:
-    schema = dict(resolved(schema, schema))
+    schema = dict(follow_ref(schema, schema))
     closed = plain_copy(schema)
     strict = closed.get("type") == "object" and _make_strict(closed)
     described = {"name": wire_name(name), "schema": closed if strict else schema, "strict": strict}

@@ -36,8 +36,8 @@ def call_slot(call_id: str, **fields: Any) -> Slot:
     return {"call": call_id, "fields": fields}
 
 
-def as_it_came(layout: Sequence[Slot], entry: Entry) -> list[Placed] | None:
-    """The entry's blocks in their order, or None if its text or calls are no longer those of the reply."""
+def restore_order(layout: Sequence[Slot], entry: Entry) -> list[Placed] | None:
+    """Return an entry's blocks in the reply's order, or None if its text or its calls have been edited since."""
     rest = entry.text
     calls = {part.id: part for part in entry.parts if isinstance(part, Call)}
     blocks = []

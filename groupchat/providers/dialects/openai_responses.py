@@ -22,9 +22,9 @@ from groupchat.models.prompt import (
 )
 from groupchat.models.settings import ModelSettings
 from groupchat.providers.dialects.audience import Audience, encoder_for, plain_part
-from groupchat.providers.dialects.base import Dialect, Options, Outgoing, open_object, with_extra_body
+from groupchat.providers.dialects.base import Dialect, Options, Outgoing, merge_extra_body, open_object
 from groupchat.providers.dialects.fields import REASONING_MODEL, format_in_words, keys_outside
-from groupchat.providers.dialects.layout import Placed, as_it_came
+from groupchat.providers.dialects.layout import Placed, restore_order
 from groupchat.providers.dialects.responses_replies import ResponseStream, read_response
 from groupchat.providers.dialects.schemas import plain_parameters
 
@@ -81,29 +81,32 @@ class OpenAIResponses(Dialect):
         fields: dict[str, Any] = {"model": self.endpoint.model, "store": False}
         fields |= {key: value for key, value in given.items() if key in _SENT_AS_THEY_ARE}
         fields["max_output_tokens"] = given.get("max_completion_tokens") or given.get("max_tokens")
-        fields["tool_choice"] = _flattened(given.get("tool_choice"))
+        fields["tool_choice"] = _flatten(given.get("tool_choice"))
         if "reasoning_effort" in given:
             fields["reasoning"] = {"effort": given["reasoning_effort"]}
         model = self.endpoint.model
         if "reasoning_effort" in given or (REASONING_MODEL.match(model) and "-chat" not in model):
             fields["include"] = ["reasoning.encrypted_content"]
-        text = {"format": _flattened(given.get("response_format")), "verbosity": given.get("verbosity")}
+        text = {"format": _flatten(given.get("response_format")), "verbosity": given.get("verbosity")}
         fields["text"] = {key: value for key, value in text.items() if value} or None
         if options.stream:
             fields["stream"] = True
-        return open_object(with_extra_body(fields, options.extra_body))
+        return open_object(merge_extra_body(fields, options.extra_body))
 
 
 def _request_for_json(options: Options) -> bytes:
-    """JSON mode is refused unless the input speaks of JSON. The instructions do not count."""
+    """Encode a message that asks for JSON, if JSON mode is on.
+
+    OpenAI refuses that mode unless the input mentions JSON, and the instructions do not count.
+    """
     wanted = options.fields.get("response_format", {})
     if wanted.get("type") != "json_object":
         return b""
     return to_json({"type": "message", "role": "system", "content": format_in_words(wanted)})
 
 
-def _flattened(value: Any) -> Any:
-    """The chat protocol nests an object's details under the name of its type, and this one does not."""
+def _flatten(value: Any) -> Any:
+    """Lift an object's details out from under the name of its type, where only the chat protocol nests them."""
     if isinstance(value, Mapping) and isinstance(value.get(value.get("type")), Mapping):
         return {"type": value["type"], **value[value["type"]]}
     return value
@@ -113,7 +116,7 @@ def _tool_json(tool: ToolOffer) -> bytes:
     if "function" not in tool.schema:  # one of OpenAI's own tools
         return to_json(tool.schema)
     # Unless told otherwise it makes a tool strict, and so every optional parameter a required one.
-    return to_json({"strict": False, **_flattened(tool.schema), "parameters": plain_parameters(tool.parameters)})
+    return to_json({"strict": False, **_flatten(tool.schema), "parameters": plain_parameters(tool.parameters)})
 
 
 def _entry_json(audience: Audience, entry: Entry) -> bytes:
@@ -130,7 +133,7 @@ def _entry_json(audience: Audience, entry: Entry) -> bytes:
 def _assistant_items(audience: Audience, entry: Entry) -> list[Item]:
     fields = audience.reasoning_in(entry) or {}
     layout = fields.get("layout", ())
-    if layout and (placed := as_it_came(layout, entry)):
+    if layout and (placed := restore_order(layout, entry)):
         return [_placed_item(audience, one) for one in placed]
     # The turn was edited, or LiteLLM read it. Reasoning goes back only with the very items that followed it.
     items: list[Item] = []

@@ -24,12 +24,12 @@ def read_response(response: Any, model: str) -> ModelReply:
         raise AttemptError(f"the response has the status {status!r}")
     output = response["output"]
     texts = [_text(item) for item in _find_answer(output)]
-    calls = [_call(item) for item in output if item["type"] == "function_call"]
+    calls = [_read_call(item) for item in output if item["type"] == "function_call"]
     use = openai_use(model, response.get("usage"), response.get("service_tier"))
     reply = ModelReply("".join(texts), calls, use, finish_reason(_ending(response), bool(calls)))
     reply.model = read_model_name(response)
     if any(item["type"] not in ("message", "function_call") or item.get("phase") for item in output):
-        reply.provider_fields = {"layout": _layout(output)}
+        reply.provider_fields = {"layout": _record_layout(output)}
     return reply
 
 
@@ -54,13 +54,17 @@ def _text(message: dict[str, Any]) -> str:
     return "".join([part.get("text") or part.get("refusal") or "" for part in message["content"]])
 
 
-def _call(item: dict[str, Any]) -> ToolCall:
+def _read_call(item: dict[str, Any]) -> ToolCall:
     arguments = item.get("arguments") or "{}"
     return ToolCall(item.get("call_id") or "", item["name"], arguments)
 
 
-def _layout(output: list[dict[str, Any]]) -> list[Slot]:
-    """Reasoning cannot go back if it is known only by its id, or if nothing followed it. Then no id goes back."""
+def _record_layout(output: list[dict[str, Any]]) -> list[Slot]:
+    """Record the order of a response's items, so that they can be sent back.
+
+    Reasoning cannot go back if only its id is known, or if no item followed it. Then the other items lose their ids
+    too.
+    """
     reasoning = [item for item in output if item["type"] == "reasoning"]
     is_whole = all(item.get("encrypted_content") or item.get("content") for item in reasoning)
     returns = is_whole and output[-1]["type"] != "reasoning"
@@ -72,7 +76,7 @@ def _layout(output: list[dict[str, Any]]) -> list[Slot]:
         if any(item is message for message in answer):
             layout.append(text_slot(_text(item), **fields))
         elif item["type"] == "function_call":
-            layout.append(call_slot(_call(item).id, **fields))
+            layout.append(call_slot(_read_call(item).id, **fields))
         elif returns:
             layout.append(kept_slot({key: value for key, value in item.items() if value is not None}))
     return layout

@@ -19,8 +19,8 @@ def is_of_type(schema: Schema, name: str) -> bool:
     return name in kind if isinstance(kind, list) else kind == name
 
 
-def resolved(schema: Schema, root: Schema) -> Schema:
-    """What a schema refers to, if it is a reference. Pydantic gives one for a class that holds itself."""
+def follow_ref(schema: Schema, root: Schema) -> Schema:
+    """Follow a schema's `$ref`, if it has one. Pydantic puts one at the root for a class that holds itself."""
     match str(schema.get("$ref")).split("/"):
         case ["#", place, name] if place in DEFINITIONS and isinstance(root.get(place, {}).get(name), Mapping):
             return {**root[place][name], **{key: value for key, value in schema.items() if key != "$ref"}}
@@ -28,8 +28,8 @@ def resolved(schema: Schema, root: Schema) -> Schema:
 
 
 def plain_parameters(parameters: Schema) -> Schema:
-    """A tool's parameters as one object with properties. MCP servers write unions, which fail the whole request."""
-    schema = resolved(parameters, parameters)
+    """Rewrite a tool's parameters as one object with properties. A union at the root would fail the whole request."""
+    schema = follow_ref(parameters, parameters)
     rules = {key: schema[key] for key in _REFUSED_AT_ROOT if key in schema}
     if not rules and schema.get("type") == "object" and "properties" in schema:
         return schema
@@ -45,7 +45,7 @@ def _properties_of_all_branches(schema: Schema) -> dict[str, Any]:
     forms: dict[str, list[Any]] = {}
     branches = [one for key in _COMBINATORS for one in schema.get(key, ()) if isinstance(one, Mapping)]
     for branch in branches:
-        for name, form in resolved(branch, schema).get("properties", {}).items():
+        for name, form in follow_ref(branch, schema).get("properties", {}).items():
             if form not in forms.setdefault(name, []):
                 forms[name].append(form)
     merged = {name: known[0] if len(known) == 1 else {"anyOf": known} for name, known in forms.items()}

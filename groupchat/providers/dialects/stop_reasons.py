@@ -30,7 +30,10 @@ _BROKEN_OFF = {"error", "abort", "network_error", "insufficient_system_resource"
 
 
 def finish_reason(reason: object, has_calls: bool, native_reason: object = None) -> str:
-    """`native_reason` is the provider's own word, which a router may have turned into "stop"."""
+    """Translate a provider's stop reason.
+
+    `native_reason` is its own word, which a router may have turned into "stop".
+    """
     word = str(reason or "").lower()
     native = str(native_reason or "").lower()
     if native in _UNFINISHED or native in _BROKEN_OFF:
