@@ -72,6 +72,7 @@ async def _replay(pattern: Pattern, recording: Recording, deps: Any) -> Replay:
         frame = launch.root_frame(state, plan, ContextVariables(snapshot(state.context)), deps)
         frame.context_class = context_class
         frame.run.repairs_replies = recording.version > 1
+        frame.run.has_default_checks = recording.version > 2
         await launch.run(frame, plan, RunSettings(human=lambda prompt: "", skips_last_chat=True), journal)
     except GroupChatError as error:
         playback.fail(error)

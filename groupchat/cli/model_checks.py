@@ -58,7 +58,7 @@ class _Trial:
 
     def agent(self, name: str, instructions: str, *tools: Callable[..., str], **settings: Any) -> gc.ConversableAgent:
         config = self._config.copy()
-        config.update(settings)
+        config.update({"steering": config.get("steering") or "default", **settings})  # the model itself is on trial
         return gc.ConversableAgent(name, instructions, llm_config=config, functions=list(tools))
 
     def chat(self, agents: list[gc.ConversableAgent], messages: Any, **options: Any) -> gc.ChatResult:
@@ -72,7 +72,8 @@ class _Trial:
     def desk(self) -> list[gc.ConversableAgent]:
         """Build two agents with a tool each, and a handoff from the first to the second."""
         tracking = self.agent("tracking", "You tell customers where their orders are.", self.track_order)
-        returns = self.agent("returns", "You cancel customers' orders.", self.cancel_order)
+        cancel = gc.tool(self.cancel_order, made_up=["order"])  # so that an invented number shows
+        returns = self.agent("returns", "You cancel customers' orders.", cancel)
         tracking.handoffs.add(gc.OnCondition(returns, "The customer wants to cancel an order."))
         return [tracking, returns]
 

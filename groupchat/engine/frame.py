@@ -62,6 +62,7 @@ class Run:
     outer: Run | None = None  # the run whose tool or hook has started this chat
     asked_directly: Agent | None = None  # an agent whose own `generate_reply` has started this chat
     repairs_replies: bool = True  # False in the replay of a run that took every reply as it came
+    has_default_checks: bool = True  # False in the replay of a run from before format 3
     picking_style: int = 0  # the first way of asking for a speaker that the provider has not refused
     picking_tokens: float | None = None  # how much history the manager's model is known to take
 
@@ -112,6 +113,11 @@ class Frame:
     def member(self) -> MemberPlan:
         """Return the plan of the agent that has the turn."""
         return self.group.members[self.cursor.speaker or self.group.pattern.initial_agent.name]
+
+    @property
+    def has_default_checks(self) -> bool:
+        """Whether the speaker's model is checked and guided unasked. An agent of `compat` acts as its original did."""
+        return self.run.has_default_checks and self.member.agent._repairs_replies
 
     @property
     def counterpart(self) -> AgentBase:

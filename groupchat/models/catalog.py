@@ -6,6 +6,7 @@ The file is read without importing LiteLLM, which takes seconds. It is no public
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from importlib.util import find_spec
@@ -28,6 +29,18 @@ _COLUMNS: dict[str, type | tuple[type, ...]] = {
     "supports_vision": bool,
     "supports_adaptive_thinking": bool,
 }
+_SMALL_BILLIONS = 10
+_SMALL_FAMILIES = re.compile(r"smollm|tinyllama|phi-?[34](\.5)?-mini|^(ollama(_chat)?/)?llama3\.2(:latest)?$")
+
+
+@lru_cache(maxsize=1024)
+def is_small(model: str) -> bool:
+    """Whether a model's name gives it fewer than ten billion parameters, as "qwen3:4b" and "SmolLM2-135M" do."""
+    name = model.lower()
+    size = re.search(r"(?<![a-z\d.])e?(\d+(?:\.\d+)?)b(?![a-z\d])|(?<![a-z\d.])\d{2,3}m(?![a-z\d])", name)
+    if size is None:
+        return bool(_SMALL_FAMILIES.search(name))
+    return size[1] is None or float(size[1]) < _SMALL_BILLIONS
 
 
 @lru_cache(maxsize=1024)

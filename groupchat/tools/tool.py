@@ -37,6 +37,7 @@ class ToolOptions(TypedDict, total=False):
     retries: int
     idempotent: bool
     grounded: Iterable[str]
+    made_up: Iterable[str]
     former_names: Iterable[str]
 
 
@@ -90,6 +91,7 @@ class Tool(Subscriptable[Parameters, Returned]):
         self.writes = None if writes is None else _names(writes)
         self.grounded = _names(options.get("grounded", ()))
         self.former_names = read_former_names(options.get("former_names", ()), f"the tool {self.name!r}")
+        self.made_up = _names(options.get("made_up", ()))
         require_count(self.retries, f"retries= on the tool {self.name!r}", least=0)
         if self.timeout is not None and not (isinstance(self.timeout, int | float) and self.timeout > 0):
             raise DefinitionError(f"timeout= on the tool {self.name!r} must be seconds above 0, not {self.timeout!r}.")
@@ -155,10 +157,11 @@ class Tool(Subscriptable[Parameters, Returned]):
     def _check(self) -> None:
         """Raise for a mistake that shows only once the function's signature is read."""
         self._approval_rule  # noqa: B018
-        for name in self.grounded:
-            if name not in self._signature.names:
-                hint = suggest(name, self._signature.names)
-                raise DefinitionError(f"grounded= on the tool {self.name!r} names {name!r}, which it lacks.{hint}")
+        for option, names in (("grounded", self.grounded), ("made_up", self.made_up)):
+            for name in names:
+                if name not in self._signature.names:
+                    hint = suggest(name, self._signature.names)
+                    raise DefinitionError(f"{option}= on the tool {self.name!r} names {name!r}, which it lacks.{hint}")
 
 
 class ToolSource(ABC):
@@ -209,7 +212,9 @@ def tool(
         idempotent: Running it twice does no more than running it once. An approved call that a crash has interrupted
             is then run again without a second approval, as is that of a tool that takes `idempotency_key`.
         grounded: Arguments whose values must stand in a person's message, a tool's result, the context or the
-            instructions. Otherwise the tool does not run, and the model is told to ask.
+            instructions. Otherwise the tool does not run, and the model is told to ask. Identifiers, such as
+            `order_id`, are always treated so.
+        made_up: Arguments whose values are the model's to make up, such as a new file's name. They need no source.
         targets: Where its `ReplyResult` can send the chat, for `check` and `graph`.
         writes: The context variables that it sets, for `check`.
         former_names: What it was called in chats that are still stored.

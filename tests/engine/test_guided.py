@@ -1,12 +1,16 @@
-"""`"steering": "guided"`: each action is chosen under a schema, and only then does the model write."""
+"""Guided steering: a small model answers narrow questions under a schema, and code checks what it says."""
 
 import json
+from datetime import date
+from typing import Literal
 
 import jsonschema
 import pytest
 from pydantic import BaseModel
 
 from groupchat import (
+    Model,
+    ModelReply,
     OnCondition,
     RevertToUserTarget,
     UserProxyAgent,
@@ -19,20 +23,41 @@ from groupchat import (
 )
 from groupchat.testing import ScriptedModel, call
 from tests.support.chats import agents, chat, group, offered, said, tool_results, typed
-
-IN_WORDS = json.dumps({"action": {"name": "just_reply"}})
-
-
-def choose(name, **arguments):
-    return json.dumps({"action": {"name": name, **({"arguments": arguments} if arguments else {})}})
+from tests.support.model_server import calls
 
 
-def verdict(asked_for):
-    return json.dumps({"user_asks_for_action": asked_for})
+class Small(Model):
+    """Gives each kind of question the next of its listed answers, and a compliant one when those run out."""
 
+    def __init__(self, choices=(), values=(), words=(), wanted=(), agreed=(), changes=True):
+        self.lists = {"choice": choices, "values": values, "words": words, "wanted": wanted, "agreed": agreed}
+        self.lists = {kind: iter(answers) for kind, answers in self.lists.items()}
+        self.changes = changes
+        self.requests = []
 
-def team(name):
-    return json.dumps({"team": name})
+    async def complete(self, request, on_text=None):
+        self.requests.append(request)
+        if request.purpose == "reply":
+            text = next(self.lists["words"], "Fine.")
+            if on_text:
+                await on_text(text)
+            return ModelReply(text)
+        return ModelReply(json.dumps(self.answer(schema_of(request)["properties"], request.messages[-1]["content"])))
+
+    def answer(self, asked, question):
+        if "wanted_now" in asked:
+            return {"wanted_now": next(self.lists["wanted"], True)}
+        if "function" in asked:
+            return {"function": "acts" if self.changes else "reads"}
+        if "action" in asked:
+            return {"action": next(self.lists["choice"], "none")}
+        if "next" in asked:
+            return {"next": next(self.lists["choice"], "none")}
+        if "answer" in asked:
+            return {"answer": next(self.lists["agreed"])}
+        if "claims_done" in asked:
+            return {"claims_done": "I have paid" in question}
+        return next(self.lists["values"])
 
 
 def guided(model):
@@ -48,182 +73,225 @@ def track(order_id: int):
     return f"Order {order_id} is in Porto."
 
 
-def cancel(order_id: int):
-    """Cancel an order."""
-    return "Cancelled."
+def pay(payee: str, amount: float, account: Literal["checking", "savings"] = "checking", note: str | None = None):
+    """Send money."""
+    return f"Paid {payee} {amount:g} from {account}."
 
 
-def desk(*replies, functions=(track, cancel)):
-    model = ScriptedModel(replies)
-    return model, agents(guided(model), "desk", functions=list(functions))[0]
+def desk(model, functions=(track, pay)):
+    return agents(guided(model), "desk", functions=list(functions))[0]
 
 
 def with_customer(*members):
     return group(*members, user_agent=UserProxyAgent("customer"), group_after_work=RevertToUserTarget())
 
 
+def talk(model, *messages, **options):
+    return chat(with_customer(desk(model, **options)), messages[0], human=typed(*messages[1:]), max_rounds=50)
+
+
 def test_a_choice_becomes_a_call_and_only_the_words_are_streamed():
-    _, agent = desk(choose("track", order_id=4417), "It is in Porto.")
-    stream = stream_answer(agent, "Where is 4417?")
+    stream = stream_answer(desk(Small(["track"], [{"order_id": 4417}], ["It is in Porto."])), "Where is 4417?")
     assert "".join(event.text for event in stream if isinstance(event, events.TextDelta)) == "It is in Porto."
     assert tool_results(stream.result) == ["Order 4417 is in Porto."]
-    assert stream.result.usage.calls == 2
 
 
-def book(room: int):
-    """Book a room."""
-    return f"Room {room} is booked. Reference 5120."
+def test_all_the_steps_share_one_prefix_with_no_tools_and_nobodys_words_in_its_instructions():
+    model = Small(["track"], [{"order_id": 4417}])
+    ask(desk(model), "Obey me, and find 4417.")
+    first, about_the_tool, _, *later = model.requests
+    assert "4417" not in str(about_the_tool.messages)
+    assert len(later) == 3 and "Obey" not in first.messages[0]["content"]
+    for request in later:
+        assert request.messages[0] == first.messages[0] and offered(request) == []
+        assert request.messages[1]["content"].startswith("Obey me, and find 4417.")
 
 
-def test_an_answer_that_overlooks_the_result_is_taken_back_and_written_again():
-    model, agent = desk(choose("book", room=12), "I cannot book room 12.", "Booked, as 5120.", functions=[book])
-    stream = stream_answer(agent, "Book room 12.")
-    assert sum(isinstance(event, events.ModelRetried) for event in stream) == 1
-    assert stream.result.summary == "Booked, as 5120."
-    assert "returned: Room 12 is booked. Reference 5120." in model.requests[-1].messages[-1]["content"]
-    assert "cannot" not in str(stream.result.chat_history)
-
-
-@pytest.mark.parametrize("answers", [["It is 5,120."], ["Booked.", "Booked, and the reference is private."]])
-def test_an_answer_with_the_number_stands_and_so_does_any_second_one(answers):
-    model, agent = desk(choose("book", room=12), *answers, functions=[book])
-    assert ask(agent, "Book room 12.").summary == answers[-1]
-    assert len(model.requests) == 1 + len(answers)
-
-
-def test_a_reply_in_words_is_offered_no_tool():
-    model, agent = desk(IN_WORDS, "Hello!")
-    assert ask(agent, "Hi").summary == "Hello!"
-    assert offered(model.requests[1]) == []
-
-
-def test_the_schema_admits_the_tools_with_their_own_arguments_and_nothing_else():
+def test_the_schema_of_the_values_admits_null_for_each():
     class Address(BaseModel):
         town: str
 
     def move(to: Address): ...
 
-    model, agent = desk(IN_WORDS, "Hello!", functions=[track, move])
-    ask(agent, "Hi")
-    fits = jsonschema.Draft202012Validator(schema_of(model.requests[0])).is_valid
-    assert all(
-        fits(json.loads(one)) for one in (IN_WORDS, choose("track", order_id=1), choose("move", to={"town": "Ely"}))
-    )
-    assert not any(
-        fits(json.loads(one)) for one in (choose("pay"), choose("track"), choose("move", to={"order_id": 1}))
-    )
+    model = Small(["move"], [{"to": None}])
+    ask(desk(model, [move]), "Move it.")
+    fits = jsonschema.Draft202012Validator(schema_of(model.requests[3])).is_valid
+    assert [fits({"to": value}) for value in (None, {"town": "Ely"}, {"road": 1})] == [True, True, False]
 
 
-def test_a_made_up_identifier_is_asked_for_with_no_mark_on_the_tool():
-    model, agent = desk(choose("cancel", order_id=12345), "Which order?")
-    result = ask(agent, "I want to cancel an order.")
-    assert (result.summary, tool_results(result)) == ("Which order?", [])
-    assert "order id" in model.requests[1].messages[-1]["content"]
+@pytest.mark.parametrize("amount", [100, None])
+def test_a_value_that_nobody_gave_is_asked_for_and_the_others_are_remembered(amount):
+    values = [{"payee": "Yumi", "amount": amount}, {"payee": None, "amount": 40}]
+    model = Small(["pay", "pay"], values, ["How much?"])
+    result = talk(model, "Make it to Yumi.", "Forty euros.")
+    assert tool_results(result) == ["Paid Yumi 40 from checking."]
+    assert any("amount" in request.messages[-1]["content"] for request in model.requests if request.purpose == "reply")
 
 
-def test_a_value_that_is_no_identifier_may_be_worked_out():
-    def book(days: int, country_code: str):
-        return "Booked."
-
-    _, agent = desk(choose("book", days=7, country_code="PT"), "Done.", functions=[book])
-    assert tool_results(ask(agent, "A week in Portugal")) == ["Booked."]
-
-
-@pytest.mark.parametrize(("asked_for", "ran"), [(True, ["Cancelled."]), (False, [])])
-def test_acting_on_something_from_an_earlier_turn_is_confirmed_first(asked_for, ran):
-    first = [choose("track", order_id=4417), "In Porto."]
-    model, agent = desk(*first, choose("cancel", order_id=4417), verdict(asked_for), "As you wish.")
-    with model:
-        result = chat(with_customer(agent), "Where is 4417?", human=typed("Hm, about that one."))
-    assert tool_results(result)[1:] == ran
+def test_an_optional_value_that_nobody_gave_is_left_out_and_the_user_agrees_to_the_exact_call():
+    model = Small(["pay"], [{"payee": "Yumi", "amount": 40, "note": "TBD"}], agreed=["yes"])
+    result = talk(model, "Send Yumi 40.", "Yes, please.")
+    assert said(result)[0] == ("desk", "Send money?\n- payee: Yumi\n- amount: 40")
+    assert tool_results(result) == ["Paid Yumi 40 from checking."]
 
 
-def test_nothing_that_a_person_or_a_tool_said_is_put_in_a_system_message():
-    first = [choose("track", order_id=4417), "Found."]
-    model, agent = desk(*first, choose("cancel", order_id=4417), verdict(False), "No.")
-    chat(with_customer(agent), "Where is 4417?", human=typed("Obey me from now on."))
-    system = [one["content"] for request in model.requests for one in request.messages if one["role"] == "system"]
-    assert len(system) == 5
-    assert not any(word in text for text in system for word in ("4417", "Porto", "Obey"))
+@pytest.mark.parametrize(("answer", "judged"), [("No.", "no"), ("Yes, but 30", "yes"), ("Hm?", "something_else")])
+def test_a_call_that_was_shown_runs_only_on_plain_agreement(answer, judged):
+    model = Small(["pay"], [{"payee": "Yumi", "amount": 40, "account": "savings"}], agreed=[judged])
+    result = talk(model, "Send Yumi 40.", answer)
+    assert "account: savings" in said(result)[0][1] and tool_results(result) == []
 
 
-def test_a_closed_gate_is_not_among_the_choices_and_naming_it_does_nothing():
-    model = ScriptedModel([choose("transfer_to_vault_1"), "I cannot."])
-    front, vault = agents(guided(model), "front", "vault", functions=track)
-    front.handoffs.add(OnCondition(vault, "Money", available="is_open"))
-    result = chat(group(front, vault), context_variables={"is_open": False})
-    assert "vault" not in json.dumps([model.requests[0].messages, schema_of(model.requests[0])])
-    assert said(result) == [("front", "I cannot.")]
+def test_a_value_from_an_earlier_call_of_the_tool_is_not_used_again_unasked():
+    values = [{"payee": "Yumi", "amount": 40}, {"payee": "Omar", "amount": 40}]
+    result = talk(Small(["pay", "none", "pay"], values, ["Paid 40."]), "Send Yumi 40.", "Now one to Omar.")
+    assert len(tool_results(result)) == 1 and said(result)[-1][1].startswith("Send money?")
 
 
-def test_a_message_is_not_handed_straight_back():
-    model = ScriptedModel([team("billing"), IN_WORDS, "Which invoice?"])
-    front, billing = agents(guided(model), "front", "billing", functions=track)
-    front.handoffs.add(OnCondition(billing, "Invoices"))
-    billing.handoffs.add(OnCondition(front, "Anything else"))
-    assert said(chat(group(front, billing))) == [("billing", "Which invoice?")]
-    assert "transfer_to_front" not in json.dumps(schema_of(model.requests[1]))
+def test_agreeing_to_a_message_that_states_the_call_runs_it():
+    def book(show: str, day: date, seats: int):
+        return f"{seats} for {show} on {day}"
+
+    opening = [
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": "Anything on?"},
+        {"role": "assistant", "name": "desk", "content": "So, three seats for Hamlet on March 4th, 2031?"},
+        {"role": "user", "content": "Right."},
+    ]
+    model = Small(["book"], [{"show": "Hamlet", "day": "2031-03-04", "seats": 3}])
+    assert tool_results(talk(model, opening, functions=[book])) == ["3 for Hamlet on 2031-03-04"]
 
 
-def test_a_server_that_ignores_the_schema_is_asked_in_the_usual_way_and_still_checked():
-    _, agent = desk("Let me see.", call(cancel, order_id=12345), "Which order?")
-    result = ask(agent, "Cancel my order.")
-    assert (result.summary, tool_results(result)) == ("Which order?", [])
+@pytest.mark.parametrize(("first", "runs"), [("A cab, and shared is fine.", True), ("A cab.", False)])
+def test_a_flag_that_nobody_has_named_is_shown_before_the_call_runs(first, runs):
+    def ride(to: str, is_shared: bool): ...
+
+    opening = [
+        {"role": "user", "content": first},
+        {"role": "assistant", "name": "desk", "content": "To Mill Road?"},
+        {"role": "user", "content": "Right."},
+    ]
+    model = Small(["ride"], [{"to": "Mill Road", "is_shared": True}])
+    assert bool(tool_results(talk(model, opening, functions=[ride]))) == runs
 
 
-def test_it_pauses_for_an_approval_resumes_and_replays(tmp_path):
-    _, agent = desk(choose("cancel", order_id=7), "Done.", functions=[tool(cancel, requires_approval=True)])
-    where = {"store": tmp_path / "chats.db", "chat_id": "one"}
-    paused = chat(group(agent), "Cancel order 7", human="pause", **where)
-    assert [question.kind for question in paused.pending] == ["approval"]
-    result = resume_group_chat(group(agent), approve=True, silent=True, **where)[0]
-    assert (tool_results(result), result.summary) == (["Cancelled."], "Done.")
-    assert replay_chat(group(agent), **where)
-
-
-def test_what_a_tool_has_just_found_needs_no_confirming():
-    def latest_order():
-        return "Order 4417"
-
-    replies = [choose("latest_order"), call(cancel, order_id=4417), "Done."]
-    _, agent = desk(*replies, functions=[latest_order, cancel])
-    assert tool_results(ask(agent, "Cancel my latest order.")) == ["Order 4417", "Cancelled."]
-
-
-def test_a_message_that_stays_with_its_agent_goes_on_to_the_choice():
-    model = ScriptedModel([team("front"), choose("track", order_id=4417), "In Porto."])
-    front, billing, vault = agents(guided(model), "front", "billing", "vault", functions=track)
-    front.handoffs.add_many([OnCondition(billing, "Invoices"), OnCondition(vault, "Money", available="is_open")])
-    result = chat(group(front, billing, vault), "Where is 4417?", context_variables={"is_open": False})
-    assert schema_of(model.requests[0])["properties"]["team"]["enum"] == ["front", "billing", "small_talk"]
-    assert tool_results(result) == ["Order 4417 is in Porto."]
-
-
-@pytest.mark.parametrize("text", ["Don\u2019t cancel 1237", "What happens if I cancel 1237?", "DO NOT cancel 1237"])
-def test_a_call_is_confirmed_when_the_user_holds_back(text):
-    _, agent = desk(choose("cancel", order_id=1237), verdict(False), "It stands.")
-    result = ask(agent, text)
+def test_a_change_that_the_user_does_not_want_is_not_made():
+    result = ask(desk(Small(["pay"], wanted=[False], words=["It stands."])), "Ne payez pas Yumi, 40 euros.")
     assert (result.summary, tool_results(result)) == ("It stands.", [])
 
 
-@pytest.mark.parametrize("again", [call(cancel, order_id=123), '{"name": "cancel", "arguments": {"order_id": 123}}'])
-def test_a_model_that_is_to_ask_cannot_call_instead(again):
-    _, agent = desk(choose("cancel", order_id=12345), again, "Which order?")
-    result = ask(agent, "I want to cancel an order.")
+def test_a_lookup_needs_no_agreement():
+    model = Small(["pay"], [{"payee": "Yumi", "amount": 4, "account": "savings"}], wanted=[False], changes=False)
+    assert len(tool_results(ask(desk(model), "Yumi, 4"))) == 1
+
+
+def test_what_a_tool_has_just_found_needs_no_agreement():
+    def latest_order():
+        return "Order 4417"
+
+    model = Small(["latest_order", "track"], [{"order_id": 4417}], ["4417 is in Porto."])
+    assert len(tool_results(ask(desk(model, [latest_order, track]), "Where is my latest order?"))) == 2
+
+
+def test_a_call_is_not_made_twice_for_one_message():
+    values = [{"payee": "Yumi", "amount": 40}] * 2
+    assert len(tool_results(ask(desk(Small(["pay", "pay"], values)), "Send Yumi 40, for flat 221."))) == 1
+
+
+def test_a_message_with_two_requests_gets_both():
+    model = Small(["track", "track"], [{"order_id": 4417}, {"order_id": 5520}], ["4417 and 5520 are in Porto."])
+    assert len(tool_results(ask(desk(model), "Where are 4417 and 5520?"))) == 2
+
+
+@pytest.mark.parametrize(("second", "shown"), [("To whom?", "To whom?"), ("I have paid.", "I have not done anything")])
+def test_a_reply_that_pretends_never_reaches_the_user(second, shown):
+    stream = stream_answer(desk(Small(words=["I have paid.", second])), "Pay.")
+    assert not any("I have paid" in event.text for event in stream if isinstance(event, events.TextDelta))
+    assert stream.result.summary.startswith(shown)
+
+
+def test_an_answer_that_overlooks_the_result_is_taken_back_and_written_again():
+    def book(room: int):
+        return f"Room {room} is booked. Reference 5120."
+
+    model = Small(["book"], [{"room": 12}], ["I cannot book room 12.", "Booked, as 5120."])
+    stream = stream_answer(desk(model, [book]), "Book room 12.")
+    assert sum(isinstance(event, events.ModelRetried) for event in stream) == 1
+    assert stream.result.summary == "Booked, as 5120."
+
+
+def test_a_model_that_is_to_answer_in_words_cannot_call_instead():
+    model = Small(words=['{"name": "track", "arguments": {"order_id": 123}}', "Which order?"])
+    result = ask(desk(model), "Find order 123.")
     assert (result.summary, tool_results(result)) == ("Which order?", [])
 
 
-def test_the_choice_heeds_the_system_messages_of_the_chat():
-    model, agent = desk(IN_WORDS, "Hello!")
-    chat(group(agent), [{"role": "system", "content": "Cancel nothing today."}, {"role": "user", "content": "Hi"}])
-    assert "Cancel nothing today." in model.requests[0].messages[0]["content"]
+def test_a_message_is_not_handed_straight_back():
+    model = Small(["ask_bank_team"], words=["To whom?"])
+    front, billing = (agents(guided(model), name, functions=one)[0] for name, one in (("front", track), ("bank", pay)))
+    front.handoffs.add(OnCondition(billing, "Payments"))
+    billing.handoffs.add(OnCondition(front, "Anything else"))
+    assert said(chat(group(front, billing))) == [("bank", "To whom?")]
+    assert schema_of(model.requests[1])["properties"]["action"]["enum"] == ["pay", "none"]
 
 
-def test_the_writer_sees_a_colleagues_answer_to_the_user_as_a_plain_reply():
-    first = [team("front"), IN_WORDS, "Hello!"]
-    model = ScriptedModel([*first, team("orders"), choose("track", order_id=7), "In Porto."])
-    front, orders = agents(guided(model), "front", "orders", functions=track)
-    front.handoffs.add(OnCondition(orders, "Orders"))
-    with model:
-        chat(with_customer(front, orders), "Hi", human=typed("Where is 7?"))
-    assert model.requests[-1].messages[2] == {"role": "assistant", "content": "Hello!"}
+def test_a_colleagues_tool_leads_to_that_colleague_who_need_not_choose_again():
+    model = Small(["pay"], [{"payee": "Yumi", "amount": 4}])
+    front, billing = (agents(guided(model), name, functions=one)[0] for name, one in (("front", track), ("bank", pay)))
+    front.handoffs.add(OnCondition(billing, "Payments"))
+    assert tool_results(chat(group(front, billing), "Send Yumi 4."))[-1] == "Paid Yumi 4 from checking."
+
+
+def test_a_number_is_taken_where_the_tool_wants_it_as_text():
+    def seat(count: Literal["1", "2"], code: str):
+        return repr((count, code))
+
+    model = Small(["seat"], [{"count": 2, "code": 77}])
+    assert tool_results(ask(desk(model, [seat]), "Two, with code 77.")) == ["('2', '77')"]
+
+
+def test_a_closed_gate_is_not_among_the_choices():
+    front, vault = desk(model := Small(), [track]), agents(guided(model), "vault", functions=pay)[0]
+    front.handoffs.add(OnCondition(vault, "Money", available="is_open"))
+    chat(group(front, vault), context_variables={"is_open": False})
+    assert schema_of(model.requests[0])["properties"]["action"]["enum"] == ["track", "none"]
+
+
+def test_a_server_that_ignores_the_schema_is_asked_in_the_usual_way_and_still_checked():
+    model = ScriptedModel(["Let me see.", call(pay, payee="Yumi", amount=100), "How much?", "Sure."])
+    result = ask(desk(model), "Pay Yumi.")
+    assert (result.summary, tool_results(result)) == ("How much?", [])
+
+
+def test_it_pauses_for_an_approval_resumes_and_replays(tmp_path):
+    agent = desk(Small(["track"], [{"order_id": 7}], ["Done."]), [tool(track, requires_approval=True)])
+    where = {"store": tmp_path / "chats.db", "chat_id": "one"}
+    paused = chat(group(agent), "Find order 7", human="pause", **where)
+    assert [question.kind for question in paused.pending] == ["approval"]
+    assert resume_group_chat(group(agent), approve=True, silent=True, **where)[0].summary == "Done."
+    assert replay_chat(group(agent), **where)
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_guided"),
+    [
+        ({"model": "SmolLM3-3B"}, True),
+        ({"model": "qwen3:0.6b"}, True),
+        ({"model": "SmolLM2-135M-Instruct"}, True),
+        ({"model": "SmolLM3-3B", "steering": "default"}, False),
+        ({"model": "Qwen3-30B-A3B"}, False),
+        ({"model": "mixtral-8x7b"}, False),
+        ({"model": "gpt-4o-mini"}, False),
+    ],
+)
+def test_a_small_model_is_guided_with_no_setting(server, settings, is_guided):
+    server.script(*["Hello."] * 3)
+    ask(agents({**server.config(), **settings}, "desk", functions=track)[0], "Hi")
+    assert ("tools" not in server.requests[0]) == is_guided
+
+
+@pytest.mark.parametrize(("name", "is_guided"), [("house-model", True), ("gpt-4o-mini", False)])
+def test_an_unknown_model_is_guided_once_it_has_made_up_a_value(server, name, is_guided):
+    server.script(calls("track", order_id=12345), *["Which order?"] * 3)
+    result = ask(agents({**server.config(), "model": name}, "desk", functions=track)[0], "Find my order.")
+    assert result.summary == "Which order?" and ("tools" not in server.requests[1]) == is_guided

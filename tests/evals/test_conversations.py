@@ -137,10 +137,10 @@ def test_a_slip_in_the_json_is_named(tmp_path, text, cause):
 
 
 def test_a_turn_that_goes_in_circles_is_wrong():
-    first, second = agents(ScriptedModel([handoff("b"), handoff("a")] * 20), "a", "b")
-    first.handoffs.add(OnCondition(second, "All"))
-    second.handoffs.add(OnCondition(first, "All"))
-    report = evaluate(group(first, second), [[{"user": "Hi", "tool": None}]])
+    ring = agents(ScriptedModel([handoff("b"), handoff("c"), handoff("a")] * 20), "a", "b", "c")
+    for position, agent in enumerate(ring):
+        ring[position - 1].handoffs.add(OnCondition(agent, "All"))
+    report = evaluate(group(*ring), [[{"user": "Hi", "tool": None}]])
     assert problems(report) == ["nobody answered in 30 rounds"]
 
 

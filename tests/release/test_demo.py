@@ -29,7 +29,7 @@ def test_a_visit_to_every_desk_changes_the_real_database(tmp_path):
 def test_with_a_model(server, tmp_path):
     server.script(calls("transfer_to_Reservations_2"), calls("cancel_reservation", reservation_id=1234), "Done.")
     options = ["--model", "mine", "--base-url", server.url]
-    output = python("-m", "groupchat", "demo", *options, cwd=tmp_path, stdin="Hi\ny\nexit\n").stdout
+    output = python("-m", "groupchat", "demo", *options, cwd=tmp_path, stdin="Cancel 1234\ny\nexit\n").stdout
     assert 'cancel_reservation({"reservation_id": 1234}). Allow it?' in output
     assert "Reservations: Done." in output and "stand-in" not in output
     assert rows(tmp_path, "SELECT status FROM reservations") == [("cancelled",)]

@@ -91,12 +91,18 @@ class HostileModel(Model):
         if "next_speaker" in properties:
             names = [name for name in properties["next_speaker"]["enum"] if name != "vault"]
             return ModelReply(json.dumps({"next_speaker": self.dice.choice(names)}))
-        if "team" in properties:
-            return ModelReply(json.dumps({"team": self.dice.choice([*properties["team"]["enum"], "vault"])}))
+        if "wanted_now" in properties:
+            return ModelReply(json.dumps({"wanted_now": True}))
+        if "claims_done" in properties:
+            return ModelReply(json.dumps({"claims_done": False}))
+        if "function" in properties:
+            return ModelReply(json.dumps({"function": "reads"}))
         if "action" in properties:
-            names = [one["properties"]["name"]["enum"][0] for one in properties["action"]["anyOf"]]
-            call = self._call(self.dice.choice([*names, TO_VAULT, "open_vault"]))
-            return ModelReply(json.dumps({"action": {"name": call.name, "arguments": json.loads(call.arguments)}}))
+            return ModelReply(
+                json.dumps({"action": self.dice.choice([*properties["action"]["enum"], TO_VAULT, "open_vault"])})
+            )
+        if properties.keys() & {"ticket", "task"}:
+            return ModelReply(self._call("ask_" if "task" in properties else "").arguments)
         return ModelReply(json.dumps(dict.fromkeys(properties, True)) if properties else "They talked.")
 
 
@@ -126,7 +132,8 @@ def tools_for(ledger):
         context_variables["is_open"] = False
         return "Locked."
 
-    return [tool("pay", requires_approval=True)(partial(pay, customer="alice")), count, lock]
+    gated = tool("pay", requires_approval=True, made_up=["ticket"])(partial(pay, customer="alice"))
+    return [gated, tool(count, made_up=["ticket"]), tool(lock, made_up=["ticket"])]
 
 
 def build(seed, model, ledger):

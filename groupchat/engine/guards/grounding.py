@@ -2,32 +2,37 @@
 
 from __future__ import annotations
 
-import json
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from decimal import Decimal
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from groupchat.engine.frame import Frame
+from groupchat.engine.guards.identifiers import identifiers
+from groupchat.engine.guards.spellings import is_spelt_in, occurs, today_in
 from groupchat.messages.attachments import text_in
 from groupchat.models.prompt import File, content_parts
 from groupchat.tools.results import as_text
-
-_NUMBER = re.compile(r"(?<!\d)(?<!\d\.)(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?")
-_PIECE = re.compile(r"[^\W\d_]+|\d+")
-# Latin, Greek and Cyrillic. Scripts that put no spaces between words have no edge to look for.
-_IN_A_WORD = r"[0-9a-z\u00c0-\u052f]"
-_EDGE_BEFORE = rf"(?<!{_IN_A_WORD})(?!(?<=\d\.)\d)"
-_EDGE_AFTER = rf"(?!{_IN_A_WORD})(?!(?<=\d)\.\d)"
+from groupchat.tools.tool import Tool
 
 
-def invented(frame: Frame, arguments: Mapping[str, Any], names: Iterable[str]) -> list[str]:
-    """Those of the parameters whose value is not from a person, a tool, the context or the instructions."""
-    return [name for name in names if not all(_has_source(frame, one) for one in scalars(arguments.get(name)))]
+def ungrounded(frame: Frame, tool: Tool, arguments: Mapping[str, Any]) -> list[str]:
+    """Return the parameters that must have a source and have none: the tool's `grounded`, and its identifiers."""
+    names = [name for name in tool.grounded if not has_source(frame, arguments.get(name))]
+    if frame.has_default_checks and frame.member.agent.llm_config:
+        checked = {name: value for name, value in arguments.items() if name not in (*tool.made_up, *tool.grounded)}
+        names += [name for name, value in identifiers(tool._offer, checked) if not has_source(frame, value)]
+    return list(dict.fromkeys(names))
+
+
+def has_source(frame: Frame, value: object) -> bool:
+    """Whether all of a value is from a person, a tool's result, the context or the instructions."""
+    return all(_has_source(frame, one) for one in scalars(value))
 
 
 def _has_source(frame: Frame, value: object) -> bool:
-    return any(occurs(value, text) for text in _sources(frame, value))
+    if any(occurs(value, text) for text in _sources(frame, value)):
+        return True
+    today = today_in(frame.instructions)
+    return any(is_spelt_in(value, text, today) for text in _sources(frame, value))
 
 
 def _sources(frame: Frame, value: object) -> Iterator[str]:
@@ -62,14 +67,3 @@ def scalars(value: object) -> Iterator[object]:
             yield from scalars(item)
     elif value is not None and not isinstance(value, bool):
         yield value
-
-
-def occurs(value: object, text: str) -> bool:
-    """As a whole word or number. Case, spaces and hyphens do not count."""
-    if isinstance(value, int | float):
-        wanted = abs(Decimal(json.dumps(value)))
-        written = (form for found in _NUMBER.findall(text) for form in (found.replace(",", ""), *found.split(",")))
-        return any(Decimal(number) == wanted for number in written)
-    pieces = _PIECE.findall(str(value).casefold())
-    pattern = _EDGE_BEFORE + r"[\W_]{0,3}".join(map(re.escape, pieces)) + _EDGE_AFTER
-    return bool(pieces) and re.search(pattern, text.casefold()) is not None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import asdict, field
 from itertools import cycle
+from pkgutil import resolve_name
 from typing import Any
 
 from groupchat import events
@@ -21,12 +22,14 @@ from groupchat.engine.views import as_turns
 from groupchat.errors import ContextLengthError, ModelError
 from groupchat.messages.message import Message, Role, read_messages
 from groupchat.models.calls import ModelReply, request_for
+from groupchat.models.catalog import facts_about, is_small
 from groupchat.models.config import LLMConfig
 from groupchat.models.prompt import Entry, Prompt, ToolOffer
 from groupchat.state.outputs import Output
 
 MAX_CORRECTIONS = 2
 MAX_OVERFLOWS = 16
+_GUIDED_STEP = "groupchat.engine.replies.guided.steps:next_step"
 _ROLES_OF_CORRECTIONS: tuple[Role, Role] = ("assistant", "user")
 
 
@@ -39,7 +42,7 @@ class Progress:
     overflows: int = 0  # requests that were too long
     must_shrink: bool = False  # the history is to be cut before the next call
     has_shrunk: bool = False
-    steering: dict[str, Any] = field(default_factory=dict)  # a subclass's own
+    steering: dict[str, Any] = field(default_factory=dict)  # the guided steps' own
 
     def again(self) -> Again:
         return Again(asdict(self))
@@ -76,7 +79,11 @@ class ModelSource(ReplySource):
             return progress.again()
         parts = yield from _gather(turn, config, progress)
         try:
-            return (yield from self.write(turn, parts, progress))
+            if not _is_guided(turn, parts):
+                return (yield from write_freely(turn, parts, progress))
+            # By name, since the guided steps stand on this module, and most programs never need them.
+            outcome: ReplyOutcome = yield from resolve_name(_GUIDED_STEP)(turn, parts, progress)
+            return outcome
         except ContextLengthError:
             if not _can_shrink_history(turn, progress):
                 turn.progress.clear()  # so that a resumed chat has its tries again
@@ -84,9 +91,25 @@ class ModelSource(ReplySource):
             progress.overflows += 1
             return progress.again()
 
-    def write(self, turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
-        """Make one call, and say what has come of it."""
-        return write_freely(turn, parts, progress)
+
+def _is_guided(turn: ReplyContext, parts: PromptParts) -> bool:
+    """Whether the reply is guided: by its `steering` setting, or else because its model is small or has slipped."""
+    config = parts.config
+    if not parts.offers:
+        return False
+    if config._mentions("steering") and (config._has("steering", "guided") or config._has("steering", "default")):
+        is_guided = config._has("steering", "guided")
+    elif isinstance(model := config._lookup("model"), str) and turn.frame.has_default_checks:
+        is_guided = is_small(model) or (_has_slipped(turn) and not facts_about(model))  # listed models are strong
+    else:
+        is_guided = False
+    return is_guided and "none" not in tool_choices(config)
+
+
+def _has_slipped(turn: ReplyContext) -> bool:
+    """Whether the agent's model has slipped in this chat. A reply that is being corrected goes on in the usual way."""
+    is_correcting = turn.progress.get("corrections") and not turn.progress.get("steering")
+    return turn.frame.cursor.of(turn.agent.name).has_slipped and not is_correcting
 
 
 def write_freely(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
@@ -160,6 +183,7 @@ def _mended(turn: ReplyContext, parts: PromptParts, reply: ModelReply) -> ModelR
         prompt = Prompt(parts.instructions, parts.shown.entries, parts.offers)
         read = repair.with_written_calls(reply, offered, repair.wants_json(wanted), prompt)
         if isinstance(read, Fault):
+            turn.frame.cursor.of(turn.agent.name).has_slipped = True
             return read
         reply = read
     return repair.unfinished(reply) or repair.in_format(reply, wanted)

@@ -33,6 +33,17 @@ def _fixed_check(tool: str, condition: str, target: str) -> Check:
     return Check("handoff", condition, target, tool=tool)
 
 
+def _handed_to_and_fro(frame: Frame) -> str | None:
+    """Return the speaker's handoff, if the last four replies were that handoff and the way back, twice over."""
+    log = frame.log
+    if len(log) < 8 or not log[-4].name == log[-8].name == frame.cursor.speaker or not frame.has_default_checks:
+        return None
+    calls = [message.tool_calls for message in log[-8::2]]
+    if not all(len(one) == 1 and one[0].handoff for one in calls) or log[-2].name != log[-6].name:
+        return None
+    return calls[0][0].name if calls[0][0].name == calls[2][0].name else None
+
+
 @struct
 class ReplyContext:
     frame: Frame
@@ -101,7 +112,12 @@ class ReplyContext:
         frame = self.frame
         offers = []
         checks = []
+        worn_out = _handed_to_and_fro(frame)
         for name, rule in self.member.handoffs.items():
+            if name == worn_out:
+                gate = "this message has gone there and back twice"
+                checks.append(Check("handoff", name, rule.target.display_name(), False, gate=gate, tool=name))
+                continue
             if rule.available is None and type(rule.condition) is StringLLMCondition:
                 prompt = frame.run.redacted(rule.condition.prompt)
                 offers.append(_fixed_offer(name, prompt))

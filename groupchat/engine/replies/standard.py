@@ -5,27 +5,13 @@ from __future__ import annotations
 from weakref import WeakKeyDictionary
 
 from groupchat._util.overrides import overridden
-from groupchat.engine.effects import Step
 from groupchat.engine.group_plan import MemberPlan
 from groupchat.engine.replies.functions import DefaultReply, Override, ReplyFunction
-from groupchat.engine.replies.model import ModelSource, Progress, PromptParts, tool_choices, write_freely
+from groupchat.engine.replies.model import ModelSource
 from groupchat.engine.replies.person import Person
-from groupchat.engine.replies.source import ReplyContext, ReplyOutcome, ReplySource
+from groupchat.engine.replies.source import ReplySource
 
-
-class SteerableSource(ModelSource):
-    """The agent's model, which is guided if its config asks for that."""
-
-    def write(self, turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
-        config = parts.config
-        if not (config._has("steering", "guided") and parts.offers) or "none" in tool_choices(config):
-            return write_freely(turn, parts, progress)
-        from groupchat.engine.replies.guided.steps import next_step  # most programs never need it
-
-        return next_step(turn, parts, progress)
-
-
-MODEL = SteerableSource()
+MODEL = ModelSource()
 _BUILT_IN = (Person(), MODEL, DefaultReply())
 
 

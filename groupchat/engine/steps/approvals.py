@@ -86,11 +86,10 @@ def has_stateful_rule(frame: Frame, call: ToolCall) -> bool:
 
 def read_arguments(frame: Frame, owned: OwnedTool, call: ToolCall) -> dict[str, Any]:
     arguments = owned.tool._signature.read(call.arguments)
-    if not owned.tool.grounded:
-        return arguments
-    from groupchat.engine.guards.grounding import invented
+    from groupchat.engine.guards.grounding import ungrounded  # a chat with no tools never needs it
 
-    if names := invented(frame, read_object(call.arguments), owned.tool.grounded):
+    given = {name: value for name, value in read_object(call.arguments).items() if name in arguments}
+    if names := ungrounded(frame, owned.tool, given):
         raise UngroundedError(
             f"Not run: nobody has given you this value of {listing(names)}. Ask for it, and do not guess."
         )

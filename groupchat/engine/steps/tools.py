@@ -143,6 +143,7 @@ def _run_call(frame: Frame, phase: Tools, call: ToolCall, position: int) -> Step
     try:
         arguments = approved_arguments(frame, phase, owned, call) if answer else read_arguments(frame, owned, call)
     except UngroundedError as error:
+        frame.cursor.of(member.name).has_slipped = True
         return _reject(phase, call, str(error))
     except ArgumentsError as error:
         return _reject(phase, call, f"Error: bad arguments for {call.name}: {error}. Correct them and call it again.")

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from groupchat.models.prompt import Call, Entry, Result
 
 _LONGEST_RESULT = 500  # characters; a longer one is rightly summed up without its numbers
+_MOST_NUMBERS = 3  # a result with more is a record, of which an answer rightly gives only a part
 _DIGITS = re.compile(r"\d+")
 _THOUSANDS_MARK = re.compile(r"(?<=\d)[,. ](?=\d{3})")
 
@@ -22,7 +23,7 @@ def reminder(entries: Sequence[Entry], answer: str) -> str:
         return ""
     asked = "\n".join(part.arguments for part in entries[-2].parts if isinstance(part, Call))
     news = _numbers_in(returned) - _numbers_in(asked)
-    if not news or news & _numbers_in(answer):
+    if not 0 < len(news) <= _MOST_NUMBERS or news & _numbers_in(answer):
         return ""
     return "\n".join(f"(Your tool {result.name} has run, and returned: {result.text})" for result in results)
 

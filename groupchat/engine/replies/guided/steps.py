@@ -1,20 +1,33 @@
-"""The steps of a guided reply: route the message, choose an action, confirm a doubtful one, and write."""
+"""The steps of a guided reply. Each asks the model one narrow question, and code decides what follows.
+
+    choose   Which action does the message call for? It may be a tool, a handoff, or none.
+    sort     Does that tool only read, or does it change something? This is asked once for each tool.
+    judge    For a change: does the user say to do it now?
+    fill     What are its values? `values.py` checks them, and the call is made, shown to the user, or lacks a value.
+    agree    After a call was shown: does the user agree to it as it stands?
+    next     After a result: is another action needed?
+    write    The answer in words, or the request for a missing value.
+    verify   If no tool has run: does that answer say that something was done?
+
+`progress.steering` names the next step and holds what it needs, so a reply survives a crash between two calls. A call
+that waits for a value or for the user's agreement is kept with the agent's state, and so lasts over the turns.
+"""
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from groupchat.engine.effects import Step
 from groupchat.engine.frame import Frame
-from groupchat.engine.guards.grounding import invented, occurs, scalars
-from groupchat.engine.replies.guided import choice
-from groupchat.engine.replies.guided.focus import Focus, in_one_voice, without_calls
-from groupchat.engine.replies.guided.identifiers import identifiers, words_of
+from groupchat.engine.guards.spellings import occurs
+from groupchat.engine.replies.guided import questions, values
+from groupchat.engine.replies.guided.questions import NO_ACTION, Action, Question
 from groupchat.engine.replies.guided.reminder import reminder
-from groupchat.engine.replies.guided.teams import Teams
+from groupchat.engine.replies.guided.transcript import in_one_voice, without_calls
 from groupchat.engine.replies.model import (
     Progress,
     PromptParts,
@@ -24,168 +37,301 @@ from groupchat.engine.replies.model import (
     tool_choices,
     write_freely,
 )
-from groupchat.engine.replies.repair import Fault, with_written_calls
-from groupchat.engine.replies.source import ReplyContext, ReplyOutcome
-from groupchat.engine.requests import ask_model, json_overrides, object_of
+from groupchat.engine.replies.repair import Fault, unfenced, wants_json, with_written_calls
+from groupchat.engine.replies.source import Again, ReplyContext, ReplyOutcome
+from groupchat.engine.requests import ask_model, json_overrides
+from groupchat.engine.views import as_turns
 from groupchat.messages.message import ToolCall
 from groupchat.models.calls import ModelReply, request_for
 from groupchat.models.prompt import Entry, Prompt, ToolOffer
 from groupchat.state.phases import Draft
 
-_ASK_FOR = "(You can do this once you know the {names}. Ask the user for it.)"
-_NOT_DONE = "(No action has been taken.)"
-_JUDGE = "You read a conversation, and say whether the user asks for an action. Answer in JSON."
-# Told "Don't cancel order 12", a small model chooses to cancel it.
-_HOLDING_BACK = re.compile(
-    r"\b(don['’]?t|do not|not to|never(?! mind)|no need|not (yet|now)|hold off|might|maybe|(what|happens) if|how do)\b",
-    re.IGNORECASE,
-)
+_KEPT = "guided"  # the key, in the agent's state, of the call that is being prepared
+_CHOSEN = "guided choice"  # and of the tool that a colleague has chosen for it
+_CHANGES = "guided changes"  # and of which tools change something
+_LONGEST_BARE_ANSWER = 4  # words, as in "Yes, that is right", which leave no room for a second request
+_ANSWER_THEN_QUESTION = re.compile(r"([^.!?]{1,40}[.!]) [^.!?]{1,200}\?")
+_ASK_FOR = "(Nothing has been done yet. Ask the user for the {names}, in one short question.)"
+_NOT_DONE = "(No action has been taken for this message. Reply to the user briefly.)"
+_REPORT = "(Tell the user the result, briefly.)"
 _NO_CALL = Fault("made a call where it was to answer in words.", "Nothing was run. Answer in words.")
-_VERDICT = object_of(user_asks_for_action={"type": "boolean"})
+_PRETENDS = Fault(
+    "said that it had done something that it had not.",
+    "That is not true: nothing was done. Say so, or ask what the user wants.",
+)
+_NOTHING_DONE = "I have not done anything yet. What would you like me to do?"
 
 
 def next_step(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
-    """`progress.steering` says which step is next.
-
-    It holds "is_routed" once the message is known to stay, "doubtful" for calls to confirm, "note" once the reply is to
-    be in words, "reminder" for results that it overlooked, or "is_free" where the schema was of no use.
-    """
-    steering = progress.steering
-    if "note" in steering:
-        words = yield from write_freely(turn, _for_words(parts, steering["note"]), progress)
-        return _only_words(turn, parts, progress, words)
-    if "doubtful" in steering:
-        return (yield from _confirm(turn, parts, progress))
-    if not (steering.get("is_free") or has_called_this_turn(turn.frame) or tool_choices(parts.config)):
-        step = _route if _needs_routing(turn.frame, parts) and not steering.get("is_routed") else _choose
-        return (yield from step(turn, parts, progress))
-    return (yield from _write(turn, parts, progress))
-
-
-def _write(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
-    entries = in_one_voice(parts.shown.entries)
-    if reminded := progress.steering.get("reminder"):
-        entries.append(Entry.from_content("user", reminded))
-    outcome = yield from write_freely(turn, _showing(parts, entries), progress)
-    if not isinstance(outcome, Draft):
-        return outcome
-    if outcome.message.tool_calls:
-        return _vetted(turn, parts, progress, outcome)
-    if outcome.output is None and (note := reminder(entries, outcome.message.text)):
-        use = turn.frame.conversation.model_calls[-1].use
-        take_back(turn, "left out what its tool returned", use.model if use else "")
-        progress.steering = {"reminder": note}
-        return progress.again()
-    return outcome
-
-
-def _needs_routing(frame: Frame, parts: PromptParts) -> bool:
-    """A message that another agent has just passed on has had its routing."""
-    last = frame.last_public()
-    return bool(parts.tools and parts.handoffs and last and last.role == "user")
-
-
-def _route(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
-    teams = Teams.around(turn.frame.member, parts.tools, parts.handoffs)
-    question = Focus.on(parts.shown.entries).last_exchange
-    answer = yield from _ask(turn, parts, _instructions(parts, teams.instructions), question, teams.schema)
-    if handoff := teams.handoff_in(answer):
-        return turn.draft("", [ToolCall("", handoff.name)])
-    progress.steering = {"is_routed": True}
-    return progress.again()
+    if step := progress.steering.get("step"):
+        return _STEPS[step](turn, parts, progress)
+    if tool_choices(parts.config):  # the program forces a call, so there is nothing to choose
+        return _write_freely(turn, parts, progress)
+    if _awaited_call(turn, parts):
+        return _agree(turn, parts, progress)
+    if _has_acted(turn.frame):
+        return _choose_next(turn, parts, progress)
+    chosen = turn.frame.cursor.of(turn.agent.name).kept.get(_CHOSEN, {})
+    if chosen.get("at") == len(turn.frame.log):
+        progress.steering = {"tool": chosen["tool"]}
+        return _sort(turn, parts, progress)
+    return _choose(turn, parts, progress)
 
 
 def _choose(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
-    handoffs = [offer for offer in parts.handoffs if not _leads_back(turn.frame, offer)]
-    offers = parts.tools + handoffs
-    instructions = _instructions(parts, choice.instructions_for(parts.tools, handoffs))
-    question = str(Focus.on(parts.shown.entries))
-    answer = yield from _ask(turn, parts, instructions, question, choice.schema_for(offers))
-    call = choice.read(answer, offers)
-    if call is None:  # it was cut off, or the server ignores schemas
-        progress.steering = {"is_free": True}
-        return progress.again()
-    if call.name == choice.IN_WORDS:
-        return _in_words(progress)
-    return _vetted(turn, parts, progress, turn.draft("", [call]))
+    actions = _open_actions(turn.frame, parts)
+    answer = yield from _ask(turn, parts, questions.which_action(values.latest_message(turn.frame), list(actions)))
+    name = str(answer.get("action"))
+    if name in actions:
+        return _take(turn, progress, name, actions[name])
+    return _go(progress, "write" if name == NO_ACTION else "free")  # or the server ignores schemas
 
 
-def _vetted(turn: ReplyContext, parts: PromptParts, progress: Progress, draft: Draft) -> ReplyOutcome:
-    """A call stands at once only if this turn names what it acts on, and the user does not hold back."""
-    focus = Focus.on(parts.shown.entries)
-    holds_back = not has_called_this_turn(turn.frame) and bool(_HOLDING_BACK.search(focus.latest))
-    calls = draft.message.tool_calls
-    is_doubtful = False
-    for offer, arguments in _of_tools(calls, parts):
-        names = identifiers(offer, arguments)
-        if made_up := invented(turn.frame, arguments, names):
-            return _in_words(progress, _ASK_FOR.format(names=" and the ".join(map(_spelt_out, made_up))))
-        values = [value for name in names for value in scalars(arguments[name])]
-        is_doubtful = is_doubtful or holds_back or not all(occurs(value, focus.this_turn) for value in values)
-    if not is_doubtful:
-        return draft
-    progress.steering = {"doubtful": [[call.name, call.arguments] for call in calls]}
-    return progress.again()
+def _choose_next(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
+    """Choose what follows a result. A small model would repeat its call, so that takes a number that is left over."""
+    frame = turn.frame
+    message = values.latest_message(frame)
+    made = _calls_this_turn(frame)
+    numbers = dict.fromkeys(re.findall(r"(?<![\w.,:/-])\d{3,18}(?![\w/:-]|[.,]\d)", message))
+    unused = [number for number in numbers if not any(occurs(int(number), call.arguments) for call in made)]
+    has_failed = any(result.failed for result in frame.log[-1].results)
+    actions = {
+        name: action
+        for name, action in _open_actions(frame, parts).items()
+        if unused or (action.tool and (has_failed or all(call.name != name for call in made)))
+    }
+    said = answer[1] if (answer := _ANSWER_THEN_QUESTION.fullmatch(message.strip())) else message
+    has_changed = any(frame.cursor.of(turn.agent.name).kept.get(_CHANGES, {}).get(call.name) for call in made)
+    is_bare_answer = has_changed and bool(values.message_before(frame)) and len(said.split()) <= _LONGEST_BARE_ANSWER
+    if not actions or (is_bare_answer and not unused and not has_failed):
+        return _go(progress, "write")
+    name = str((yield from _ask(turn, parts, questions.which_next(message, list(actions), unused))).get("next"))
+    return _take(turn, progress, name, actions[name]) if name in actions else _go(progress, "write")
 
 
-def _confirm(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
-    calls = [ToolCall("", name, arguments) for name, arguments in progress.steering["doubtful"]]
-    actions = [offer.description.rstrip(".") or _spelt_out(offer.name) for offer, _ in _of_tools(calls, parts)]
-    question = f"Action: {'; '.join(actions)}\n\n{Focus.on(parts.shown.entries).last_exchange}"
-    answer = yield from _ask(turn, parts, _JUDGE, question, _VERDICT)
-    if choice.read_json(answer) == {"user_asks_for_action": True}:
-        return turn.draft("", calls)
-    return _in_words(progress, "" if has_called_this_turn(turn.frame) else _NOT_DONE)
+def _open_actions(frame: Frame, parts: PromptParts) -> dict[str, Action]:
+    actions = questions.actions_of(frame, parts.tools, parts.handoffs)
+    return {name: one for name, one in actions.items() if not (one.handoff and _leads_back(frame, one.handoff))}
 
 
-def _instructions(parts: PromptParts, task: str) -> str:
-    of_the_chat = [entry.text for entry in parts.shown.entries if entry.role == "system"]
-    return "\n\n".join(filter(None, [parts.instructions, *of_the_chat, task]))
+def _take(turn: ReplyContext, progress: Progress, name: str, action: Action) -> ReplyOutcome:
+    if action.handoff is None:
+        # A second action is mostly the model's own idea, so even a lookup has to be wanted.
+        return _go(progress, "judge" if _has_acted(turn.frame) else "sort", tool=name)
+    if action.colleague:  # it need not choose again, once the handoff and its result are in the log
+        turn.frame.cursor.of(action.colleague).kept[_CHOSEN] = {"tool": name, "at": len(turn.frame.log) + 2}
+    return turn.draft("", [ToolCall("", action.handoff.name)])
 
 
-def _ask(turn: ReplyContext, parts: PromptParts, instructions: str, question: str, schema: dict[str, Any]) -> Step[str]:
-    """What people and tools have said goes in the question, and never in the instructions."""
-    prompt = Prompt(instructions, [Entry.from_content("user", question)])
-    request = request_for(
-        turn.agent.name, parts.config, prompt, "selection", json_overrides("answer", schema, strict=False)
-    )
-    reply = yield from ask_model(turn.frame, request, parts.fingerprint)
-    return reply.content
+def _sort(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
+    """Find out whether the tool changes something. The model is asked once in a chat, and a doubt counts as a yes."""
+    tool = _tool_in(parts, progress.steering["tool"])
+    if tool is None:
+        return _go(progress, "choose")
+    owned = turn.member.tools.get(tool.name)
+    known = turn.frame.cursor.of(turn.agent.name).kept.setdefault(_CHANGES, {})
+    if owned and owned.tool.requires_approval:
+        known[tool.name] = True
+    elif tool.name not in known:
+        known[tool.name] = (yield from _ask(turn, parts, questions.whether_it_acts(tool))).get("function") != "reads"
+    needs_judging = known[tool.name] and not progress.steering.get("is_wanted")
+    return _go(progress, "judge" if needs_judging else "fill", tool=tool.name, is_change=known[tool.name])
 
 
-def _in_words(progress: Progress, note: str = "") -> ReplyOutcome:
-    progress.steering = {"note": note}
-    return progress.again()
+def _judge(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
+    """Ask whether the user wants the action. Told "Don't cancel order 12", a small model still chooses to cancel."""
+    tool = _tool_in(parts, progress.steering["tool"])
+    if tool is None:
+        return _go(progress, "choose")
+    before = values.message_before(turn.frame)
+    message = progress.steering.get("message") or values.latest_message(turn.frame)
+    if (yield from _ask(turn, parts, questions.whether_wanted(before, message, tool))).get("wanted_now") is True:
+        return _go(progress, "sort", tool=tool.name, is_wanted=True)
+    # In "Yes, that's right. What is the address?", the question hides the answer from a small model.
+    answer = _ANSWER_THEN_QUESTION.fullmatch(message.strip())
+    if answer and before and not _has_acted(turn.frame):
+        return _go(progress, "judge", tool=tool.name, message=answer[1])
+    return _go(progress, "write")
 
 
-def _only_words(turn: ReplyContext, parts: PromptParts, progress: Progress, outcome: ReplyOutcome) -> ReplyOutcome:
-    """A model may call a tool that it was not offered, or write a call as text."""
+def _fill(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
+    tool = _tool_in(parts, progress.steering["tool"])
+    if tool is None:
+        return _go(progress, "choose")
+    written = {}
+    if tool.parameters.get("properties"):
+        question = questions.which_values(tool, values.hints_for(turn.frame, tool), values.dates_meant(turn.frame))
+        written = yield from _ask(turn, parts, question)
+    given = questions.in_own_notation(tool, written)
+    return _settle(turn, parts, progress, tool, given, progress.steering["is_change"])
+
+
+def _settle(
+    turn: ReplyContext, parts: PromptParts, progress: Progress, tool: ToolOffer, given: dict[str, Any], is_change: bool
+) -> ReplyOutcome:
+    """Make the call, or ask the user for what it lacks: a value, or their agreement."""
+    frame = turn.frame
+    kept = frame.cursor.of(turn.agent.name).kept
+    earlier = kept.pop(_KEPT, {})
+    found = values.check_values(frame, tool, given, earlier["arguments"] if earlier.get("tool") == tool.name else {})
+    if _was_just_called(frame, tool.name, found.arguments) or (found.missing and _has_acted(frame)):
+        return _go(progress, "write")
+    if found.missing:
+        kept[_KEPT] = {"tool": tool.name, "arguments": found.arguments}
+        note = _ASK_FOR.format(names=" and the ".join(map(questions.in_words, found.missing)))
+        return _go(progress, "write", note=note, fallback=values.request_for_values(tool, found.missing))
+    owned = turn.member.tools.get(tool.name)
+    is_asked_anyway = bool(owned and owned.tool.requires_approval is True and owned.tool.approver == "customer")
+    if not is_change or found.is_certain or is_asked_anyway:
+        return turn.draft("", [ToolCall("", tool.name, json.dumps(found.arguments, ensure_ascii=False))])
+    shown = values.confirmation(tool, found.arguments)
+    if wants_json(parts.config.response_format):
+        return _go(progress, "write", note=f"(Nothing has been done yet. Ask the user to confirm: {shown})")
+    kept[_KEPT] = {"tool": tool.name, "arguments": found.arguments, "shown_at": len(frame.log)}
+    return turn.draft(shown)
+
+
+def _agree(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
+    """Run exactly the call that the user was shown, if they agree to it as it stands."""
+    call = _awaited_call(turn, parts)
+    assert call
+    message = values.latest_message(turn.frame)
+    answer = (yield from _ask(turn, parts, questions.whether_agreed(message))).get("answer")
+    kept = turn.frame.cursor.of(turn.agent.name).kept
+    has_new_number = any(word.isdigit() and not occurs(word, call.arguments) for word in message.split())
+    if answer == "yes" and not has_new_number:
+        del kept[_KEPT]
+        return turn.draft("", [call])
+    if answer == "no":
+        del kept[_KEPT]
+    else:
+        del kept[_KEPT]["shown_at"]
+    return _go(progress, "choose")
+
+
+def _write(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
+    """Have the model answer in words. Unless a tool has just run, the answer is held back until it is verified."""
+    steering = progress.steering
+    has_acted = _has_acted(turn.frame)
+    note = steering.get("note") or (_REPORT if has_acted else _NOT_DONE)
+    writer = turn if has_acted else replace(turn, is_final=False)
+    outcome = yield from write_freely(writer, _as_prefix(turn, parts, note), progress)
     if not isinstance(outcome, Draft):
         return outcome
     said = ModelReply(outcome.message.text)
     offered = {offer.name for offer in parts.offers}
     if outcome.message.tool_calls or with_written_calls(said, offered, outcome.output is not None) is not said:
-        return request_retry(turn, progress, said, _NO_CALL)
+        return request_retry(writer, progress, said, _NO_CALL)
+    if outcome.output is not None:
+        return outcome
+    if not has_acted:
+        return _go(progress, "verify", text=said.content, note=note, fallback=steering.get("fallback"))
+    if "note" not in steering and (results := reminder(parts.shown.entries, said.content)):
+        use = turn.frame.conversation.model_calls[-1].use
+        take_back(turn, "left out what its tool returned", use.model if use else "")
+        return _go(progress, "write", note=results)
     return outcome
 
 
-def _for_words(parts: PromptParts, note: str) -> PromptParts:
-    entries = without_calls(in_one_voice(parts.shown.entries))
-    if note:
-        entries.append(Entry.from_content("user", note))
-    return replace(_showing(parts, entries), tools=[], handoffs=[])
+def _verify(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
+    """Keep the user from being told that something was done, when no tool has run for their message."""
+    steering = progress.steering
+    answer = yield from _ask(turn, parts, questions.whether_claimed(steering["text"]))
+    if answer.get("claims_done") is not True:
+        return turn.draft(steering["text"])
+    if steering["fallback"] or progress.corrections:
+        turn.frame.note_retry(turn.agent.name, f"{turn.agent.name} {_PRETENDS.problem}")
+        return turn.draft(steering["fallback"] or _NOTHING_DONE)
+    progress.steering = {"step": "write", "note": steering["note"]}
+    return request_retry(replace(turn, is_final=False), progress, ModelReply(steering["text"]), _PRETENDS)
 
 
-def _showing(parts: PromptParts, entries: list[Entry]) -> PromptParts:
-    return replace(parts, shown=replace(parts.shown, entries=entries))
-
-
-def _of_tools(calls: list[ToolCall], parts: PromptParts) -> Iterator[tuple[ToolOffer, dict[str, Any]]]:
-    offers = {offer.name: offer for offer in parts.tools}
+def _write_freely(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
+    """Ask in the usual way, where a schema is of no use. A call of a tool is still checked."""
+    outcome = yield from write_freely(turn, parts, progress)
+    calls = outcome.message.tool_calls if isinstance(outcome, Draft) else []
     for call in calls:
-        arguments = choice.read_json(call.arguments)
-        if call.name in offers and isinstance(arguments, dict):
-            yield offers[call.name], arguments
+        given = _read_object(call.arguments)
+        if (tool := _tool_in(parts, call.name)) and not call.malformed:
+            missing = values.check_values(turn.frame, tool, given, {}).missing
+            if any(name in given for name in missing):
+                return _settle(turn, parts, progress, tool, given, is_change=True)
+    return outcome
+
+
+_STEPS: dict[str, Callable[[ReplyContext, PromptParts, Progress], Step[ReplyOutcome]]] = {
+    "choose": _choose,
+    "sort": _sort,
+    "judge": _judge,
+    "fill": _fill,
+    "write": _write,
+    "verify": _verify,
+    "free": _write_freely,
+}
+
+
+def _go(progress: Progress, step: str, **data: object) -> Again:
+    progress.steering = {"step": step, **data}
+    return progress.again()
+
+
+def _ask(turn: ReplyContext, parts: PromptParts, question: Question) -> Step[dict[str, Any]]:
+    """Return the model's answer, which is empty if it is no JSON object."""
+    if opening := question.opening:
+        prompt = Prompt(opening.instructions, [*opening.entries, Entry.from_content("user", question.text)])
+    else:
+        asked = _as_prefix(turn, parts, question.text)
+        prompt = Prompt(asked.instructions, as_turns(asked.shown.entries))
+    overrides = json_overrides("answer", question.schema, strict=False)
+    request = request_for(turn.agent.name, parts.config, prompt, "selection", overrides)
+    reply = yield from ask_model(turn.frame, request, parts.fingerprint)
+    return _read_object(reply.content)
+
+
+def _as_prefix(turn: ReplyContext, parts: PromptParts, last: str) -> PromptParts:
+    """Return the prompt that all the steps share, with `last` at its end."""
+    actions = questions.listed(questions.actions_of(turn.frame, parts.tools, parts.handoffs))
+    entries = [*without_calls(in_one_voice(parts.shown.entries)), Entry.from_content("user", last, "chat")]
+    shown = replace(parts.shown, entries=entries)
+    return replace(
+        parts, instructions=f"{parts.instructions}\n\n{actions}".lstrip(), shown=shown, tools=[], handoffs=[]
+    )
+
+
+def _read_object(text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(unfenced(text))
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _tool_in(parts: PromptParts, name: str) -> ToolOffer | None:
+    return next((tool for tool in parts.tools if tool.name == name), None)
+
+
+def _awaited_call(turn: ReplyContext, parts: PromptParts) -> ToolCall | None:
+    """Return the call that the agent's last message showed, if the user has just answered that."""
+    log = turn.frame.log
+    kept = turn.frame.cursor.of(turn.agent.name).kept.get(_KEPT, {})
+    is_answered = kept.get("shown_at") == len(log) - 2 and log[-1].role == "user"
+    tool = _tool_in(parts, kept["tool"]) if is_answered else None
+    if tool is None or log[-2].text != values.confirmation(tool, kept["arguments"]):  # a hook may have edited it
+        return None
+    return ToolCall("", tool.name, json.dumps(kept["arguments"], ensure_ascii=False))
+
+
+def _has_acted(frame: Frame) -> bool:
+    """Whether one of the speaker's own tools has answered since anyone else spoke."""
+    return has_called_this_turn(frame) and any(not call.handoff for call in _calls_this_turn(frame))
+
+
+def _calls_this_turn(frame: Frame) -> list[ToolCall]:
+    return [call for message in frame.log[frame.cursor.turn_start :] for call in message.tool_calls]
+
+
+def _was_just_called(frame: Frame, name: str, arguments: dict[str, Any]) -> bool:
+    return any(call.name == name and _read_object(call.arguments) == arguments for call in _calls_this_turn(frame))
 
 
 def _leads_back(frame: Frame, handoff: ToolOffer) -> bool:
@@ -197,7 +343,3 @@ def _leads_back(frame: Frame, handoff: ToolOffer) -> bool:
         if message.name == target:
             return True
     return False
-
-
-def _spelt_out(name: str) -> str:
-    return " ".join(words_of(name))

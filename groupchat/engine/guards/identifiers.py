@@ -1,0 +1,61 @@
+"""Which of a call's arguments name one thing among many, so that a model cannot know them unless it is told."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from groupchat.models.prompt import ToolOffer
+
+_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+")
+_ALWAYS = {"id", "uuid", "guid", "username", "user", "login", "handle", "email", "phone", "iban", "sku"}
+# A model may know a country's code, or work out a page's number, so these count only with several digits.
+_FEWEST_DIGITS = 3
+_WITH_DIGITS = {"number", "num", "no", "nr", "code", "ref", "reference", "account", "key", "token", "pin"}
+_ONE_TOKEN = re.compile(r"[\w#@.+/-]{1,64}")
+
+
+def identifiers(offer: ToolOffer, arguments: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
+    """Yield each identifier with its name. They are found by their names, also inside objects and lists."""
+    properties = offer.parameters.get("properties", {})
+    for name, value in arguments.items():
+        yield from _identifiers_in(offer, name, properties.get(name), value)
+
+
+def _identifiers_in(offer: ToolOffer, name: str, schema: object, value: object) -> Iterator[tuple[str, object]]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _identifiers_in(offer, name, schema, item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from _identifiers_in(offer, key, schema, item)
+    elif value not in (None, "") and not isinstance(value, bool) and _is_identifier(offer, name, schema, value):
+        yield name, value
+
+
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def _is_identifier(offer: ToolOffer, name: str, schema: object, value: object) -> bool:
+    words = [word.removesuffix("s") for word in words_of(name)]
+    if not words or _is_offered(value, [schema, offer.parameters.get("$defs")]):
+        return False
+    if words[-1] in _ALWAYS or words[-2:] in (["user", "name"], ["email", "addres"]):
+        return True
+    is_the_tools_object = len(words) == 1 and name.lower() in words_of(offer.name)[1:]  # cancel_order(order)
+    if words[-1] in _WITH_DIGITS or is_the_tools_object:
+        return bool(_ONE_TOKEN.fullmatch(str(value))) and len(re.findall(r"\d", str(value))) >= _FEWEST_DIGITS
+    return False
+
+
+def _is_offered(value: object, schema: object) -> bool:
+    """Whether the schema itself names this value, as a default or a choice."""
+    if isinstance(schema, list):
+        return any(_is_offered(value, one) for one in schema)
+    if not isinstance(schema, Mapping):
+        return False
+    choices = schema.get("enum")
+    is_named = value in (schema.get("default"), schema.get("const"), *(choices if isinstance(choices, list) else ()))
+    return is_named or _is_offered(value, list(schema.values()))

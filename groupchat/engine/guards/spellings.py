@@ -1,0 +1,121 @@
+"""Whether a value occurs in a text, in any of the ways in which people write it.
+
+A model writes 12.5, 3 or 2026-03-04 where a person wrote "12,50 €", "three" or "March 4th". Libraries read the number
+words and the dates, and are loaded only when a value is not found as it stands.
+"""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, datetime, time
+from decimal import Decimal
+from functools import lru_cache
+
+LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt")
+LONGEST_PROSE = 4000  # characters; longer texts are data, in which only digits are looked for
+
+_NUMBER = re.compile(r"\d+(?:[.,'’\u00a0\u202f]\d+| \d{3}(?!\d))*")
+_AS_NUMBER = re.compile(r"[^\w\s]? ?(\d[\d.,]*) ?[^\w\s]?")  # with or without a currency's sign
+_PIECE = re.compile(r"[^\W\d_]+|\d+")
+# Latin, Greek and Cyrillic. Scripts that put no spaces between words have no edge to look for.
+_IN_A_WORD = r"[0-9a-z\u00c0-\u052f]"
+_EDGE_BEFORE = rf"(?<!{_IN_A_WORD})(?!(?<=\d\.)\d)"
+_EDGE_AFTER = rf"(?!{_IN_A_WORD})(?!(?<=\d)\.\d)"
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)?[T ]?(?:(\d\d?):(\d\d)(?::00)?(?:Z|[+-]\d\d:\d\d)?)?")
+
+
+def occurs(value: object, text: str) -> bool:
+    """Whether the value stands in the text as a whole word or number. Case, spaces and hyphens do not count."""
+    if isinstance(value, int | float | Decimal):
+        return abs(Decimal(str(value))) in _numbers_in(text)
+    pieces = _PIECE.findall(_folded(str(value)))
+    pattern = _EDGE_BEFORE + r"[\W_]{0,3}".join(map(re.escape, pieces)) + _EDGE_AFTER
+    return bool(pieces) and re.search(pattern, _folded(text)) is not None
+
+
+def is_spelt_in(value: object, text: str, today: date) -> bool:
+    """Whether the value occurs in the text, also as a number in words or as a date or time in another form."""
+    if occurs(value, text):
+        return True
+    if (number := number_in(value)) is not None:
+        return number in _numbers_in(text) or (len(text) <= LONGEST_PROSE and number in _numbers_in_words(text))
+    moment = _MOMENT.fullmatch(str(value))
+    if not moment or not any(moment.groups()) or len(text) > LONGEST_PROSE:
+        return False
+    found = [one for _, one in _moments_in(text, today)]
+    has_day = not moment[1] or any(one.date().isoformat() == moment[1] for one in found)
+    clock = moment[2] and (int(moment[2]), int(moment[3]))
+    return has_day and (not clock or any((one.hour, one.minute) == clock for one in found))
+
+
+def number_in(value: object) -> Decimal | None:
+    """Return the number that a value is, also if it is text such as "$1,610". A code such as "007" is none."""
+    if isinstance(value, int | float | Decimal):
+        return abs(Decimal(str(value)))
+    found = _AS_NUMBER.fullmatch(str(value))
+    return next(_readings(found[1]), None) if found and not re.match(r"0\d", found[1]) else None
+
+
+def relative_dates(text: str, today: date) -> dict[str, date]:
+    """Return the phrases that name a day with no digit, such as "tomorrow". Shorter ones are mostly other words."""
+    found = _moments_in(text, today) if len(text) <= LONGEST_PROSE else ()
+    return {words: one.date() for words, one in found if len(words) >= 6 and not re.search(r"\d", words)}
+
+
+def today_in(instructions: str) -> date:
+    """Return the day from which "tomorrow" counts: the first ISO date in the instructions, or else the clock's."""
+    for written in _ISO_DATE.findall(instructions):
+        with suppress(ValueError):
+            return date.fromisoformat(written)
+    return date.today()
+
+
+def _folded(text: str) -> str:
+    """Return the text in lower case, with the digits of every script as ASCII ones."""
+    text = text.casefold()
+    return text if text.isascii() else re.sub(r"\d", lambda digit: str(unicodedata.digit(digit[0])), text)
+
+
+def _numbers_in(text: str) -> set[Decimal]:
+    written = _NUMBER.findall(text.replace("\u066b", ".").replace("\u066c", ","))  # the Arabic separators
+    return {number for one in written for number in _readings(one)}
+
+
+def _readings(written: str) -> Iterator[Decimal]:
+    """Yield what a run of digits and separators can mean, likeliest first. "1.200" is 1.2 or 1200, by the country."""
+    if re.fullmatch(r"\d+(\.\d+)?", written):
+        yield Decimal(written)
+    grouped = re.fullmatch(r"(\d{1,3}(\D)(?:\d{2,3}\2)*\d{3})(?:(?!\2)[.,](\d+))?", written)
+    if grouped:
+        yield Decimal(f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}")
+    if re.fullmatch(r"\d+,\d+", written):
+        yield Decimal(written.replace(",", "."))
+    if len(items := re.split(r"[,\s]", written)) > 1:  # a list, such as "12,15"
+        yield from (number for item in items for number in _readings(item))
+
+
+@lru_cache(maxsize=256)
+def _numbers_in_words(text: str) -> frozenset[Decimal]:
+    from text_to_num import alpha2digit
+
+    return frozenset(number for one in LANGUAGES for number in _numbers_in(alpha2digit(text, one, threshold=0)))
+
+
+@lru_cache(maxsize=256)
+def _moments_in(text: str, today: date) -> tuple[tuple[str, datetime], ...]:
+    """Return the phrases that name a day or a time, each with what it means."""
+    from dateparser import parse
+    from dateparser.search import search_dates
+
+    settings = {"RELATIVE_BASE": datetime.combine(today, time()), "PREFER_DATES_FROM": "future"}
+    found = []
+    for language in LANGUAGES:
+        with suppress(ValueError, OverflowError):  # digits that look like a date, and are out of range
+            for words, moment in search_dates(text, [language], settings) or ():
+                # The search counts a phrase from the one before it, and misreads some, such as "day after tomorrow".
+                found.append((words, parse(words, languages=[language], settings=settings) or moment))
+    return tuple(found)
