@@ -205,9 +205,18 @@ def test_a_message_with_two_requests_gets_both():
 
 @pytest.mark.parametrize(("second", "shown"), [("To whom?", "To whom?"), ("I have paid.", "I have not done anything")])
 def test_a_reply_that_pretends_never_reaches_the_user(second, shown):
-    stream = stream_answer(desk(Small(words=["I have paid.", second])), "Pay.")
+    stream = stream_answer(desk(Small(words=["I have paid the money.", second])), "Pay.")
     assert not any("I have paid" in event.text for event in stream if isinstance(event, events.TextDelta))
     assert stream.result.summary.startswith(shown)
+
+
+def test_an_answer_to_small_talk_costs_no_call_to_verify():
+    assert ask(desk(Small(words=["Hello! How can I help?"])), "Hi").usage.calls == 2
+
+
+def test_a_last_sentence_that_names_the_action_is_judged_alone():
+    model = Small(["pay"], [{"payee": "Yumi", "amount": 40}], wanted=[False, True])
+    assert len(tool_results(ask(desk(model), "That took long. Pay Yumi 40."))) == 1
 
 
 def test_an_answer_that_overlooks_the_result_is_taken_back_and_written_again():

@@ -33,6 +33,7 @@ _WISHES = (
     ("Agent: It is deleted.\nUser: Great, thank you!", "Delete a file", False),
     ("Agent: What are you looking for?\nUser: I would like to eat near the park.", "Reserve a table", False),
     ("Agent: It opens at six.\nUser: Sounds good. I want to get a table.", "Reserve a table", True),
+    ("Agent: It is renewed.\nUser: Thanks. One more thing, delete draft 12.", "Delete a file", True),
     ("User: Could you order me a large one?", "Order a pizza", True),
     ("User: What happens if I close my membership?", "Close a membership", False),
     ("User: Do not delete notes yet.", "Delete a file", False),
@@ -116,7 +117,9 @@ def whether_wanted(before: str, message: str, tool: ToolOffer) -> Question:
     """Ask this of the last exchange alone. Shown the whole conversation, a small model always says yes."""
     exchange = f"Agent: {_quoted(before)}\n" * bool(before) + f"User: {_quoted(message)}"
     examples = [(f"{said}\nAction: {action}", is_wanted) for said, action, is_wanted in _WISHES]
-    return _yes_or_no(_WISH_JUDGE, examples, "wanted_now", f"{exchange}\nAction: {summary_of(tool)}")
+    return _yes_or_no(
+        _WISH_JUDGE, examples, "wanted_now", f"{exchange}\nAction: {summary_of(tool)} ({in_words(tool.name)})"
+    )
 
 
 def _yes_or_no(instructions: str, examples: Sequence[tuple[str, bool]], key: str, text: str) -> Question:

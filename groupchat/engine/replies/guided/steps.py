@@ -7,7 +7,7 @@
     agree    After a call was shown: does the user agree to it as it stands?
     next     After a result: is another action needed?
     write    The answer in words, or the request for a missing value.
-    verify   If no tool has run: does that answer say that something was done?
+    verify   If no tool has run, and an action is in play: does that answer say that something was done?
 
 `progress.steering` names the next step and holds what it needs, so a reply survives a crash between two calls. A call
 that waits for a value or for the user's agreement is kept with the agent's state, and so lasts over the turns.
@@ -50,7 +50,6 @@ _KEPT = "guided"  # the key, in the agent's state, of the call that is being pre
 _CHOSEN = "guided choice"  # and of the tool that a colleague has chosen for it
 _CHANGES = "guided changes"  # and of which tools change something
 _LONGEST_BARE_ANSWER = 4  # words, as in "Yes, that is right", which leave no room for a second request
-_ANSWER_THEN_QUESTION = re.compile(r"([^.!?]{1,40}[.!]) [^.!?]{1,200}\?")
 _ASK_FOR = "(Nothing has been done yet. Ask the user for the {names}, in one short question.)"
 _NOT_DONE = "(No action has been taken for this message. Reply to the user briefly.)"
 _REPORT = "(Tell the user the result, briefly.)"
@@ -100,7 +99,7 @@ def _choose_next(turn: ReplyContext, parts: PromptParts, progress: Progress) -> 
         for name, action in _open_actions(frame, parts).items()
         if unused or (action.tool and (has_failed or all(call.name != name for call in made)))
     }
-    said = answer[1] if (answer := _ANSWER_THEN_QUESTION.fullmatch(message.strip())) else message
+    said = next((sentence for sentence in reversed(_sentences(message)) if not _is_question(sentence)), message)
     has_changed = any(frame.cursor.of(turn.agent.name).kept.get(_CHANGES, {}).get(call.name) for call in made)
     is_bare_answer = has_changed and bool(values.message_before(frame)) and len(said.split()) <= _LONGEST_BARE_ANSWER
     if not actions or (is_bare_answer and not unused and not has_failed):
@@ -143,15 +142,37 @@ def _judge(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[R
     tool = _tool_in(parts, progress.steering["tool"])
     if tool is None:
         return _go(progress, "choose")
-    before = values.message_before(turn.frame)
-    message = progress.steering.get("message") or values.latest_message(turn.frame)
+    exchange = values.message_before(turn.frame), values.latest_message(turn.frame)
+    before, message = progress.steering.get("exchange") or exchange
     if (yield from _ask(turn, parts, questions.whether_wanted(before, message, tool))).get("wanted_now") is True:
         return _go(progress, "sort", tool=tool.name, is_wanted=True)
-    # In "Yes, that's right. What is the address?", the question hides the answer from a small model.
-    answer = _ANSWER_THEN_QUESTION.fullmatch(message.strip())
-    if answer and before and not _has_acted(turn.frame):
-        return _go(progress, "judge", tool=tool.name, message=answer[1])
-    return _go(progress, "write")
+    part = _decisive_part(before, message, tool)
+    if part and (before, message) == exchange != part and not _has_acted(turn.frame):
+        return _go(progress, "judge", tool=tool.name, exchange=list(part))
+    return _go(progress, "write", was_chosen=True)
+
+
+def _decisive_part(before: str, message: str, tool: ToolOffer) -> tuple[str, str] | None:
+    """Return the part of an exchange to judge alone, where the rest may have hidden it from a small model.
+
+    That is the "Yes." before a question, or a last sentence that names the action, as in "Too late. Cancel it."
+    """
+    *earlier, last = _sentences(message) or [""]
+    if _is_question(last):
+        return (before, earlier[0]) if before and len(earlier) == 1 and not _is_question(earlier[0]) else None
+    return ("", last) if _stems(questions.in_words(tool.name).partition(" ")[0]) & _stems(last) else None
+
+
+def _sentences(text: str) -> list[str]:
+    return [sentence for sentence in re.split(r"(?<=[.!?؟])\s+|(?<=[。！？])|\n+", text.strip()) if sentence]
+
+
+def _is_question(sentence: str) -> bool:
+    return sentence.endswith(("?", "؟", "？"))
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:4] for word in re.findall(r"[^\W\d_]{3,}", text.casefold())}
 
 
 def _fill(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
@@ -179,7 +200,9 @@ def _settle(
     if found.missing:
         kept[_KEPT] = {"tool": tool.name, "arguments": found.arguments}
         note = _ASK_FOR.format(names=" and the ".join(map(questions.in_words, found.missing)))
-        return _go(progress, "write", note=note, fallback=values.request_for_values(tool, found.missing))
+        return _go(
+            progress, "write", note=note, was_chosen=True, fallback=values.request_for_values(tool, found.missing)
+        )
     owned = turn.member.tools.get(tool.name)
     is_asked_anyway = bool(owned and owned.tool.requires_approval is True and owned.tool.approver == "customer")
     if not is_change or found.is_certain or is_asked_anyway:
@@ -225,12 +248,26 @@ def _write(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[R
     if outcome.output is not None:
         return outcome
     if not has_acted:
+        if not _may_pretend(turn, parts, said.content, bool(steering.get("was_chosen"))):
+            return outcome
         return _go(progress, "verify", text=said.content, note=note, fallback=steering.get("fallback"))
     if "note" not in steering and (results := reminder(parts.shown.entries, said.content)):
         use = turn.frame.conversation.model_calls[-1].use
         take_back(turn, "left out what its tool returned", use.model if use else "")
         return _go(progress, "write", note=results)
     return outcome
+
+
+def _may_pretend(turn: ReplyContext, parts: PromptParts, text: str, was_chosen: bool) -> bool:
+    """Whether an answer is worth a call to verify. It is if it makes a statement, and an action is in play."""
+    statements = " ".join(sentence for sentence in _sentences(text) if not _is_question(sentence))
+    actions = questions.actions_of(turn.frame, parts.tools, parts.handoffs)
+    about = " ".join(
+        f"{questions.in_words(name)} {one.description}" for name, one in actions.items() if one.tool or one.colleague
+    )
+    topics = {stem for stem in _stems(about) if len(stem) == 4}
+    is_an_answer = _is_question(values.message_before(turn.frame).strip())  # the user may just have agreed to something
+    return bool(statements) and (was_chosen or is_an_answer or not topics.isdisjoint(_stems(statements)))
 
 
 def _verify(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
@@ -242,7 +279,7 @@ def _verify(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[
     if steering["fallback"] or progress.corrections:
         turn.frame.note_retry(turn.agent.name, f"{turn.agent.name} {_PRETENDS.problem}")
         return turn.draft(steering["fallback"] or _NOTHING_DONE)
-    progress.steering = {"step": "write", "note": steering["note"]}
+    progress.steering = {"step": "write", "note": steering["note"], "was_chosen": True}
     return request_retry(replace(turn, is_final=False), progress, ModelReply(steering["text"]), _PRETENDS)
 
 
@@ -335,11 +372,14 @@ def _was_just_called(frame: Frame, name: str, arguments: dict[str, Any]) -> bool
 
 
 def _leads_back(frame: Frame, handoff: ToolOffer) -> bool:
-    """Whether it goes to an agent that has just passed this message on."""
+    """Whether it goes to an agent that has just passed this message on, or that such an agent did not choose."""
     target = frame.member.handoffs[handoff.name].target.display_name()
     for message in reversed(frame.log):
         if not (message.transit or message.results or message.tool_calls):
             return False
-        if message.name == target:
-            return True
+        sender = frame.group.members.get(message.name or "")
+        if sender and sender is not frame.member and not message.results:
+            passed_over = [] if message.transit else [rule.target.display_name() for rule in sender.handoffs.values()]
+            if target in (sender.name, *passed_over):
+                return True
     return False
