@@ -36,7 +36,7 @@ def _has_source(frame: Frame, value: object) -> bool:
 
 
 def _sources(frame: Frame, value: object) -> Iterator[str]:
-    """What a model wrote is no source, and neither is a result that only repeats its call's arguments."""
+    """Yield the texts that a value may come from. A model's own words, and echoes of its arguments, are left out."""
     log = frame.log_of(frame.member.agent)
     first = frame.conversation.opening if frame.is_delegated else 0
     for index in reversed(range(first, len(log))):

@@ -25,14 +25,14 @@ _LONGEST_SEARCH = 0.05  # seconds, after which the text just waits
 
 
 def stopping_patterns(agent: AgentBase) -> list[re.Pattern[str]] | None:
-    """Those of an agent's output guardrails. None if one of them needs the whole reply to judge it."""
+    """Return the patterns of the agent's output guardrails, or None if one of them needs the whole reply."""
     guardrails = agent.output_guardrails
     patterns = [one.regex for one in guardrails if isinstance(one, RegexGuardrail) and is_builtin(one.check)]
     return patterns if len(patterns) == len(guardrails) else None
 
 
 def build_text_filter(redactor: Redactor | None, agent: AgentBase, *first: TextFilter) -> TextFilter:
-    """The filters that `agent`'s streamed text goes through."""
+    """Return the filters that `agent`'s streamed text goes through."""
     filters = list(first)
     if redactor:
         filters.append(_HoldBack(redactor.patterns, redactor.text))
@@ -119,7 +119,7 @@ class _UntilAMatch(_HoldBack):
 
 
 def _open_from(pattern: re.Pattern[str], text: str, start: int) -> int:
-    """The first place from which a match might still begin or change."""
+    """Return the first place from which a match might still begin or change."""
     unfinished = _unfinished(pattern)
     if unfinished is None:
         return start
@@ -132,7 +132,10 @@ def _open_from(pattern: re.Pattern[str], text: str, start: int) -> int:
 
 @lru_cache(maxsize=256)
 def _unfinished(pattern: re.Pattern[str]) -> Any:
-    """It never matches, so it reports every try that runs into the end of the text. `re` has no such search."""
+    """Compile a pattern that never matches, and so reports each try that reaches the end of the text.
+
+    That takes the `regex` package, since `re` has no partial matches.
+    """
     import regex
 
     if _FAR_LOOKAHEAD.search(pattern.pattern):  # a partial search misses tries that end inside one

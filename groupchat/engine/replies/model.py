@@ -1,4 +1,4 @@
-"""The agent's model."""
+"""The reply source that asks the agent's model, checks its reply, and tries again where that helps."""
 
 from __future__ import annotations
 
@@ -118,11 +118,11 @@ def write_freely(turn: ReplyContext, parts: PromptParts, progress: Progress) -> 
     overrides = {"tool_choice": None} if _is_done_forcing(turn.frame, parts.config) else None
     request = request_for(turn.agent.name, parts.config, prompt, "reply", overrides)
     reply = yield from ask_model(turn.frame, request, parts.fingerprint, text_filter(turn, parts))
-    return checked(turn, parts, progress, reply)
+    return _check_reply(turn, parts, progress, reply)
 
 
-def checked(turn: ReplyContext, parts: PromptParts, progress: Progress, reply: ModelReply) -> ReplyOutcome:
-    """A reply that cannot stand goes back to the model, with what is wrong with it."""
+def _check_reply(turn: ReplyContext, parts: PromptParts, progress: Progress, reply: ModelReply) -> ReplyOutcome:
+    """Return the reply as a draft, or send it back to the model with what is wrong with it."""
     mended = _mended(turn, parts, reply)
     if isinstance(mended, ModelReply):
         draft = turn.draft(encodable(mended.content), mended.tool_calls, mended.provider_fields)
@@ -204,7 +204,7 @@ def _shrink_history(turn: ReplyContext, progress: Progress) -> Step[bool]:
 
 
 def _can_shrink_history(turn: ReplyContext, progress: Progress) -> bool:
-    """One large result is shortened before the history is cut, and smaller ones after that."""
+    """Make room after an overflow, if that is possible: shorten one large result, or cut, or shorten smaller ones."""
     if progress.overflows >= MAX_OVERFLOWS:
         return False
     if window.shorten_results(turn.frame, must_dominate=True):
@@ -239,12 +239,12 @@ def _prompt_routine(frame: Frame) -> None:
 
 
 def _is_done_forcing(frame: Frame, config: LLMConfig) -> bool:
-    """A forced choice of tool holds until the agent has made a call. It could never answer otherwise."""
+    """Whether to lift a forced `tool_choice`. It holds for one call only, or the agent could never answer."""
     return bool(tool_choices(config) - {"none"}) and frame.run.repairs_replies and has_called_this_turn(frame)
 
 
 def tool_choices(config: LLMConfig) -> set[str]:
-    """Each `tool_choice` of the config that does not leave the choice to the model."""
+    """Return each `tool_choice` of the config that does not leave the choice to the model."""
     found: set[str] = set()
     if not config._mentions("tool_choice", "extra_body", "litellm_params"):
         return found

@@ -14,7 +14,7 @@ _THOUSANDS_MARK = re.compile(r"(?<=\d)[,. ](?=\d{3})")
 
 
 def reminder(entries: Sequence[Entry], answer: str) -> str:
-    """The latest results again, if the answer has none of their numbers. It gives no order to disclose them."""
+    """Return a note that repeats the latest results, if the answer has none of their numbers, or else nothing."""
     if len(entries) < 2 or entries[-1].role != "tool":
         return ""
     results = [part for part in entries[-1].parts if isinstance(part, Result) and not part.failed]

@@ -27,6 +27,7 @@ from groupchat.engine.guards.spellings import occurs
 from groupchat.engine.replies.guided import questions, values
 from groupchat.engine.replies.guided.questions import NO_ACTION, Action, Question
 from groupchat.engine.replies.guided.reminder import reminder
+from groupchat.engine.replies.guided.sentences import STEM_LENGTH, is_question, split_sentences, word_stems
 from groupchat.engine.replies.guided.transcript import in_one_voice, without_calls
 from groupchat.engine.replies.model import (
     Progress,
@@ -99,7 +100,7 @@ def _choose_next(turn: ReplyContext, parts: PromptParts, progress: Progress) -> 
         for name, action in _open_actions(frame, parts).items()
         if unused or (action.tool and (has_failed or all(call.name != name for call in made)))
     }
-    said = next((sentence for sentence in reversed(_sentences(message)) if not _is_question(sentence)), message)
+    said = next((sentence for sentence in reversed(split_sentences(message)) if not is_question(sentence)), message)
     has_changed = any(frame.cursor.of(turn.agent.name).kept.get(_CHANGES, {}).get(call.name) for call in made)
     is_bare_answer = has_changed and bool(values.message_before(frame)) and len(said.split()) <= _LONGEST_BARE_ANSWER
     if not actions or (is_bare_answer and not unused and not has_failed):
@@ -157,22 +158,10 @@ def _decisive_part(before: str, message: str, tool: ToolOffer) -> tuple[str, str
 
     That is the "Yes." before a question, or a last sentence that names the action, as in "Too late. Cancel it."
     """
-    *earlier, last = _sentences(message) or [""]
-    if _is_question(last):
-        return (before, earlier[0]) if before and len(earlier) == 1 and not _is_question(earlier[0]) else None
-    return ("", last) if _stems(questions.in_words(tool.name).partition(" ")[0]) & _stems(last) else None
-
-
-def _sentences(text: str) -> list[str]:
-    return [sentence for sentence in re.split(r"(?<=[.!?؟])\s+|(?<=[。！？])|\n+", text.strip()) if sentence]
-
-
-def _is_question(sentence: str) -> bool:
-    return sentence.endswith(("?", "؟", "？"))
-
-
-def _stems(text: str) -> set[str]:
-    return {word[:4] for word in re.findall(r"[^\W\d_]{3,}", text.casefold())}
+    *earlier, last = split_sentences(message) or [""]
+    if is_question(last):
+        return (before, earlier[0]) if before and len(earlier) == 1 and not is_question(earlier[0]) else None
+    return ("", last) if word_stems(questions.in_words(tool.name).partition(" ")[0]) & word_stems(last) else None
 
 
 def _fill(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
@@ -260,14 +249,14 @@ def _write(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[R
 
 def _may_pretend(turn: ReplyContext, parts: PromptParts, text: str, was_chosen: bool) -> bool:
     """Whether an answer is worth a call to verify. It is if it makes a statement, and an action is in play."""
-    statements = " ".join(sentence for sentence in _sentences(text) if not _is_question(sentence))
+    statements = " ".join(sentence for sentence in split_sentences(text) if not is_question(sentence))
     actions = questions.actions_of(turn.frame, parts.tools, parts.handoffs)
     about = " ".join(
         f"{questions.in_words(name)} {one.description}" for name, one in actions.items() if one.tool or one.colleague
     )
-    topics = {stem for stem in _stems(about) if len(stem) == 4}
-    is_an_answer = _is_question(values.message_before(turn.frame).strip())  # the user may just have agreed to something
-    return bool(statements) and (was_chosen or is_an_answer or not topics.isdisjoint(_stems(statements)))
+    topics = {stem for stem in word_stems(about) if len(stem) == STEM_LENGTH}
+    is_an_answer = is_question(values.message_before(turn.frame).strip())  # the user may just have agreed to something
+    return bool(statements) and (was_chosen or is_an_answer or not topics.isdisjoint(word_stems(statements)))
 
 
 def _verify(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:

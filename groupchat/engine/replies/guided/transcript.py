@@ -9,7 +9,7 @@ from groupchat.models.prompt import Call, Entry, Result, Text
 
 
 def in_one_voice(entries: Sequence[Entry]) -> list[Entry]:
-    """Each reply that the user answered, as the model's own. It learns from them to write plain words with no name."""
+    """Show colleagues' answers as the model's own, so that it does not learn to begin its reply with a name."""
     voiced = list(entries)
     for at in range(1, len(entries) - 1):
         before, entry, after = entries[at - 1 : at + 2]
@@ -21,7 +21,7 @@ def in_one_voice(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def without_calls(entries: Sequence[Entry]) -> list[Entry]:
-    """The history for a reply in words. A model that is shown calls writes one, even with no tool on offer."""
+    """Turn tool calls into notes of their results. A model that is shown calls writes one, even with no tools."""
     plain = []
     for position, entry in enumerate(entries):
         if entry.role == "tool":
