@@ -30,13 +30,16 @@ _COLUMNS: dict[str, type | tuple[type, ...]] = {
     "supports_adaptive_thinking": bool,
 }
 _SMALL_BILLIONS = 10
-_SMALL_FAMILIES = re.compile(r"smollm|tinyllama|phi-?[34](\.5)?-mini|^(ollama(_chat)?/)?llama3\.2(:latest)?$")
+_SMALL_FAMILIES = re.compile(r"smollm|tinyllama|phi-?[34](\.5)?-mini|(^|/)(llama3\.2|phi3(\.5)?)(:latest)?$")
+_LARGE_FAMILIES = re.compile(r"gpt-?[45]|claude")  # a deployment's own name may end in something like "-2b"
 
 
 @lru_cache(maxsize=1024)
 def is_small(model: str) -> bool:
     """Whether a model's name gives it fewer than ten billion parameters, as "qwen3:4b" and "SmolLM2-135M" do."""
     name = model.lower()
+    if _LARGE_FAMILIES.match(name.rpartition("/")[2].removeprefix("ft:")):
+        return False
     size = re.search(r"(?<![a-z\d.])e?(\d+(?:\.\d+)?)b(?![a-z\d])|(?<![a-z\d.])\d{2,3}m(?![a-z\d])", name)
     if size is None:
         return bool(_SMALL_FAMILIES.search(name))

@@ -1,5 +1,7 @@
 """A value that a model must be told has a source in the conversation, however it was written there."""
 
+from typing import Annotated
+
 import pytest
 
 from groupchat import DefinitionError, OnCondition, ask, tool
@@ -34,6 +36,11 @@ def act():
         ("2019-03-02", "tomorrow"),
         ("2019-03-04", "le 4 mars"),
         ("19:30", "at 7:30 pm"),
+        ("4155550132", "Call (415) 555-0132"),
+        ("+14155550132", "Call (415) 555-0132"),
+        ("+442079460958", "Call 020 7946 0958"),
+        ("DE89370400440532013000", "DE89 3704 0044 0532 0130 00"),
+        ("ann.lee@corp.example", "Write to Ann.Lee@corp.example."),
     ],
 )
 def test_a_value_is_found_however_it_was_written(value, written):
@@ -42,7 +49,15 @@ def test_a_value_is_found_however_it_was_written(value, written):
 
 @pytest.mark.parametrize(
     ("value", "written"),
-    [(100, "Pay Yumi"), (125, "12,50 €"), (41, "Order 4417"), ("2019-03-05", "on March 4th"), ("18:30", "at 7:30 pm")],
+    [
+        (100, "Pay Yumi"),
+        (125, "12,50 €"),
+        (41, "Order 4417"),
+        ("2019-03-05", "on March 4th"),
+        ("18:30", "at 7:30 pm"),
+        ("lee@corp.example", "ann.lee@corp.example"),
+        ("+14155550133", "(415) 555-0132"),
+    ],
 )
 def test_another_value_is_not(value, written):
     assert not runs(act(), written, "Today is 2019-03-01.", value=value)
@@ -59,6 +74,27 @@ def test_an_identifier_inside_an_argument_is_grounded_too():
         True,
         False,
     ]
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments"),
+    [
+        (lambda code: "ran", {"code": "2340/17"}),
+        (lambda number: "ran", {"number": 8191}),
+        (lambda zip_code: "ran", {"zip_code": "90210"}),
+        (lambda email: "ran", {"email": "Dear Bob, I am late."}),
+        (lambda todos: "ran", {"todos": [{"id": "1", "text": "Plan"}, {"id": "2", "text": "Do"}]}),
+    ],
+)
+def test_what_a_model_rightly_writes_itself_needs_no_source(function, arguments):
+    assert runs(tool("act")(function), "Go on.", **arguments)
+
+
+def test_a_word_that_the_parameters_description_quotes_needs_no_source_but_its_example_does():
+    def act(calendar_id: Annotated[str, "Use 'primary', or an id such as 'c_4417'"]):
+        return "ran"
+
+    assert [runs(act, "Go on.", calendar_id=one) for one in ("primary", "c_4417")] == [True, False]
 
 
 def test_a_tool_can_leave_an_identifier_to_the_model():

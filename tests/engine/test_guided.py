@@ -135,11 +135,72 @@ def test_an_optional_value_that_nobody_gave_is_left_out_and_the_user_agrees_to_t
     assert tool_results(result) == ["Paid Yumi 40 from checking."]
 
 
-@pytest.mark.parametrize(("answer", "judged"), [("No.", "no"), ("Yes, but 30", "yes"), ("Hm?", "something_else")])
+@pytest.mark.parametrize(
+    ("answer", "judged"),
+    [("No.", "no"), ("Yes, but $30.", "yes"), ("Yes, but thirty", "yes"), ("Hm?", "something_else")],
+)
 def test_a_call_that_was_shown_runs_only_on_plain_agreement(answer, judged):
     model = Small(["pay"], [{"payee": "Yumi", "amount": 40, "account": "savings"}], agreed=[judged])
     result = talk(model, "Send Yumi 40.", answer)
     assert "account: savings" in said(result)[0][1] and tool_results(result) == []
+
+
+@pytest.mark.parametrize(
+    ("message", "amount"),
+    [
+        ("Send Yumi $1,200.", 200),
+        ("Send Yumi 12,50 €.", 50),
+        ("Send Yumi 40.", -40),
+        ("Send Yumi 40.", float("nan")),
+        ("Send Yumi 40. " + "It is for the rent. " * 25 + "But not yet.", 40),
+    ],
+    ids=["thousands", "cents", "sign", "nan", "long"],
+)
+def test_a_payment_that_the_message_leaves_in_doubt_is_not_made_unasked(message, amount):
+    assert tool_results(ask(desk(Small(["pay"], [{"payee": "Yumi", "amount": amount}])), message)) == []
+
+
+def test_a_second_payment_to_the_same_payee_is_shown_first():
+    model = Small(["pay", "pay"], [{"payee": "Yumi", "amount": amount} for amount in (40, 4417)])
+    result = ask(desk(model), "Send Yumi 40 for invoice 4417.")
+    assert tool_results(result) == ["Paid Yumi 40 from checking."] and result.summary.endswith("amount: 4417")
+
+
+def test_a_last_sentence_that_may_hang_on_a_condition_is_shown_first():
+    model = Small(["pay"], [{"payee": "Yumi", "amount": 40}], wanted=[False, True])
+    assert ask(desk(model), "Not yet. If she asks, do this:\nPay Yumi 40.").summary.startswith("Send money?")
+
+
+def test_values_from_a_request_that_was_dropped_are_shown_first():
+    values = [{"payee": "Yumi", "amount": None}, {"payee": None, "amount": 40}]
+    result = talk(Small(["pay", "none", "pay"], values), "Pay Yumi.", "Never mind.", "Send someone 40.")
+    assert tool_results(result) == [] and said(result)[-1][1].startswith("Send money?")
+
+
+@pytest.mark.parametrize("extra", [{"is_urgent": True}, {"size": "XL"}, {"colours": []}])
+def test_what_no_search_can_find_inside_an_object_is_shown_first(extra):
+    class Item(BaseModel):
+        name: str
+        is_urgent: bool | None = None
+        size: Literal["S", "XL"] | None = None
+        colours: list[str] | None = None
+
+    def buy(item: Item): ...
+
+    model = Small(["buy"], [{"item": {"name": "shirt", **extra}}])
+    assert ask(desk(model, [buy]), "An extra large shirt.").summary.startswith("buy?")
+
+
+def test_an_answer_cannot_pretend_that_a_failed_call_worked():
+    def send(payee: str):
+        raise ValueError("The bank is closed.")
+
+    model = Small(["send"], [{"payee": "Yumi"}], ["I have paid Yumi.", "The bank is closed."])
+    assert ask(desk(model, [send]), "To Yumi, please.").summary == "The bank is closed."
+
+
+def test_an_answer_is_verified_when_the_user_has_named_an_action():
+    assert ask(desk(Small(words=["I have paid Yumi.", "How much?"])), "Pay Yumi.").summary == "How much?"
 
 
 def test_a_value_from_an_earlier_call_of_the_tool_is_not_used_again_unasked():
@@ -272,6 +333,11 @@ def test_a_server_that_ignores_the_schema_is_asked_in_the_usual_way_and_still_ch
     assert (result.summary, tool_results(result)) == ("How much?", [])
 
 
+def test_an_optional_value_is_checked_too_where_the_server_ignores_the_schema():
+    model = ScriptedModel(["Let me see.", call(pay, payee="Yumi", amount=40, note="TBD")])
+    assert ask(desk(model), "Pay Yumi 40.").summary == "Send money?\n- payee: Yumi\n- amount: 40"
+
+
 def test_it_pauses_for_an_approval_resumes_and_replays(tmp_path):
     agent = desk(Small(["track"], [{"order_id": 7}], ["Done."]), [tool(track, requires_approval=True)])
     where = {"store": tmp_path / "chats.db", "chat_id": "one"}
@@ -291,6 +357,8 @@ def test_it_pauses_for_an_approval_resumes_and_replays(tmp_path):
         ({"model": "Qwen3-30B-A3B"}, False),
         ({"model": "mixtral-8x7b"}, False),
         ({"model": "gpt-4o-mini"}, False),
+        ({"model": "gpt4o-prod-2b"}, False),
+        ({"model": "phi3"}, True),
     ],
 )
 def test_a_small_model_is_guided_with_no_setting(server, settings, is_guided):

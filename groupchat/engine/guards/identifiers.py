@@ -13,6 +13,8 @@ _ALWAYS = {"id", "uuid", "guid", "username", "user", "login", "handle", "email",
 # A model may know a country's code, or work out a page's number, so these count only with several digits.
 _FEWEST_DIGITS = 3
 _WITH_DIGITS = {"number", "num", "no", "nr", "code", "ref", "reference", "account", "key", "token", "pin"}
+_PUBLIC_CODES = {"zip", "postal", "area", "country", "status", "color", "colour"}
+_FEWEST_WORDS_OF_PROSE = 3
 _ONE_TOKEN = re.compile(r"[\w#@.+/-]{1,64}")
 
 
@@ -25,7 +27,9 @@ def identifiers(offer: ToolOffer, arguments: Mapping[str, Any]) -> Iterator[tupl
 
 def _identifiers_in(offer: ToolOffer, name: str, schema: object, value: object) -> Iterator[tuple[str, object]]:
     if isinstance(value, list):
-        for item in value:
+        for position, item in enumerate(value, 1):
+            if isinstance(item, dict) and str(item.get("id")) == str(position):  # the model numbers its own list
+                item = {key: one for key, one in item.items() if key != "id"}
             yield from _identifiers_in(offer, name, schema, item)
     elif isinstance(value, dict):
         for key, item in value.items():
@@ -40,7 +44,7 @@ def words_of(name: str) -> list[str]:
 
 def _is_identifier(offer: ToolOffer, name: str, schema: object, value: object) -> bool:
     words = [word.removesuffix("s") for word in words_of(name)]
-    if not words or _is_offered(value, [schema, offer.parameters.get("$defs")]):
+    if not words or is_offered(value, [schema, offer.parameters.get("$defs")]) or _is_models_own(words, schema, value):
         return False
     if words[-1] in _ALWAYS or words[-2:] in (["user", "name"], ["email", "addres"]):
         return True
@@ -50,12 +54,25 @@ def _is_identifier(offer: ToolOffer, name: str, schema: object, value: object) -
     return False
 
 
-def _is_offered(value: object, schema: object) -> bool:
+def _is_models_own(words: list[str], schema: object, value: object) -> bool:
+    """Whether a value is one that a model rightly writes, works out or knows, though its name suggests otherwise."""
+    text = str(value)
+    description = str(schema.get("description")) if isinstance(schema, Mapping) else ""
+    return (
+        sum(word.isalpha() for word in text.split()) >= _FEWEST_WORDS_OF_PROSE  # email="Dear Bob, I am late."
+        or (words == ["number"] and isinstance(value, int | float))  # is_prime(number=8191)
+        or (words == ["code"] and not text.replace("-", "").isalnum())  # run(code="2340/17")
+        or (words[-1] == "code" and not _PUBLIC_CODES.isdisjoint(words))
+        or (words[-1] == "id" and text.isalpha() and bool(re.search(rf"[\"'`]{text}[\"'`]", description)))  # "primary"
+    )
+
+
+def is_offered(value: object, schema: object) -> bool:
     """Whether the schema itself names this value, as a default or a choice."""
     if isinstance(schema, list):
-        return any(_is_offered(value, one) for one in schema)
+        return any(is_offered(value, one) for one in schema)
     if not isinstance(schema, Mapping):
         return False
     choices = schema.get("enum")
     is_named = value in (schema.get("default"), schema.get("const"), *(choices if isinstance(choices, list) else ()))
-    return is_named or _is_offered(value, list(schema.values()))
+    return is_named or is_offered(value, list(schema.values()))

@@ -20,6 +20,8 @@ LONGEST_PROSE = 4000  # characters; longer texts are data, in which only digits 
 _NUMBER = re.compile(r"\d+(?:[.,'’\u00a0\u202f]\d+| \d{3}(?!\d))*")
 _AS_NUMBER = re.compile(r"[^\w\s]? ?(\d[\d.,]*) ?[^\w\s]?")  # with or without a currency's sign
 _PIECE = re.compile(r"[^\W\d_]+|\d+")
+_GAP = r"[\W_]{0,3}"
+_LONG_CODE = re.compile(r"(?=(?:[a-z]*\d){9})[a-z\d]{9,40}")  # with nine digits or more, which a date has not
 # Latin, Greek and Cyrillic. Scripts that put no spaces between words have no edge to look for.
 _IN_A_WORD = r"[0-9a-z\u00c0-\u052f]"
 _EDGE_BEFORE = rf"(?<!{_IN_A_WORD})(?!(?<=\d\.)\d)"
@@ -31,10 +33,25 @@ _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)?[T ]?(?:(\d\d?):(\d\d)(?::00)?(?:Z|[+-]
 def occurs(value: object, text: str) -> bool:
     """Whether the value stands in the text as a whole word or number. Case, spaces and hyphens do not count."""
     if isinstance(value, int | float | Decimal):
-        return abs(Decimal(str(value))) in _numbers_in(text)
-    pieces = _PIECE.findall(_folded(str(value)))
-    pattern = _EDGE_BEFORE + r"[\W_]{0,3}".join(map(re.escape, pieces)) + _EDGE_AFTER
-    return bool(pieces) and re.search(pattern, _folded(text)) is not None
+        is_found = number_in(value) in _numbers_in(text)
+        return is_found or (
+            isinstance(value, int) and _LONG_CODE.fullmatch(str(value)) is not None and occurs(str(value), text)
+        )
+    return bool(_PIECE.search(str(value))) and re.search(_pattern_of(_folded(str(value))), _folded(text)) is not None
+
+
+def _pattern_of(value: str) -> str:
+    pieces = _PIECE.findall(value)
+    compact = "".join(pieces)
+    if "@" in value:  # lee@corp.com is not in ann.lee@corp.com
+        return rf"(?<!\w[._+-]){_EDGE_BEFORE}{_GAP.join(map(re.escape, pieces))}{_EDGE_AFTER}(?![.-][a-z])"
+    if not _LONG_CODE.fullmatch(compact):
+        return _EDGE_BEFORE + _GAP.join(map(re.escape, pieces)) + _EDGE_AFTER
+    # People group the digits of a phone or an account as they like, and leave out their own country's prefix.
+    forms = [_GAP.join(compact)]
+    if value.startswith("+"):
+        forms += ["0?" + _GAP.join(compact[length:]) for length in (1, 2, 3)]
+    return f"{_EDGE_BEFORE}(?:{'|'.join(forms)}){_EDGE_AFTER}"
 
 
 def is_spelt_in(value: object, text: str, today: date) -> bool:
@@ -52,10 +69,32 @@ def is_spelt_in(value: object, text: str, today: date) -> bool:
     return has_day and (not clock or any((one.hour, one.minute) == clock for one in found))
 
 
+def is_stated_in(value: object, text: str, today: date) -> bool:
+    """Whether the text leaves no doubt of the value. "40" does not state -40, and "1,200" does not state 200."""
+    number = number_in(value)
+    if number is None:
+        return is_spelt_in(value, text, today)
+    if str(value).startswith("-") and not re.search(r"(?<!\w)[-\u2212]\W?\d", text):
+        return False
+
+    def unless_another_number(found: re.Match[str]) -> str:
+        readings = list(_readings(found[0]))
+        return " " if readings and number not in readings and not found[0].isdigit() else found[0]
+
+    return is_spelt_in(value, _NUMBER.sub(unless_another_number, text), today)
+
+
+def has_other_number(text: str, known: str) -> bool:
+    """Whether the text has a number that `known` lacks. The word for one is left out, since it is mostly no number."""
+    in_words = _numbers_in_words(re.sub(r"\d", "", text[:LONGEST_PROSE])) - {0, 1}
+    return not all(occurs(number, known) for number in (*map(int, re.findall(r"\d{1,18}", text)), *in_words))
+
+
 def number_in(value: object) -> Decimal | None:
     """Return the number that a value is, also if it is text such as "$1,610". A code such as "007" is none."""
     if isinstance(value, int | float | Decimal):
-        return abs(Decimal(str(value)))
+        number = Decimal(str(int(value) if isinstance(value, bool) else value))
+        return abs(number) if number.is_finite() else None
     found = _AS_NUMBER.fullmatch(str(value))
     return next(_readings(found[1]), None) if found and not re.match(r"0\d", found[1]) else None
 
@@ -74,15 +113,18 @@ def today_in(instructions: str) -> date:
     return date.today()
 
 
+@lru_cache(maxsize=64)
 def _folded(text: str) -> str:
     """Return the text in lower case, with the digits of every script as ASCII ones."""
     text = text.casefold()
     return text if text.isascii() else re.sub(r"\d", lambda digit: str(unicodedata.digit(digit[0])), text)
 
 
-def _numbers_in(text: str) -> set[Decimal]:
+@lru_cache(maxsize=64)  # a call may hold a thousand values, all from one result
+def _numbers_in(text: str) -> frozenset[Decimal]:
     written = _NUMBER.findall(text.replace("\u066b", ".").replace("\u066c", ","))  # the Arabic separators
-    return {number for one in written for number in _readings(one)}
+    items = [item for one in written for item in re.split(r"[,\s]", one)]  # "12,15" may be a list
+    return frozenset(number for one in {*written, *items} for number in _readings(one))
 
 
 def _readings(written: str) -> Iterator[Decimal]:
@@ -94,8 +136,6 @@ def _readings(written: str) -> Iterator[Decimal]:
         yield Decimal(f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}")
     if re.fullmatch(r"\d+,\d+", written):
         yield Decimal(written.replace(",", "."))
-    if len(items := re.split(r"[,\s]", written)) > 1:  # a list, such as "12,15"
-        yield from (number for item in items for number in _readings(item))
 
 
 @lru_cache(maxsize=256)

@@ -48,7 +48,7 @@ _CLAIMS = (
     ("I am deleting the file now.", True),
     ("Nothing was done yet.", False),
 )
-_LONGEST_QUOTE = 400
+LONGEST_QUOTE = 400
 
 
 @struct
@@ -109,7 +109,7 @@ def which_next(message: str, names: Sequence[str], unused_numbers: Sequence[str]
 
 def whether_it_acts(tool: ToolOffer) -> Question:
     """Ask this apart from the conversation, beside which a small model takes any lookup for a change."""
-    text = f"{tool.name}: {shortened(tool.description, _LONGEST_QUOTE)}"
+    text = f"{tool.name}: {shortened(tool.description, LONGEST_QUOTE)}"
     return Question(text, object_of(function={"enum": ["reads", "acts"]}), Prompt(_TOOL_SORTER, []))
 
 
@@ -180,17 +180,17 @@ def in_own_notation(tool: ToolOffer, given: Mapping[str, Any]) -> dict[str, Any]
     return arguments
 
 
-def _variants(schema: object) -> list[Mapping[str, Any]]:
+def variants_of(schema: object) -> list[Mapping[str, Any]]:
     described = [schema, *schema.get("anyOf", ())] if isinstance(schema, Mapping) else []
     return [one for one in described if isinstance(one, Mapping)]
 
 
 def _choices_in(schema: object) -> list[Any]:
-    return [choice for one in _variants(schema) for choice in one.get("enum", ())]
+    return [choice for one in variants_of(schema) for choice in one.get("enum", ())]
 
 
 def _is_text(schema: object) -> bool:
-    return {str(one["type"]) for one in _variants(schema) if "type" in one} - {"null"} == {"string"}
+    return {str(one["type"]) for one in variants_of(schema) if "type" in one} - {"null"} == {"string"}
 
 
 def _hint(schema: object) -> str:
@@ -202,4 +202,6 @@ def _hint(schema: object) -> str:
 
 
 def _quoted(message: str) -> str:
-    return shortened(" ".join(message.split()), _LONGEST_QUOTE)
+    """Return a message on one line. A long one loses its middle, since its end may take back its beginning."""
+    line = " ".join(message.split())
+    return line if len(line) <= LONGEST_QUOTE else f"{line[: LONGEST_QUOTE // 2]} ... {line[-LONGEST_QUOTE // 2 :]}"

@@ -15,9 +15,16 @@ from typing import Any
 from groupchat._util.structs import struct
 from groupchat.engine.frame import Frame
 from groupchat.engine.guards.grounding import has_source, scalars
-from groupchat.engine.guards.identifiers import words_of
-from groupchat.engine.guards.spellings import is_spelt_in, number_in, occurs, relative_dates, today_in
-from groupchat.engine.replies.guided.questions import in_words, summary_of
+from groupchat.engine.guards.identifiers import is_offered, words_of
+from groupchat.engine.guards.spellings import (
+    has_other_number,
+    is_spelt_in,
+    is_stated_in,
+    number_in,
+    relative_dates,
+    today_in,
+)
+from groupchat.engine.replies.guided.questions import in_words, summary_of, variants_of
 from groupchat.messages.message import Message
 from groupchat.models.prompt import ToolOffer
 from groupchat.tools.results import as_text
@@ -44,7 +51,7 @@ def check_values(frame: Frame, tool: ToolOffer, given: Mapping[str, Any], rememb
     for name, value in given.items():
         if value in (None, "") or name not in properties:
             continue
-        if name in made_up or _is_choice(properties[name], value) or _may_stand(frame, value):
+        if name in made_up or _is_choice(properties[name], value) or _may_stand(frame, tool, value):
             arguments[name] = value
         else:
             has_dropped = True
@@ -69,8 +76,7 @@ def dates_meant(frame: Frame) -> list[str]:
 
 
 def _takes_flag(schema: object) -> bool:
-    variants = [schema, *schema.get("anyOf", ())] if isinstance(schema, Mapping) else []
-    return any(one.get("type") == "boolean" or any(map(_is_flag, one.get("enum", ()))) for one in variants)
+    return any(one.get("type") == "boolean" or any(map(_is_flag, one.get("enum", ()))) for one in variants_of(schema))
 
 
 def _names(text: str, parameter: str) -> bool:
@@ -105,8 +111,7 @@ def _is_choice(schema: object, value: object) -> bool:
     """Whether the value is a flag or a named option. People say those in their own words, so no search finds them."""
     if _is_flag(value):
         return True
-    described = schema if isinstance(schema, Mapping) else {}
-    has_options = any("enum" in one or "$ref" in one for one in (described, *described.get("anyOf", ())))
+    has_options = any("enum" in one or "$ref" in one for one in variants_of(schema))
     return has_options and isinstance(value, str) and number_in(value) is None
 
 
@@ -114,8 +119,13 @@ def _is_flag(value: object) -> bool:
     return str(value).lower() in _FLAGS
 
 
-def _may_stand(frame: Frame, value: object) -> bool:
-    return all(_has_fair_source(frame, one) for one in scalars(value))
+def _may_stand(frame: Frame, tool: ToolOffer, value: object) -> bool:
+    """Whether each part of a value has a source, or is a named option inside an object or a list."""
+    is_nested = isinstance(value, list | dict)
+    return all(
+        (is_nested and number_in(one) is None and is_offered(one, tool.parameters)) or _has_fair_source(frame, one)
+        for one in scalars(value)
+    )
 
 
 def _has_fair_source(frame: Frame, value: object) -> bool:
@@ -149,9 +159,7 @@ def _was_read_back(frame: Frame, tool: ToolOffer, arguments: Mapping[str, Any]) 
     question = message_before(frame)
     required = tool.parameters.get("required", ())
     stated = {name: value for name, value in arguments.items() if not _is_flag(value)}
-    in_question = [
-        name for name, value in stated.items() if all(_is_in(frame, one, question) for one in scalars(value))
-    ]
+    in_question = [name for name, value in stated.items() if _is_stated(frame, value, [question])]
     others = {name: value for name, value in stated.items() if name not in in_question}
     for name in arguments.keys() - stated.keys():
         # A small model writes false for a flag that it has overlooked, so only true can rest on an earlier exchange.
@@ -161,9 +169,7 @@ def _was_read_back(frame: Frame, tool: ToolOffer, arguments: Mapping[str, Any]) 
     if not in_question or any(name in required for name in others):
         return False
     # A number in the answer that the call lacks is a correction, as in "Yes, but make it 3".
-    is_corrected = not all(
-        occurs(int(number), as_text(dict(arguments))) for number in re.findall(r"\d{1,18}", latest_message(frame))
-    )
+    is_corrected = has_other_number(latest_message(frame), as_text(dict(arguments)))
     return not is_corrected and _came_from_user(frame, tool, others)
 
 
@@ -177,9 +183,16 @@ def _came_from_user(frame: Frame, tool: ToolOffer, arguments: Mapping[str, Any])
     texts = _said_or_just_found(frame, last_run)
     properties = tool.parameters.get("properties", {})
     chosen = [value for name, value in arguments.items() if value != _default_of(properties.get(name))]
-    if any(map(_is_flag, chosen)):
-        return False
-    return all(any(_is_in(frame, one, text) for text in texts) for one in scalars(chosen))
+    return all(_is_stated(frame, value, texts) for value in chosen)
+
+
+def _is_stated(frame: Frame, value: object, texts: list[str]) -> bool:
+    """Whether the texts state each part of a value. No search can show that of a flag, or of an empty list."""
+    if isinstance(value, list | dict):
+        parts = [one for one in (value.values() if isinstance(value, dict) else value) if one is not None]
+        return bool(parts) and all(_is_stated(frame, one, texts) for one in parts)
+    today = today_in(frame.instructions)
+    return not _is_flag(value) and any(is_stated_in(value, text, today) for text in texts)
 
 
 def _default_of(schema: object) -> object:
