@@ -58,7 +58,9 @@ def describe_failure(error: BaseException, function: Callable[..., Any] | None, 
         return "; ".join(describe_failure(one, function, trusts_libraries=False) for one in error.exceptions[:10])
     name = type(error).__name__
     if isinstance(error, ValidationError) and not trusts_libraries:  # say which rules, but not the input
-        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:10]]
+        faults = [
+            f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ") for fault in error.errors()[:10]
+        ]
         return mask_secrets(f"{error.title} is not valid. {'; '.join(faults)}")
     if not (trusts_libraries or _is_authored(error, package)):
         return f"the tool failed with {name}. The details are in the operator's log."

@@ -92,7 +92,7 @@ async def fail_in_a_task():
     [
         (lambda: sqlite3.connect(":memory:").execute(f"SELECT * FROM {SECRET}"), "OperationalError"),
         (lambda: ip_address(SECRET), "ValueError"),
-        (lambda: TypeAdapter(int).validate_python(SECRET), "ValidationError"),
+        (lambda: TypeAdapter(int).validate_python(SECRET), "int is not valid. Input should be a valid integer"),
         (lambda: {}[SECRET], "KeyError"),
         (quote_a_library, "The shop is down: ValueError"),
         (fail_in_a_task, "ValueError"),
