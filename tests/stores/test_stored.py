@@ -178,7 +178,7 @@ def test_the_chats_command(tmp_path):
     python("-m", "groupchat", "demo", "--store", "chats.db", cwd=tmp_path, stdin="Cancel 1234 \x1b[2J\ny\nexit\n")
     assert json.loads(run("list", "chats.db", "--json").stdout)["status"] == "terminated"
     assert "You: Cancel 1234 \\x1b[2J" in run("show", "chats.db", "demo").stdout
-    assert json.loads(run("export", "chats.db", "demo").stdout)["version"] == 2
+    assert json.loads(run("export", "chats.db", "demo").stdout)["version"] == 3
     assert "replays" in run("replay", "groupchat.demo:build_pattern", "chats.db", "demo").stdout
     assert run("fork", "chats.db", "demo", "--step", "2", "--new-id", "copy").stdout == "copy\n"
     run("delete", "chats.db", "demo")

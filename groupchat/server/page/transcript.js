@@ -25,7 +25,8 @@ export function drawWriting({ view, isBusy }) {
 
 function rowsOf(view) {
   const results = new Map(view.messages.filter((one) => one.role === "tool").map((one) => [one.toolCallId, one]));
-  const approvals = new Map(view.approvals?.map((one) => [one.callId, one]));
+  // A nested chat numbers its own calls, so one of them may share its id with a call of the main chat.
+  const approvals = new Map(view.approvals?.filter((one) => !("nestedAt" in one)).map((one) => [one.callId, one]));
   const nested = nestedRowsOf(view);
   const nestedBefore = (at) => nested.splice(0, nested.findLastIndex((one) => one.nestedAt <= at) + 1);
   const rows = view.messages.flatMap((one) => {
