@@ -246,6 +246,14 @@ def test_a_lookup_needs_no_agreement():
     assert len(tool_results(ask(desk(model), "Yumi, 4"))) == 1
 
 
+@pytest.mark.parametrize(("changes", "runs"), [(False, True), (True, False)])
+def test_initials_that_the_model_spells_out_serve_a_lookup_and_are_shown_before_a_change(changes, runs):
+    def visit(city: str): ...
+
+    result = ask(desk(Small(["visit"], [{"city": "New York"}], changes=changes), [visit]), "In NYC, please.")
+    assert (bool(tool_results(result)), "city: New York" in result.summary) == (runs, not runs)
+
+
 def test_what_a_tool_has_just_found_needs_no_agreement():
     def latest_order():
         return "Order 4417"

@@ -84,6 +84,15 @@ def is_stated_in(value: object, text: str, today: date) -> bool:
     return is_spelt_in(value, _NUMBER.sub(unless_another_number, text), today)
 
 
+def is_abbreviated_in(value: object, text: str) -> bool:
+    """Whether the text has the initials of a name, with at most one letter more, as "NYC" has those of "New York"."""
+    words = value.split() if isinstance(value, str) else []
+    if len(words) < 2 or not all(word.isalpha() for word in words):
+        return False
+    initials = "".join(word[0] for word in words).upper()
+    return re.search(rf"\b{initials}[A-Z]?\b", text.replace(".", "")) is not None
+
+
 def has_other_number(text: str, known: str) -> bool:
     """Whether the text has a number that `known` lacks. The word for one is left out, since it is mostly no number."""
     in_words = _numbers_in_words(re.sub(r"\d", "", text[:LONGEST_PROSE])) - {0, 1}

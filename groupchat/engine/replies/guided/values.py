@@ -18,6 +18,7 @@ from groupchat.engine.guards.grounding import has_source, scalars
 from groupchat.engine.guards.identifiers import is_offered, words_of
 from groupchat.engine.guards.spellings import (
     has_other_number,
+    is_abbreviated_in,
     is_spelt_in,
     is_stated_in,
     number_in,
@@ -134,7 +135,10 @@ def _has_fair_source(frame: Frame, value: object) -> bool:
     number = number_in(value)
     if number is not None and number < _SMALLEST_RARE_NUMBER:  # some earlier result is bound to hold it
         return any(_is_in(frame, value, text) for text in _said_or_just_found(frame, 0))
-    return has_source(frame, value) or _is_composed(frame, value)
+    if has_source(frame, value) or _is_composed(frame, value):
+        return True
+    # Asked again, the user would repeat the initials and the model would spell them out again, without end.
+    return any(is_abbreviated_in(value, one.text) for one in frame.log_of(frame.member.agent) if one.role == "user")
 
 
 def _said_or_just_found(frame: Frame, start: int) -> list[str]:
