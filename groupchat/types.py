@@ -32,7 +32,7 @@ from groupchat.models.config import LLMConfigLike
 from groupchat.models.keywords import ModelOptions
 from groupchat.models.settings import ConfigEntry, ModelSettings
 from groupchat.patterns.consensus import Aggregation, SamplingOptions, Topology
-from groupchat.patterns.pattern import ContextUpgrade, PatternOptions, WholeChatOptions
+from groupchat.patterns.pattern import ContextUpgrade, PatternOptions, StopCondition, WholeChatOptions
 from groupchat.providers.dialects.base import Quirk
 from groupchat.providers.keywords import ProviderOptions
 from groupchat.runtime.human_input import Human
@@ -106,6 +106,7 @@ __all__ = [
     "StartOptions",
     "StateLike",
     "StateUpdate",
+    "StopCondition",
     "StopReason",
     "StoreLike",
     "SummaryMethod",

@@ -55,12 +55,14 @@ def _check(pattern: Pattern, outer: Variables | None, seen: set[int]) -> CheckRe
     conditions = ConditionChecker(variables, report)
     for member in routing.group.members.values():
         conditions.check(member)
+    if pattern.stop_when:
+        conditions.check_stop_when(pattern.stop_when)
     reached = _find_reachable(routing, conditions)
     _check_places(routing, reached, report)
     _check_circles(routing, reached, conditions, variables, report)
     # An inner group has a max_rounds of its own, which is a usual way to end it.
     if outer is None and not _can_end(routing, reached):
-        advice = "Add a TerminateTarget, a user or an is_termination_msg, or tell an agent when to say TERMINATE."
+        advice = "Add a TerminateTarget, a user or a stop_when, or tell an agent when to say TERMINATE."
         report._add(Finding("no_ending", None, f"This chat can only end on max_rounds. {advice}"))
     for agent, code in dict.fromkeys(routing.unreadable):
         advice = "" if "." in code else " Declare them with targets=[...]."
@@ -133,7 +135,7 @@ def _check_circles(
 
 
 def _can_end(routing: RoutingGraph, reached: set[Place]) -> bool:
-    if END in reached or any(place.kind == "outside" for place in reached):
+    if routing.pattern.stop_when or END in reached or any(place.kind == "outside" for place in reached):
         return True
     speakers = [agent for agent in routing.group.agents if agent_place(agent.name) in reached]
     return routing.pattern.termination_test is not says_terminate or any(map(_can_end_it, speakers))

@@ -37,7 +37,7 @@ class ConditionChecker:
     def check(self, member: MemberPlan) -> None:
         for rule in _rules(member):
             self.formulas[id(rule)] = self.solver.formula(_node(rule))
-        self._check_names(member)
+        self._check_names(self._names_read(member), member.name)
         first = self._check_in_order(member, member.context_conditions, [])
         for rule in member.handoffs.values():
             self._check_rule(member, rule, first)
@@ -96,9 +96,13 @@ class ConditionChecker:
                     return f"compares values that are never equal in `{atom.node}`: {types}"
         return None
 
-    def _check_names(self, member: MemberPlan) -> None:
+    def check_stop_when(self, condition: kinds.ContextCondition) -> None:
+        self._check_names(kinds.describe(condition)[1], None)
+
+    def _check_names(self, names: Iterable[str], agent: str | None) -> None:
         variables = self._variables
-        for name in dict.fromkeys(self._names_read(member)):
+        reader = "stop_when" if agent is None else repr(agent)
+        for name in dict.fromkeys(names):
             if variables.is_known(name):
                 continue
             root = name.partition(".")[0]
@@ -106,8 +110,8 @@ class ConditionChecker:
                 self._hints[root] = suggest(root, [*variables.declared, *variables.written])
             hint = self._hints[root] or " Declare it in the pattern's context_variables."
             maybe = f", unless {variables.opaque[0]} does" if variables.opaque else ""
-            message = f"{member.name!r} reads the variable {root!r}, which nothing declares or writes{maybe}.{hint}"
-            self._report._add(Finding("unknown_variable", member.name, message), certain=not maybe)
+            message = f"{reader} reads the variable {root!r}, which nothing declares or writes{maybe}.{hint}"
+            self._report._add(Finding("unknown_variable", agent, message), certain=not maybe)
 
     def _names_read(self, member: MemberPlan) -> Iterator[str]:
         for rule in _rules(member):

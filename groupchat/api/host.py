@@ -256,7 +256,7 @@ class Host:
             name = frame.log[-1].name if message.results and frame.log else agent.name
             writer.append(replace(message, name=name), is_typed)
         if output := self._outputs.pop(agent, None):
-            frame.cursor.output = replace(output, at=len(frame.log) - 1)
+            frame.note_output(agent.name, output)
         frame.cursor.rounds += 1
         frame.cursor.last_speaker = frame.cursor.last_agent = agent.name if agent.name in frame.group.members else None
 

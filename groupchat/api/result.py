@@ -69,6 +69,18 @@ class ChatResult:
         output = conversation.cursor.output
         return output.parsed(conversation.messages) if output else None
 
+    def output_of(self, agent: AnyAgent | str) -> Any:
+        """Return an agent's latest reply in a `response_format`, parsed, or None if it has given none.
+
+        Args:
+            agent: The agent, or its name. Its replies in nested chats count too.
+
+        Raises:
+            StoreError: The format's class is not defined in this process.
+            ModelError: The reply does not fit it, as after a hook has edited the reply.
+        """
+        return self.state.conversation.output_of(agent if isinstance(agent, str) else agent.name)
+
     @cached_property
     def context(self) -> Any:
         """A copy of the context, as the model or dataclass that the chat has, or else as `ContextVariables`.

@@ -6,7 +6,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from types import SimpleNamespace, UnionType
 from typing import (
@@ -56,6 +56,19 @@ class RunContext(Generic[Deps, State]):
     agent: AnyAgent
     idempotency_key: str
     owner: str | None = None
+    _find_output: Callable[[str], Any] | None = field(default=None, compare=False)
+
+    def output_of(self, agent: AnyAgent | str) -> Any:
+        """Return an agent's latest reply in a `response_format`, parsed, or None if it has given none.
+
+        Args:
+            agent: The agent, or its name. Its replies in nested chats count too.
+
+        Raises:
+            StoreError: The format's class is not defined in this process.
+            ModelError: The reply does not fit it, as after a hook has edited the reply.
+        """
+        return self._find_output and self._find_output(agent if isinstance(agent, str) else agent.name)
 
     def __repr__(self) -> str:
         return f"RunContext(chat_id={self.chat_id!r}, agent={self.agent!r})"  # deps may hold keys

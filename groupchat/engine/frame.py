@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import field
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from groupchat import events
@@ -23,7 +23,8 @@ from groupchat.errors import ResumeError
 from groupchat.messages.message import Message, MessageDict
 from groupchat.models.config import LLMConfig
 from groupchat.state.chat import ChatState, Conversation, Path
-from groupchat.state.phases import Phase, Resumable, Summary, Update
+from groupchat.state.outputs import Output
+from groupchat.state.phases import Phase, Resumable, Summary, TurnEnd, Update
 from groupchat.state.records import Decision, Retry, Rule, StopReason
 
 if TYPE_CHECKING:
@@ -153,6 +154,13 @@ class Frame:
         else:
             self.stop("max_rounds", f"the chat has used its {self.cursor.max_rounds} rounds", resume=phase)
 
+    def end_turn(self, then: Resumable) -> None:
+        """Go on to `then` after a turn, by way of the pattern's `stop_when` if it has one."""
+        if self.group.pattern.stop_when is None:
+            self.go_unless_out_of_rounds(then)
+        else:
+            self.go(TurnEnd(then))
+
     def give_turn(self, name: str, rule: Rule, reason: str) -> None:
         self.decide(name, rule, reason)
         self.cursor.speaker = name
@@ -192,6 +200,10 @@ class Frame:
         self.emit(events.Routed, decision)
         self.cursor.checks = []
 
+    def note_output(self, agent: str, output: Output) -> None:
+        """Record that the latest message is this agent's reply in a `response_format`."""
+        self.cursor.output = self.cursor.of(agent).output = replace(output, at=len(self.log) - 1)
+
     def note_retry(self, agent: str, reason: str, wait_seconds: float = 0.0, call: int | None = None) -> None:
         reason = encodable(shortened(self.run.redacted(reason), 300))
         self.conversation.retries.append(Retry(len(self.log), agent, reason, wait_seconds, call))
@@ -221,7 +233,13 @@ class Frame:
             owner=state.owner,
             agent=self.member.agent,
             idempotency_key=idempotency_key or f"{state.key}:{self.moment(self.cursor.phase.name)}",
+            _find_output=self.output_of,
         )
+
+    def output_of(self, name: str) -> Any:
+        """Return an agent's latest parsed reply in this conversation, or else in the conversations around it."""
+        found = self.conversation.output_of(name)
+        return self.parent.output_of(name) if found is None and self.parent else found
 
     def last_public(self) -> Message | None:
         for message in reversed(self.log):

@@ -30,6 +30,7 @@ STEPS: dict[type[phases.Phase], _StepFunction] = {
     phases.Review: _imported_on_first_use("groupchat.engine.steps.guardrails:review"),
     phases.Send: send.send,
     phases.Tools: tools.run_tools,
+    phases.TurnEnd: next_speaker.try_stop_when,
     phases.Decide: next_speaker.decide,
     phases.Follow: next_speaker.follow,
     phases.Nested: next_speaker.run_nested,

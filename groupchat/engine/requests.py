@@ -91,11 +91,14 @@ def check_available(frame: Frame, rule: OnCondition | OnContextCondition, kind: 
         fields["available"] = bool((yield from with_messages(frame, rule.available, "is_available")))
         variables += gate_variables
     if variables:
-        context = frame.context.data
-        fields["values"] = {
-            name: brief(context[name], frame.run.redactor) or "" for name in variables if name in context
-        }
+        fields["values"] = show_variables(frame, variables)
     return fields
+
+
+def show_variables(frame: Frame, names: Iterable[str]) -> dict[str, str]:
+    """Return the shortened and redacted value of each of these variables that is set."""
+    context = frame.context.data
+    return {name: brief(context[name], frame.run.redactor) or "" for name in names if name in context}
 
 
 def find_first_match(

@@ -44,7 +44,7 @@ class ConsensusPattern(Pattern[NeededDeps]):
         quorum: The fewest answers in a round, by default half of the members. With fewer, the chat raises.
         llm_config: The model that writes a "consensus". By default a member's.
         context_variables: The context of each chat that is not given its own. A mapping is changed in place.
-        **options: `guardrails` and `upgrade_context`, as for `DefaultPattern`.
+        **options: `guardrails`, `upgrade_context` and `stop_when`, as for `DefaultPattern`.
 
     Raises:
         DefinitionError: An option is unknown or not valid.

@@ -32,7 +32,7 @@ class DialoguePattern(Pattern[NeededDeps]):
         context_variables: The context of each chat that is not given its own. A mapping is changed in place.
         summary_method: How `result.summary` is made: "last_msg", "reflection_with_llm", a function, or None.
         summary_args: A "summary_prompt" for the reflection, or what the function is given.
-        **options: `guardrails` and `upgrade_context`, as for `DefaultPattern`.
+        **options: `guardrails`, `upgrade_context` and `stop_when`, as for `DefaultPattern`.
 
     Raises:
         DefinitionError: An option is unknown or not valid.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import re
 from collections.abc import Callable, Iterable, Mapping
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
@@ -11,10 +13,14 @@ from groupchat._util.overrides import builtin
 from groupchat._util.text import refuse_unknown
 from groupchat.agents.agent import AgentBase
 from groupchat.callbacks.chat_view import ChatView
+from groupchat.callbacks.run_context import RunContext
 from groupchat.context.typed import ContextLike, class_of, variables_in
 from groupchat.context.variables import ContextVariables, snapshot
 from groupchat.errors import DefinitionError
+from groupchat.expressions import ContextExpression
+from groupchat.handoffs.conditions import ContextCondition, StringContextCondition, as_context_condition
 from groupchat.handoffs.nested import SummaryMethod, check_summary
+from groupchat.handoffs.part import Callback
 from groupchat.handoffs.targets import TargetLike, TerminateTarget, as_target
 from groupchat.messages.message import MessageDict
 
@@ -24,6 +30,8 @@ if TYPE_CHECKING:
 
 ContextUpgrade: TypeAlias = Callable[[dict[str, Any]], Any]
 """A function that changes a stored chat's variables, or returns new ones, for a later version."""
+StopCondition: TypeAlias = ContextCondition | ContextExpression | str | Callable[[RunContext[Any, Any]], object]
+"""When a chat ends: a variable's name, an expression, or `function(run)` of the `RunContext`."""
 _MANAGER_OPTIONS = ("name", "llm_config", "system_message", "is_termination_msg", "description", "silent", "history")
 
 
@@ -32,6 +40,7 @@ class WholeChatOptions(TypedDict, total=False):
 
     guardrails: Iterable[RedactionGuardrail] | RedactionGuardrail
     upgrade_context: Iterable[ContextUpgrade] | ContextUpgrade
+    stop_when: StopCondition | None
 
 
 class PatternOptions(WholeChatOptions, total=False):
@@ -60,6 +69,8 @@ class Pattern(Subscriptable[NeededDeps]):
         guardrails: What is redacted throughout the chat.
         upgrade_context: A function for each version of the context after the first, oldest first. A stored chat's
             variables go once through those that it has yet to meet.
+        stop_when: An expression over the context, or `function(run)` of the `RunContext`. It is tried after each turn,
+            and the chat ends when it holds.
 
     Raises:
         DefinitionError: An option is unknown or not valid.
@@ -79,6 +90,7 @@ class Pattern(Subscriptable[NeededDeps]):
         summary_args: Mapping[str, Any] | None = None,
         guardrails: Iterable[RedactionGuardrail] | RedactionGuardrail = (),
         upgrade_context: Iterable[ContextUpgrade] | ContextUpgrade = (),
+        stop_when: StopCondition | None = None,
         **unknown: Unpack[NoOptions],
     ) -> None:
         kind = type(self).__name__
@@ -101,6 +113,7 @@ class Pattern(Subscriptable[NeededDeps]):
         self.seed: int | None = None
         self.guardrails = list(guardrails) if isinstance(guardrails, Iterable) else [guardrails]
         self.upgrade_context = list(upgrade_context) if isinstance(upgrade_context, Iterable) else [upgrade_context]
+        self.stop_when = _stop_condition(stop_when, kind)
         if not all(map(_is_redaction, self.guardrails)):
             raise DefinitionError(f"guardrails= of {kind} takes RedactionGuardrail(...). Register others on an agent.")
         if not all(map(callable, self.upgrade_context)):
@@ -188,7 +201,7 @@ class Pattern(Subscriptable[NeededDeps]):
             group_after_work: Where the chat goes after a reply that no handoff routes. By default it ends.
             exclude_transit_message: Keep the calls and notes of handoffs from the models.
             summary_method: How `result.summary` is made: "last_msg", "reflection_with_llm", a function, or None.
-            **options: `summary_args`, `guardrails` and `upgrade_context`, as for `DefaultPattern`.
+            **options: `summary_args`, `guardrails`, `upgrade_context` and `stop_when`, as for `DefaultPattern`.
         """
         return DefaultPattern(
             initial_agent,
@@ -222,6 +235,8 @@ class DefaultPattern(Pattern[NeededDeps]):
         guardrails: What is redacted throughout the chat.
         upgrade_context: A function for each version of the context after the first, oldest first. A stored chat's
             variables go once through those that it has yet to meet.
+        stop_when: An expression over the context, or `function(run)` of the `RunContext`. It is tried after each turn,
+            and the chat ends when it holds.
 
     Raises:
         DefinitionError: An option is unknown or not valid.
@@ -232,6 +247,20 @@ class DefaultPattern(Pattern[NeededDeps]):
         >>> DefaultPattern(desk, [desk], UserProxyAgent("you"), group_after_work=RevertToUserTarget()).speakers
         [ConversableAgent('desk'), UserProxyAgent('you')]
     """
+
+
+def _stop_condition(given: object, kind: str) -> ContextCondition | None:
+    try:
+        condition = as_context_condition(given)
+        if isinstance(condition, Callback):
+            inspect.signature(condition.function).bind(None)
+    except (DefinitionError, TypeError):
+        raise DefinitionError(
+            f"stop_when= of {kind} is an expression, such as '${{approved}}', or a function that takes the RunContext."
+        ) from None
+    if isinstance(condition, StringContextCondition) and not re.fullmatch(r"[\w.-]+", condition.variable_name):
+        raise DefinitionError(f"stop_when={given!r} names no variable. Write one as in '${{score}} > 8'.")
+    return condition
 
 
 def _is_redaction(guardrail: object) -> bool:

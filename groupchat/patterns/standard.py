@@ -34,6 +34,8 @@ class RoundRobinPattern(Pattern[NeededDeps]):
         guardrails: What is redacted throughout the chat.
         upgrade_context: A function for each version of the context after the first, oldest first. A stored chat's
             variables go once through those that it has yet to meet.
+        stop_when: An expression over the context, or `function(run)` of the `RunContext`. It is tried after each turn,
+            and the chat ends when it holds.
 
     Raises:
         DefinitionError: An option is unknown or not valid.
@@ -62,7 +64,7 @@ class RandomPattern(Pattern[NeededDeps]):
         exclude_transit_message: Keep the calls and notes of handoffs from the models.
         summary_method: How `result.summary` is made: "last_msg", "reflection_with_llm", a function, or None.
         seed: Makes every chat draw the same.
-        **options: `summary_args`, `guardrails` and `upgrade_context`, as for `DefaultPattern`.
+        **options: `summary_args`, `guardrails`, `upgrade_context` and `stop_when`, as for `DefaultPattern`.
 
     Raises:
         DefinitionError: An option is unknown or not valid.
@@ -142,7 +144,7 @@ class ManualPattern(_ChooserPattern[NeededDeps]):
         context_variables: The context of each chat that is not given its own. A mapping is changed in place.
         exclude_transit_message: Keep the calls and notes of handoffs from the models.
         summary_method: How `result.summary` is made: "last_msg", "reflection_with_llm", a function, or None.
-        **options: `summary_args`, `guardrails` and `upgrade_context`, as for `DefaultPattern`.
+        **options: `summary_args`, `guardrails`, `upgrade_context` and `stop_when`, as for `DefaultPattern`.
 
     Raises:
         DefinitionError: An option is unknown or not valid.
@@ -163,7 +165,7 @@ class AutoPattern(_ChooserPattern[NeededDeps]):
         selection_message: What that model is told: text, a `ContextStr`, or `function(agent, messages)`.
         exclude_transit_message: Keep the calls and notes of handoffs from the models.
         summary_method: How `result.summary` is made: "last_msg", "reflection_with_llm", a function, or None.
-        **options: `summary_args`, `guardrails` and `upgrade_context`, as for `DefaultPattern`.
+        **options: `summary_args`, `guardrails`, `upgrade_context` and `stop_when`, as for `DefaultPattern`.
 
     Raises:
         DefinitionError: An option is unknown or not valid.

@@ -99,6 +99,17 @@ class Conversation:
         """Return the model calls, leaving out those that a fork has inherited from the original chat."""
         return self.model_calls[self.cursor.inherited_calls :]
 
+    def output_of(self, agent: str) -> Any:
+        """Parse an agent's latest reply in a `response_format`, here or in a nested chat, or return None."""
+        state = self.cursor.agents.get(agent)
+        own = state.output if state else None
+        for child in reversed(self.children):
+            if own and child.at <= own.at:
+                break
+            if (found := child.output_of(agent)) is not None:
+                return found
+        return own.parsed(self.messages) if own else None
+
     def _has_message(self, message_id: str, text: str) -> bool:
         cursor = self.cursor
         draft = getattr(cursor.phase, "draft", None)

@@ -43,6 +43,7 @@ class AgentState:
     memory: str = ""  # what its memory held at its first turn
     remembered: int | None = None  # how much of the log is in its memory; None until that has been read
     memory_key: str | None = None  # the hash of whose memory that is, where each user has their own
+    output: Output | None = None  # its latest reply in a `response_format`
     has_slipped: bool = False  # its model has made up a value, or written a call that could not be read
     kept: dict[str, Any] = field(default_factory=dict)  # JSON data that its reply sources keep between turns
 

@@ -174,6 +174,14 @@ _StoredResumable: TypeAlias = Annotated[Resumable, _BY_NAME, WrapSerializer(_wit
 
 
 @struct
+class TurnEnd:
+    """After a turn, the pattern's `stop_when` is tried."""
+
+    then: _StoredResumable  # where the chat goes on if it does not hold
+    name: Literal["turn_end"] = "turn_end"
+
+
+@struct
 class Summary:
     """Memories and the summary are written."""
 
@@ -191,7 +199,7 @@ class Done:
 
 Phase: TypeAlias = (
     Open | Update | Screen | Conditions | Reply | Edit | Review | Send | Tools | Decide | Follow | Nested | Panel
-) | (ReadInbox | Held | Summary | Done)
+) | (TurnEnd | ReadInbox | Held | Summary | Done)
 StoredPhase: TypeAlias = Annotated[Phase, _BY_NAME, WrapSerializer(_with_name)]
 
 # A phase that needs several steps stays as it is between them. The inbox is read only where no message is half made.
@@ -203,12 +211,13 @@ NEXT: dict[type[Phase], tuple[type[Phase], ...]] = {
     Reply: (Edit, Review, Send, Follow, Summary, ReadInbox),
     Edit: (Review, Send),
     Review: (Send,),
-    Send: (Tools, Decide, Follow, Summary),
+    Send: (Tools, TurnEnd, Decide, Follow, Summary),
     Tools: (Send,),
     Decide: (Follow, Update),
     Follow: (Update, Follow, Nested, Summary),
     Nested: (Edit, Review, Send),
-    Panel: (Panel, Summary),
+    Panel: (Panel, TurnEnd, Summary),
+    TurnEnd: (Decide, Follow, Panel, Summary),
     ReadInbox: (Update, Decide, Follow, Panel, Held, Summary),
     Held: (ReadInbox, Summary),
     Summary: (Done, ReadInbox, Update, Tools, Decide, Follow, Panel),

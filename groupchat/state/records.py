@@ -31,6 +31,7 @@ Rule: TypeAlias = Literal[
     "guardrail",
     "routine",
     "termination",
+    "stop_when",
     "human_exit",
     "reply_limit",
     "no_reply",

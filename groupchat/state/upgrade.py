@@ -131,10 +131,13 @@ def _tools_from_1(old: Data, calls: list[Data]) -> Data:
     return {"name": "tools", "outcomes": outcomes, "children": children}
 
 
-# Format 2 did not record that a call had started, nor which call a question was about.
+# Format 2 did not record that a call had started, nor which call a question was about. It kept only the latest output.
 
 
 def _cursor_from_2(old: Data, messages: list[Data]) -> Data:
+    if (output := old.get("output")) and (name := messages[output.get("at", 0)].get("name")):
+        agents = old.get("agents", {})
+        old = {**old, "agents": {**agents, name: {**agents.get(name, {}), "output": output}}}
     phase = old.get("phase", {})
     if phase.get("name") != "tools":
         return old

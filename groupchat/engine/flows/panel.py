@@ -167,7 +167,7 @@ def _end_round(frame: Frame, number: int, views: dict[str, str], failed: dict[st
     elif number >= pattern.rounds:
         frame.end("pattern", "the panel has had its rounds")
     else:
-        frame.go_unless_out_of_rounds(Panel())
+        frame.end_turn(Panel())
 
 
 def _write_synthesis(frame: Frame, last: PanelRound) -> Step[str]:

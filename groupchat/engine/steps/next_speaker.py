@@ -4,17 +4,33 @@ from __future__ import annotations
 
 from groupchat._util.text import listing, suggest
 from groupchat.engine.chat_view import ReadOnlyChat
-from groupchat.engine.effects import Step, run
+from groupchat.engine.effects import RunCode, Step, run
 from groupchat.engine.frame import Frame
 from groupchat.engine.interfaces import runners
-from groupchat.engine.requests import explain_check, find_first_match
+from groupchat.engine.requests import explain_check, find_first_match, show_variables
 from groupchat.engine.routes import route_to, target_of
 from groupchat.errors import RoutingError
+from groupchat.handoffs.conditions import describe
+from groupchat.handoffs.part import Callback
 from groupchat.messages.message import Message
-from groupchat.state.phases import Decide, Follow, Nested
-from groupchat.state.records import Route
+from groupchat.state.phases import Decide, Follow, Nested, TurnEnd
+from groupchat.state.records import Check, Route
 
 MAX_HOPS = 100
+
+
+def try_stop_when(frame: Frame, phase: TurnEnd) -> Step[None]:
+    condition = frame.group.pattern.stop_when
+    if isinstance(condition, Callback):
+        holds = yield RunCode(condition.function, (frame.run_context(),), is_bound=True, is_private=True)
+    else:
+        holds = condition is not None and (yield from run(condition.evaluate, frame.context))
+    if holds:
+        text, variables = describe(condition)
+        check = Check("context", frame.run.redacted(text), "", values=show_variables(frame, variables))
+        frame.end("stop_when", f"stop_when: {explain_check(check)}")
+    else:
+        frame.go_unless_out_of_rounds(phase.then)
 
 
 def decide(frame: Frame, phase: Decide) -> Step[None]:

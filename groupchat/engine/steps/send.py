@@ -52,13 +52,15 @@ def send(frame: Frame, phase: Send) -> Step[None]:
     frame.append(message, draft.typed)
     _count(frame, draft)
     if draft.output:
-        frame.cursor.output = replace(draft.output, at=len(frame.log) - 1)
+        frame.note_output(frame.member.name, draft.output)
     if is_last:
         frame.end("termination", f"the termination test accepted a message of {message.name}")
     elif message.tool_calls:
         frame.go_unless_out_of_rounds(Tools())
+    elif draft.then and draft.then.rule == "tool_results":  # the same agent goes on with its turn
+        frame.go_unless_out_of_rounds(Follow(draft.then))
     else:
-        frame.go_unless_out_of_rounds(Follow(draft.then) if draft.then else Decide())
+        frame.end_turn(Follow(draft.then) if draft.then else Decide())
 
 
 def ends_chat(frame: Frame, message: Message) -> Step[bool]:
