@@ -11,7 +11,8 @@ from groupchat._util.structs import frozen_struct
 from groupchat._util.text import require_count
 from groupchat.errors import DefinitionError
 from groupchat.messages.attachments import text_in
-from groupchat.models.prompt import Call, ContentPart, Entry, File, Reasoning, Result, Text
+from groupchat.messages.message import to_json
+from groupchat.models.prompt import Call, ContentPart, Entry, File, Prompt, Reasoning, Result, Text, ToolOffer
 
 # Counting needs each provider's tokenizer. English runs at about four bytes a token, and JSON and code at less.
 BYTES_PER_TOKEN = 3.5
@@ -191,6 +192,19 @@ def tokens_in(entry: Entry | None) -> float:
 
 def tokens_in_text(text: str) -> float:
     return len(text.encode(errors="replace")) / BYTES_PER_TOKEN
+
+
+def tokens_in_offer(offer: ToolOffer) -> float:
+    return offer.memoized(_estimate_offer)
+
+
+def tokens_in_prompt(prompt: Prompt) -> float:
+    fixed = tokens_in_text(prompt.instructions) + sum(map(tokens_in_offer, prompt.tools))
+    return fixed + sum(map(tokens_in, prompt.entries))
+
+
+def _estimate_offer(offer: ToolOffer) -> float:
+    return tokens_in_text(to_json(offer.schema).decode())
 
 
 def _estimate(entry: Entry) -> float:

@@ -30,6 +30,7 @@ _Flag = Annotated[bool, _Said("True or False")]
 _Number = Annotated[float, _Said("a number")]
 _Integer = Annotated[int, _Said("a whole number")]
 _Count = Annotated[int, Field(ge=0), _Said("a whole number, 0 or more")]
+_Quota = Annotated[int, Field(ge=1), _Said("a whole number, 1 or more")]
 _Dict = Annotated[dict[Any, Any], _Said("a dict")]
 _List = Annotated[list[Any], _Said("a list")]
 _Schemas = Annotated[list[dict[Any, Any]], _Said("JSON schemas")]
@@ -113,6 +114,8 @@ class ConfigKeys(RequestKeys, CloudKeys, total=False):
     timeout: Annotated[float, Field(gt=0), _Said("a number of seconds above 0")]
     max_retries: _Count
     retry_wait: Annotated[float, Field(ge=0), _Said("a number of seconds")]
+    rpm: _Quota
+    tpm: _Quota
     price: _Price
     context_window: _Count
     cache_seed: Annotated[int | str, _Said("a whole number, text or None")]

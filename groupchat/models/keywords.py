@@ -74,6 +74,8 @@ class ModelOptions(TypedDict, total=False):
     prompt_cache: Literal["5m", "1h", "off"] | None
     timeout: float | None
     max_retries: int | None
+    rpm: int | None
+    tpm: int | None
     retry_wait: float | None
     price: Sequence[float] | None
     context_window: int | None

@@ -18,7 +18,7 @@ from groupchat.models.prompt import ToolOffer
 from groupchat.models.settings import ModelSettings, plain_copy, validate_settings
 from groupchat.providers.clients.base import Client, InProcessClient, Listeners, MendableError, RetryListener
 from groupchat.providers.dialects.base import Quirk
-from groupchat.providers.dialects.failures import AttemptError, redact_detail
+from groupchat.providers.dialects.failures import AttemptError
 from groupchat.providers.endpoints import move_to_responses, resolve_endpoint
 from groupchat.providers.model_names import Environment
 from groupchat.providers.prices import cost_at
@@ -53,7 +53,7 @@ class _GivenUp:
         tries = f" ({self.attempts} attempts)" if self.attempts > 1 else ""
         wait = self.error.retry_after or 0
         advice = f"It asks for a wait of {wait:.0f} s." if wait > LONGEST_WAIT else _ADVICE.get(self.error.status or 0)
-        return f"{_reason(self.client, self.error).rstrip('.')}{tries}. {advice or ''}".rstrip()
+        return f"{self.client.describe(self.error).rstrip('.')}{tries}. {advice or ''}".rstrip()
 
 
 class ModelGateway:
@@ -99,7 +99,7 @@ class ModelGateway:
         given_up: list[_GivenUp] = []
         for client in clients:
             if given_up and on_retry:
-                await on_retry(_reason(given_up[-1].client, given_up[-1].error), 0.0, client.label)
+                await on_retry(given_up[-1].client.describe(given_up[-1].error), 0.0, client.label)
             call = _call_cached if "cache_seed" in client.settings else _call
             outcome = await call(client, request, listeners)
             if not isinstance(outcome, _GivenUp):
@@ -134,6 +134,9 @@ async def _build_clients(entries: list[ModelSettings], owner: str, config: LLMCo
         except DefinitionError as error:
             model = getattr(entry.get("model"), "name", entry.get("model"))
             raise DefinitionError(f"{owner} cannot call the model {model!r}: {error}") from None
+    takes_turns = clients[0].settings.get("routing_method") == "round_robin"
+    for client in clients if takes_turns else clients[-1:]:
+        client.is_last_resort = True
     return _Clients(entries, environment, clients)
 
 
@@ -172,8 +175,7 @@ async def _call(client: Client, request: ModelRequest, listeners: Listeners) -> 
             wait = _wait_after(error, failures, client)
         if wait is None:
             return _GivenUp(client, failure, failures)
-        if listeners.on_retry:
-            await listeners.on_retry(_reason(client, failure), wait, client.label)
+        await client.tell_retry(listeners, failure, wait)
         await asyncio.sleep(wait)
 
 
@@ -206,10 +208,6 @@ def _wait_after(error: AttemptError, failures: int, client: Client) -> float | N
         return error.retry_after if error.retry_after <= LONGEST_WAIT else None
     longest: float = min(client.settings.get("retry_wait", _FIRST_WAIT) * 2 ** min(failures - 1, 30), LONGEST_WAIT)
     return longest * _jitter.uniform(0.5, 1)  # chats that failed together must not all come back together
-
-
-def _reason(client: Client, error: AttemptError) -> str:
-    return f"{client.label}: {redact_detail(str(error), client.secrets())}"
 
 
 def _model_error(request: ModelRequest, given_up: list[_GivenUp]) -> BaseException:

@@ -6,7 +6,7 @@ import groupchat
 from tests.support.chats import python
 from tests.support.model_server import calls
 
-MOST_MODULES = 163  # raise it only for a module that every chat needs
+MOST_MODULES = 166  # raise it only for a module that every chat needs
 UNUSED_FEATURES = (
     *("anthropic", "responses", "panel", "consensus", "guided", "evaluator", "stores", "ag2", "analysis", "memory"),
     *("redact", "grounding", "summaries", "budget", "config_files", "children", "targets.nested", "handoffs.functions"),

@@ -9,15 +9,15 @@ from functools import partial
 from groupchat import events
 from groupchat._util.structs import struct
 from groupchat.agents.agent import AgentBase
-from groupchat.agents.history import History, HistoryPolicy, tokens_in, tokens_in_text
+from groupchat.agents.history import History, HistoryPolicy, tokens_in, tokens_in_offer, tokens_in_text
 from groupchat.engine.effects import Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.history.shared_view import transcript
 from groupchat.engine.views import NOTHING, WITHHELD, View, Viewer, Views, text_of_file, without_middle
 from groupchat.errors import ContextLengthError, DefinitionError
-from groupchat.messages.message import Message, to_json
+from groupchat.messages.message import Message
 from groupchat.models.config import LLMConfig
-from groupchat.models.prompt import Entry, ToolOffer
+from groupchat.models.prompt import Entry
 from groupchat.state.cursor import Cut
 from groupchat.state.records import HistoryCut
 
@@ -151,14 +151,10 @@ def _longest_result(frame: Frame) -> float | None:
 
 def _history(frame: Frame, view: View, start: int) -> History:
     member = frame.member
-    offers = sum(offer.memoized(_tokens_in_offer) for offer in member.tool_offers)
+    offers = sum(map(tokens_in_offer, member.tool_offers))
     cut = frame.cursor.of(member.name).cut
     fixed = offers + tokens_in_text(frame.instructions + (cut.note if cut else ""))
     return History(len(frame.log), view.entry, start, fixed, partial(_window, frame.run.context_window, member.agent))
-
-
-def _tokens_in_offer(offer: ToolOffer) -> float:
-    return tokens_in_text(to_json(offer.schema).decode())
 
 
 def _window(context_window: Callable[[LLMConfig], int | None], agent: AgentBase) -> int | None:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 from groupchat._util.structs import struct
 from groupchat._util.text import encodable
 from groupchat.errors import ContextLengthError, ModelError
-from groupchat.models.calls import Model, ModelReply, ModelRequest, TextSink
+from groupchat.models.calls import Model, ModelReply, ModelRequest, TextSink, prompt_of
+from groupchat.models.prompt import Prompt
 from groupchat.models.settings import ModelSettings
 from groupchat.providers.dialects.base import Quirk
-from groupchat.providers.dialects.failures import AttemptError, is_transient
+from groupchat.providers.dialects.failures import AttemptError, is_transient, redact_detail
+from groupchat.providers.quota.queue import QuotaCall, find_quota
 
 RetryListener: TypeAlias = Callable[[str, float, str], Awaitable[None]]
 
@@ -35,10 +38,23 @@ class MendableError(Exception):
 
 
 class Client(ABC):
-    def __init__(self, settings: ModelSettings, label: str, default_retries: int) -> None:
+    def __init__(self, settings: ModelSettings, label: str, account: Hashable, default_retries: int) -> None:
+        """Clients with the same `account` share a quota."""
         self.settings = settings
         self.label = label
         self.max_retries: int = settings.get("max_retries", default_retries)
+        self.is_last_resort = False  # no model of its config comes after it
+        self._quota = find_quota(account, self, settings)
+
+    def _queue_call(self, prompt: Prompt, fields: ModelSettings, listeners: Listeners) -> QuotaCall:
+        return QuotaCall(prompt, fields, self.is_last_resort, partial(self.tell_retry, listeners))
+
+    async def tell_retry(self, listeners: Listeners, error: AttemptError, wait: float) -> None:
+        if listeners.on_retry:
+            await listeners.on_retry(self.describe(error), wait, self.label)
+
+    def describe(self, error: AttemptError) -> str:
+        return f"{self.label}: {redact_detail(str(error), self.secrets())}"
 
     async def check(self) -> None:
         """Raise `DefinitionError`, with a clause that names the fix, if no call could succeed."""
@@ -68,12 +84,17 @@ class InProcessClient(Client):
 
     def __init__(self, settings: ModelSettings) -> None:
         self._model: Model = settings["model"]
-        super().__init__(settings, self._model.name, default_retries=0)
+        super().__init__(settings, self._model.name, id(self._model), default_retries=0)
 
     def address(self) -> str:
         return type(self._model).__qualname__
 
     async def attempt(self, request: ModelRequest, listeners: Listeners, quirks: frozenset[Quirk]) -> ModelReply:
+        call = self._queue_call(prompt_of(request), self.settings, listeners)
+        call.is_last_resort &= self.max_retries > 0
+        return await self._quota.send(call, partial(self._complete, request, listeners))
+
+    async def _complete(self, request: ModelRequest, listeners: Listeners) -> ModelReply:
         try:
             reply = await self._model.complete(request, listeners.on_text)
         except ModelError as error:

@@ -65,6 +65,7 @@ class DirectClient(RemoteClient):
             if not (endpoint and endpoint.dialect):
                 raise
             other = DirectClient(self.settings, endpoint, endpoint.dialect(endpoint, self.settings), self._variable)
+            other.is_last_resort = self.is_last_resort
             try:
                 reply = await other.attempt(request, listeners, quirks)
             except AttemptError as error:
@@ -73,10 +74,10 @@ class DirectClient(RemoteClient):
             return reply
 
     async def whole(self, request: Outgoing) -> Any:
-        return await self._transport.whole(self.dialect.encode(request))
+        return await self._transport.whole(self.dialect.encode(request), request.on_headers)
 
     def events(self, request: Outgoing, reader: StreamReader) -> AsyncGenerator[Any, None]:
-        return self._transport.events(self.dialect.encode(request), reader)
+        return self._transport.events(self.dialect.encode(request), reader, request.on_headers)
 
 
 def _build_url(endpoint: Endpoint, dialect: Dialect) -> URL:

@@ -7,6 +7,7 @@ import re
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -21,7 +22,7 @@ from groupchat.providers.clients.quirks import build_options, detect_quirk, fit_
 from groupchat.providers.clients.reasoning_text import ReasoningSplitter, strip_reasoning
 from groupchat.providers.clients.tool_schemas import restore_names
 from groupchat.providers.dialects.base import Dialect, Endpoint, Options, Outgoing, Quirk, StreamReader
-from groupchat.providers.dialects.failures import AttemptError, read_with, redact_detail, timed_out
+from groupchat.providers.dialects.failures import AttemptError, read_with, timed_out
 
 DEFAULT_TIMEOUT = 600.0
 DEFAULT_RETRIES = 3
@@ -41,7 +42,8 @@ class WholeBody:
 
 class RemoteClient(Client):
     def __init__(self, settings: ModelSettings, endpoint: Endpoint, dialect: Dialect) -> None:
-        super().__init__(settings, endpoint.label, DEFAULT_RETRIES)
+        account = (endpoint.address, endpoint.label, hash(endpoint.api_key))
+        super().__init__(settings, endpoint.label, account, DEFAULT_RETRIES)
         self.endpoint = endpoint
         self.dialect = dialect
         self.timeout: float = settings.get("timeout", DEFAULT_TIMEOUT)
@@ -105,10 +107,7 @@ class RemoteClient(Client):
                 if not (self.endpoint.adapts and omissions.guess_again(refusal)):
                     return _add_tokens(reply, blocked)
                 blocked.append(reply)
-            if listeners.on_retry:
-                await listeners.on_retry(
-                    f"{self.label}: {redact_detail(str(refusal), self.secrets())}", 0.0, self.label
-                )
+            await self.tell_retry(listeners, refusal, 0.0)
 
     async def _send(
         self, request: ModelRequest, prompt: Prompt, listeners: Listeners, quirks: frozenset[Quirk]
@@ -116,15 +115,15 @@ class RemoteClient(Client):
         is_watched = bool(listeners.on_text or listeners.on_reasoning or self.settings.get("stream"))
         stream = is_watched or self._must_stream(request)
         options = self._options(request, bool(prompt.tools), stream, self._quirks | quirks if quirks else self._quirks)
-        outgoing = Outgoing(fit_prompt(prompt, options), options, request.agent, request.purpose)
+        call = self._queue_call(prompt, options.fields, listeners)
+        outgoing = Outgoing(fit_prompt(prompt, options), options, request.agent, request.purpose, call.keep_headers)
+        if is_watched:
+            send = partial(self._read_stream, outgoing, listeners)
+        else:
+            send = partial(self._stream_unseen if stream else self._read_whole, outgoing)
         try:
-            if is_watched:
-                reply = await self._read_stream(outgoing, listeners)
-            elif stream:
-                reply = await self._stream_unseen(outgoing)
-            else:
-                reply = read_with(self.dialect.read, await self.whole(outgoing), outgoing)
-            _require_text(*(text for call in reply.tool_calls for text in (call.id, call.name, call.arguments)))
+            reply = await self._quota.send(call, send)
+            _require_text(*(text for one in reply.tool_calls for text in (one.id, one.name, one.arguments)))
         except AttemptError as error:
             if quirk := detect_quirk(error, outgoing):
                 if is_passing(quirk, error, self.label):
@@ -154,6 +153,9 @@ class RemoteClient(Client):
     def _must_stream(self, request: ModelRequest) -> bool:
         is_our_choice = self.endpoint.adapts and "stream" not in self.settings
         return is_our_choice and self.dialect.must_stream(self.settings_for(request))
+
+    async def _read_whole(self, request: Outgoing) -> ModelReply:
+        return read_with(self.dialect.read, await self.whole(request), request)
 
     async def _stream_unseen(self, request: Outgoing) -> ModelReply:
         """Stream a reply that nobody watches. A `timeout` that the config gives still covers the whole call."""

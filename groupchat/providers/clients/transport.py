@@ -5,11 +5,11 @@ from __future__ import annotations
 import asyncio
 import json
 import re
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import suppress
 from io import BytesIO
 from ssl import SSLContext
-from typing import Any
+from typing import Any, TypeAlias
 
 import aiohttp
 from yarl import URL
@@ -25,6 +25,7 @@ from groupchat.providers.dialects.failures import AttemptError, extract_detail, 
 
 MAX_REPLY_BYTES = 128 * 2**20  # a stream spends about 300 bytes on each token
 
+_OnHeaders: TypeAlias = Callable[[Mapping[str, str]], None]
 _CONNECT_TIMEOUT = 30
 _WAIT_FOR_END_OF_BODY = 0.25
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
@@ -54,19 +55,21 @@ class Transport:
             self._tls = load_authorities(variable("SSL_CERT_FILE"), variable("SSL_CERT_DIR"))
         self._timeout = timeout
 
-    async def whole(self, body: bytes) -> Any:
+    async def whole(self, body: bytes, on_headers: _OnHeaders) -> Any:
         try:
             async with asyncio.timeout(self._timeout), await self._post(body) as response:
+                on_headers(response.headers)
                 return await _read_json(response)
         except _NETWORK_ERRORS as error:
             raise self._explain_failure(error) from None
 
-    async def events(self, body: bytes, reader: StreamReader) -> AsyncGenerator[Any, None]:
+    async def events(self, body: bytes, reader: StreamReader, on_headers: _OnHeaders) -> AsyncGenerator[Any, None]:
         """Post a request, and yield the response's events until it ends or `reader` has had the last."""
         try:
             async with asyncio.timeout(self._timeout):
                 response = await self._post(body)
             async with response:
+                on_headers(response.headers)
                 if response.status != 200 or response.content_type in ("application/json", "text/html"):
                     async with asyncio.timeout(self._timeout):
                         whole = await _read_json(response)

@@ -148,6 +148,7 @@ class LiteLLMClient(RemoteClient):
                 response = await litellm.acompletion(**self._build_arguments(request))
         except Exception as error:
             raise self._convert_error(litellm, error) from None
+        request.on_headers(response._hidden_params.get("additional_headers") or {})
         body = encodable_json(response.model_dump(warnings=False))
         if isinstance(body.get("usage"), dict):
             body["usage"]["cost"] = response._hidden_params.get("response_cost")
@@ -159,6 +160,7 @@ class LiteLLMClient(RemoteClient):
         try:
             async with asyncio.timeout(self.timeout):
                 stream = await litellm.acompletion(**self._build_arguments(request))
+            request.on_headers(getattr(stream, "_hidden_params", {}).get("additional_headers") or {})
             while True:
                 async with asyncio.timeout(self.timeout):
                     chunk = await anext(stream, None)

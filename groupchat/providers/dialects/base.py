@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 from urllib.parse import urlsplit
@@ -100,6 +100,7 @@ class Outgoing:
     options: Options
     agent: str
     purpose: Purpose
+    on_headers: Callable[[Mapping[str, str]], None] = lambda headers: None  # is given those of the response
 
 
 class StreamReader(ABC):

@@ -20,6 +20,7 @@ _TOO_LONG = re.compile(
     r"|too many (input )?tokens|inputs`? (tokens|must have less than)|max_seq_len|max_model_len|max_prompt_tokens",
     re.IGNORECASE,
 )
+_NEVER_FITS = re.compile(r"insufficient_quota|Request too large")  # OpenAI gives these the status 429 too
 _KEY_LIKE = re.compile(r"\b(sk-|AIza|gsk_)[\w*-]{8,}|(?<=[?&]key=)[^&\s'\"]+|(?<=Bearer )[\w.~+/=-]{8,}")
 _GARBLED_CALL = re.compile(r"tool_use_failed|output_parse_failed")  # the model's slip, which Groq reports as a 400
 _RETRY_DELAY = re.compile(r"retryDelay\W{1,8}(\d{1,9}(?:\.\d+)?)s")  # Google puts the wait in the body
@@ -68,7 +69,7 @@ def refusal(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     """Make the failure that an HTTP error stands for, with whether and when to try again."""
     headers = headers or {}
     too_long = status == 413 or (status in (400, 422, 500) and bool(_TOO_LONG.search(detail)))
-    if too_long or "insufficient_quota" in detail:
+    if too_long or _NEVER_FITS.search(detail):
         transient = False
     elif headers.get("x-should-retry") in ("true", "false"):
         transient = headers["x-should-retry"] == "true"

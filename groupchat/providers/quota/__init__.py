@@ -1,0 +1,1 @@
+"""Keeping all the model calls of a process within a provider's quota."""
