@@ -13,7 +13,7 @@ USAGE = """\
 usage: python -m compat SCRIPT.py [ARGS...]
        python -m compat -m MODULE [ARGS...]
 
-Runs a program written for AG2, OpenAI Swarm, swarms or PyAgent on groupchat, with no edits.
+Runs a program written for AutoGen, AG2, OpenAI Swarm, swarms or PyAgent on groupchat, with no edits.
 In a notebook or a server, call compat.install() before the old imports. See MIGRATION.md."""
 
 

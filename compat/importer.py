@@ -12,7 +12,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
-from compat import names, shadowing
+from compat import agentchat_names, names, shadowing
+from compat.placeholders import unsupported_message
 
 _ALIASED = ("swarm", "swarms", "pyagent_patterns", "pyagent_providers")
 # A program may have its own module under these everyday names. A copy of the original library has this subfolder.
@@ -20,10 +21,10 @@ _ORIGINAL_HAS = {"swarm": "repl", "swarms": "structs"}
 
 
 def install() -> None:
-    """Make `autogen`, `swarm`, `swarms` and `pyagent_*` imports resolve to this package, in this process."""
+    """Make imports of `autogen`, `autogen_agentchat`, `swarm` and the other old libraries resolve to this package."""
     if any(isinstance(finder, _Finder) for finder in sys.meta_path):
         return
-    roots = {root for root in ("autogen", *_ALIASED) if not _is_programs_own(root)}
+    roots = {root for root in ("autogen", *agentchat_names.ROOTS, *_ALIASED) if not _is_programs_own(root)}
     loaded = [name for name in sys.modules if name.partition(".")[0] in roots]
     if loaded:
         warnings.warn(
@@ -55,12 +56,14 @@ class _Finder(MetaPathFinder):
             return None
         if name in names.AG2_MODULES:
             return ModuleSpec(name, _AutogenLoader(), is_package=True)
+        if root in agentchat_names.ROOTS and agentchat_names.has_module(name):
+            return ModuleSpec(name, _AgentChatLoader(), is_package=True)
         if own := root == "autogen" and names.OWN_MODULES.get(name.removeprefix("autogen.")):
             return ModuleSpec(name, _AliasLoader(own))
         if root in _ALIASED and _exists(f"compat.{name}"):
             return ModuleSpec(name, _AliasLoader(f"compat.{name}"), is_package=True)
         # With `name=` set, `from autogen import X` would swallow this and raise Python's own bare message.
-        raise ModuleNotFoundError(names.unsupported_message(name))
+        raise ModuleNotFoundError(unsupported_message(name))
 
 
 def _exists(module: str) -> bool:
@@ -90,7 +93,7 @@ class _AutogenLoader(Loader):
                 return names.ag2_names(path)
             found = names.find_ag2(name, swarm_era="group" not in path.split("."))
             if found is None:
-                raise AttributeError(names.unsupported_message(f"{path}.{name}"))
+                raise AttributeError(unsupported_message(f"{path}.{name}"))
             return found
 
         vars(module).update(__getattr__=look_up, __dir__=lambda: names.ag2_names(path), __version__=names.AG2_VERSION)
@@ -98,3 +101,20 @@ class _AutogenLoader(Loader):
             # The `tool` decorator hides the submodule `tool`. Importing that later would replace the decorator.
             import_module("autogen.tools.tool")
             vars(module)["tool"] = names.find_ag2("tool")
+
+
+class _AgentChatLoader(Loader):
+    """Makes a module of Microsoft's AutoGen. Each offers all the names that we have, and stand-ins for any other."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        path = module.__name__
+
+        def look_up(name: str) -> object:
+            if agentchat_names.is_module(f"{path}.{name}"):
+                return import_module(f"{path}.{name}")
+            found = agentchat_names.all_names() if name == "__all__" else agentchat_names.find(path, name)
+            if found is None:
+                raise AttributeError(unsupported_message(f"{path}.{name}"))
+            return found
+
+        vars(module).update(__getattr__=look_up, __dir__=agentchat_names.all_names, __version__=agentchat_names.VERSION)

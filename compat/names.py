@@ -137,9 +137,5 @@ def ag2_names(module: str = "autogen") -> list[str]:
     return sorted({*everywhere, *" ".join(here).split()})
 
 
-def unsupported_message(name: str) -> str:
-    return f"{name} is not part of groupchat's compat package. See 'What is not supported' in MIGRATION.md."
-
-
 def _get(module: str, name: str) -> object:
     return getattr(import_module(module), name)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NoReturn, TypeVar
 
-from compat.names import unsupported_message
 from compat.notices import warn_once
+from compat.placeholders import unsupported_message
 
 _Class = TypeVar("_Class", bound=type)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from compat import agentchat_names
 from compat.migrate.catalog import INSIDE_COMPAT, MISSING_LIST
 from compat.migrate.draft import FileContext, Kept
 from compat.migrate.files import MAX_CODE, TOO_LONG, Script, mentions, read
@@ -17,7 +18,7 @@ from compat.migrate.rewrite import Rewritten
 from compat.migrate.rules.agents import needs_in_text
 from compat.migrate.survey import Survey, words
 
-_OLD_ROOTS = ("autogen", "compat", *INSIDE_COMPAT)
+_OLD_ROOTS = ("autogen", *agentchat_names.ROOTS, "compat", *INSIDE_COMPAT)
 _ROOTS = f"(?:{'|'.join(_OLD_ROOTS)})"
 _OLD_IMPORT = re.compile(
     rf"(?:^|[;:])[ \t]*(?:from[\s\\]+{_ROOTS}\b[\w.]*[\s\\]+import\b|import[ \t](?:[\w., \t]*,)?[ \t]*{_ROOTS}\b)", re.M

@@ -12,7 +12,7 @@ from compat.migrate import catalog, editor
 from compat.migrate.draft import Draft, FileContext, Kept
 from compat.migrate.imports import is_shared_name, move_imports
 from compat.migrate.report import Note, Unreadable
-from compat.migrate.rules import agents, chats, classic, differences, handoffs, leftovers, results
+from compat.migrate.rules import agentchat, agents, chats, classic, differences, handoffs, leftovers, results
 from compat.migrate.rules.context import Contexts
 from compat.migrate.rules.targets import Targets
 from compat.migrate.tree import Tree
@@ -97,3 +97,4 @@ def _plan(draft: Draft) -> None:
         if draft.around.checks:
             differences.note_differences(draft)
     move_imports(draft)
+    agentchat.move_imports(draft)

@@ -1,6 +1,6 @@
 """The `Agent` of the swarms package."""
 
-from compat.names import unsupported_message
+from compat.placeholders import unsupported_message
 from compat.swarms.agent import Agent
 from compat.swarms.workflows import ConcurrentWorkflow, SequentialWorkflow
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import inspect
+import re
 import sys
 import sysconfig
 import traceback
@@ -12,6 +13,7 @@ from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
@@ -21,10 +23,14 @@ from groupchat.cli.main import Failure
 from groupchat.patterns.pattern import Pattern
 
 _FORM = "Name a chat as FILE.py:NAME or module:NAME, where NAME is a pattern or a function that returns one."
+_AGENTCHAT = ("autogen_agentchat", "autogen_core", "autogen_ext")
+_IMPORTS_AGENTCHAT = re.compile(rb"^(?:from|import) autogen_agentchat\b", re.MULTILINE)
 
 
 def load_pattern(reference: str) -> Pattern:
     found = load(reference, calls=True)
+    if type(found).__module__.startswith(_AGENTCHAT):
+        raise Failure(f"{reference} gives a team of AutoGen's own. Start the command as python -m compat -m groupchat.")
     if not isinstance(found, Pattern):
         raise Failure(f"{reference} gives {type(found).__name__}, not a pattern. {_FORM}")
     return found
@@ -40,7 +46,7 @@ def load(reference: str, calls: bool = False) -> Any:
         raise Failure(f"{reference!r} names no chat. {_FORM}")
     try:
         with redirect_stdout(sys.stderr):
-            found = _look_up(_load(place), place, name)
+            found = _look_up(_load_program(place), place, name)
             found = found() if calls and callable(found) else found
             found = asyncio.run(found) if inspect.iscoroutine(found) else found
     except Failure:
@@ -48,6 +54,20 @@ def load(reference: str, calls: bool = False) -> Any:
     except (Exception, SystemExit) as error:
         raise Failure(f"{reference} could not be loaded.\n{_users_lines(error)}") from None
     return found
+
+
+def _load_program(place: str) -> ModuleType:
+    """Load a module. One that is written for AgentChat gets `compat` in its place, whose teams are patterns."""
+    path = Path(place).expanduser()
+    if path.is_file() and _IMPORTS_AGENTCHAT.search(path.read_bytes()):
+        resolve_name("compat:install")()  # by name, since `compat` stands on this package
+    try:
+        return _load(place)
+    except ModuleNotFoundError as error:
+        if error.name not in _AGENTCHAT:
+            raise
+    resolve_name("compat:install")()
+    return _load(place)
 
 
 def _load(place: str) -> ModuleType:
@@ -66,7 +86,11 @@ def _load(place: str) -> ModuleType:
     assert spec and spec.loader
     module = sys.modules[name] = module_from_spec(spec)
     sys.path.insert(0, str(path.parent))  # as for a script, so that it can import its neighbours
-    spec.loader.exec_module(module)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
     return module
 
 
