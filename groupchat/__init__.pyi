@@ -76,6 +76,8 @@ from .api.streams import (
 )
 from .api.usage import Usage as Usage
 from .messages.attachments import Attachment as Attachment, with_files as with_files, with_images as with_images
+from .batch.result import BatchResult as BatchResult
+from .batch.run_many import a_run_many as a_run_many, run_many as run_many
 from .callbacks.chat_view import ChatView as ChatView
 from .context.template import ContextStr as ContextStr
 from .context.variables import ContextVariables as ContextVariables

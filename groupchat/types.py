@@ -12,6 +12,8 @@ from groupchat.api.chats import Outcome
 from groupchat.api.keywords import AgentOptions, AgentRunOptions, AssistantOptions, DialogueOptions
 from groupchat.api.launch import StateLike
 from groupchat.api.options import ResumeOptions, StartOptions
+from groupchat.batch.batch import Openings
+from groupchat.batch.run_many import BatchOptions
 from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.callbacks.hints import ToolFunction
 from groupchat.context.typed import ContextLike
@@ -54,6 +56,7 @@ __all__ = [
     "Approver",
     "AssistantOptions",
     "AvailableLike",
+    "BatchOptions",
     "CaseResult",
     "Cases",
     "Check",
@@ -86,6 +89,7 @@ __all__ = [
     "ModelOptions",
     "ModelSettings",
     "Opening",
+    "Openings",
     "Outcome",
     "PatternOptions",
     "Printer",

@@ -16,16 +16,21 @@ _STATUSES = click.Choice([*get_args(StopReason), NEW, *UNFINISHED, FAILED, AWAIT
 
 
 def filter_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    options = [
+    options: list[Callable[..., Any]] = [
         click.option("--status", type=_STATUSES, metavar="STATUS", help="Such as awaiting_approval."),
         click.option("--owner", help="Only this owner's chats."),
-        click.option("--metadata", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="May be repeated."),
+        metadata_option,
         click.option("--since", callback=_moment, metavar="DATE", help="Last updated on or after this, in UTC."),
         click.option("--before", callback=_moment, metavar="DATE", help="Last updated before this, in UTC."),
     ]
     for option in reversed(options):
         command = option(command)
     return command
+
+
+def metadata_option(command: Callable[..., Any]) -> Callable[..., Any]:
+    option = click.option("--metadata", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="May be repeated.")
+    return option(command)
 
 
 def _pairs(context: object, option: object, given: tuple[str, ...]) -> dict[str, str]:

@@ -19,6 +19,7 @@ _COMMANDS = {
     "graph": ("groupchat.cli.graph:command", "Draw a chat's agents and handoffs."),
     "explain": ("groupchat.cli.explain:command", "Show why each turn of a chat happened."),
     "eval": ("groupchat.cli.evaluate:command", "Measure a chat on a file of cases or conversations."),
+    "run": ("groupchat.cli.run:command", "Run a chat for each row of a file."),
     "doctor": ("groupchat.cli.doctor:command", "Try a model, and say what works with it."),
     "chats": ("groupchat.cli.chats:command", "Find, export, replay, try, fork, approve and delete stored chats."),
     "serve": ("groupchat.cli.serve:command", "Serve a chat to browsers."),

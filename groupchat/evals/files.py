@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, TypeAlias
 
-from groupchat._util.text import encoding_of
+from groupchat._util.files import FileError, json_values, read_text
 from groupchat.evals.cases import Case, CaseError, read_case
 from groupchat.evals.turns import is_conversation, read_conversation
 
@@ -19,7 +16,6 @@ Cases: TypeAlias = str | os.PathLike[str] | Iterable[Case | Mapping[str, Any] | 
 
 MAX_FILE_BYTES = 100_000_000
 MAX_DEPTH = 100
-_SPACE = re.compile(r"[\s\ufeff]*")  # files joined with `cat` have a byte-order mark at each seam
 
 
 def load_cases(source: Cases) -> list[Case]:
@@ -29,7 +25,7 @@ def load_cases(source: Cases) -> list[Case]:
     """
     if isinstance(source, str | os.PathLike):
         origin = os.fspath(source)
-        entries: Iterable[tuple[int | None, object]] = _entries(_read(origin), origin)
+        entries: Iterable[tuple[int | None, object]] = _entries(origin)
     elif isinstance(source, Iterable) and not isinstance(source, Mapping):
         origin = ""
         listed = list(source)
@@ -51,68 +47,16 @@ def load_cases(source: Cases) -> list[Case]:
     return cases
 
 
-def _read(path: str) -> str:
+def _entries(path: str) -> Iterator[tuple[int | None, object]]:
+    """Yield each case in a file with its line number. Each JSON value in it is a case or a list of cases."""
     try:
-        with Path(path).open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise CaseError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise CaseError(f"{path} is larger than {MAX_FILE_BYTES // 1_000_000} MB. Split it.")
-    try:
-        return data.decode(encoding_of(data)).replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise CaseError(f"{path}, line {line} is not text. Save the file as UTF-8.") from None
-
-
-def _entries(text: str, path: str) -> Iterator[tuple[int | None, object]]:
-    """Yield each case in a file with its line number.
-
-    The file is read as a run of JSON values, each a case or a list of cases, which covers JSON and JSON Lines alike.
-    """
-    decoder = json.JSONDecoder()
-    line = 1
-    counted = 0
-    start = _skip_space(text, 0)
-    while start < len(text):
-        line += text.count("\n", counted, start)
-        counted = start
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            within = f" It is in the value that starts on line {line}." if error.lineno != line else ""
-            where = f"{path}, line {error.lineno}, column {error.colno}"
-            cause = _slip_at(text, error.pos) or error.msg.removesuffix(" at")
-            raise CaseError(f"{where} is not valid JSON: {cause}.{within}") from None
-        except RecursionError:
-            raise CaseError(f"{path}, line {line} is nested more than {MAX_DEPTH} levels deep.") from None
-        except ValueError as error:  # a number with thousands of digits
-            raise CaseError(f"{path}, line {line} cannot be read: {error}") from None
-        if isinstance(value, list) and not is_conversation(value):
-            yield from ((None, entry) for entry in value)
-        else:
-            yield line, value
-        start = _skip_space(text, end)
-
-
-def _slip_at(text: str, position: int) -> str | None:
-    """Describe the common mistake at a position of a JSON error, if there is one.
-
-    The decoder says only that it expected a value.
-    """
-    if text.startswith(("//", "/*", "#"), position):
-        return "it has a comment. Remove that, or make it a field such as 'note'"
-    if text.startswith("```", position):
-        return "it has a Markdown fence. Remove that"
-    if text.startswith(("]", "}"), position) and text[:position].rstrip().endswith(","):
-        return "it has a comma before a closing bracket. Remove that"
-    return None
-
-
-def _skip_space(text: str, start: int) -> int:
-    space = _SPACE.match(text, start)
-    return space.end() if space else start
+        for line, value in json_values(read_text(path, MAX_FILE_BYTES), path):
+            if isinstance(value, list) and not is_conversation(value):
+                yield from ((None, entry) for entry in value)
+            else:
+                yield line, value
+    except FileError as error:
+        raise CaseError(str(error)) from None
 
 
 def _too_deep(value: object) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from groupchat._util.text import listing
@@ -10,7 +11,7 @@ from groupchat.errors import DefinitionError
 from groupchat.models.calls import TokenUse
 from groupchat.models.config import LLMConfig
 from groupchat.providers import prices
-from groupchat.state.chat import ChatState
+from groupchat.state.records import ModelCall
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,15 +40,19 @@ class Budget:
 
 
 class Meter:
-    def __init__(self, budget: Budget, state: ChatState) -> None:
+    def __init__(self, budget: Budget, spender: str = "the chat") -> None:
         self._budget = budget
+        self._spender = spender
         self._tokens = 0
         self._dollars = 0.0
         self._why_unknown: str | None = None
-        for _, conversation in state.conversation.walk():
-            for call in conversation.own_model_calls:
-                self.add(call.use)
-        self._why_unknown = None  # earlier calls must not stop this run, whose model may report its usage
+
+    def add_earlier(self, calls: Iterable[ModelCall]) -> None:
+        """Count the calls of earlier runs. One of unknown cost does not stop this run."""
+        why_unknown = self._why_unknown
+        for call in calls:
+            self.add(call.use)
+        self._why_unknown = why_unknown
 
     def check_prices(self, config: LLMConfig, owner: str) -> None:
         if self._budget.dollars is not None and (unpriced := prices.unpriced_models(config)):
@@ -70,15 +75,15 @@ class Meter:
     def allow_tool(self, seconds: float) -> None:
         limit = self._budget.seconds
         if limit is not None and seconds >= limit:
-            raise Halt("budget", f"the chat has run for {seconds:.1f} s of its {limit:g}")
+            raise Halt("budget", f"{self._spender} has run for {seconds:.1f} s of its {limit:g}")
 
     def allow_model(self, seconds: float) -> None:
         self.allow_tool(seconds)
         tokens = self._budget.tokens
         dollars = self._budget.dollars
         if tokens is not None and self._tokens >= tokens:
-            raise Halt("budget", f"the chat has used {self._tokens} tokens of its {tokens}")
+            raise Halt("budget", f"{self._spender} has used {self._tokens} tokens of its {tokens}")
         if dollars is not None and self._dollars >= dollars:
-            raise Halt("budget", f"the chat has spent ${self._dollars:.4f} of its ${dollars:g}")
+            raise Halt("budget", f"{self._spender} has spent ${self._dollars:.4f} of its ${dollars:g}")
         if self._why_unknown and (tokens or dollars):
             raise Halt("budget", f"{self._why_unknown}, so the budget cannot be kept")

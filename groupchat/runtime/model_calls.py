@@ -35,7 +35,9 @@ class ModelCalls:
         if budget := driver.settings.budget:
             from groupchat.runtime.budget import Meter
 
-            self._meter = Meter(budget, driver.run.state)
+            self._meter = Meter(budget)
+            for _, conversation in driver.run.state.conversation.walk():
+                self._meter.add_earlier(conversation.own_model_calls)
 
     async def check(self, config: LLMConfig, owner: str) -> None:
         await self._gateway.check(config, owner)
@@ -91,11 +93,14 @@ class ModelCalls:
             yield from outer.models._outer_chats()
 
     def _meters(self) -> list[tuple[Meter, float]]:
-        """Return the budget meters of this chat and of the chats around it, each with its chat's running time."""
-        if not self._meter and not self._driver.settings.outer_frame:
+        """Return the meters of this chat, of the chats around it and of their batch, each with its running time."""
+        settings = self._driver.settings
+        if not (self._meter or settings.outer_frame or settings.shared_meter):
             return []
         spenders = [self, *(models for _, models in self._outer_chats())]
-        return [(one._meter, one._driver.seconds) for one in spenders if one._meter]
+        batches = [one._driver.settings for one in spenders]
+        meters = [(one._meter, one._driver.seconds) for one in spenders if one._meter]
+        return meters + [(one.shared_meter, perf_counter() - one.shared_since) for one in batches if one.shared_meter]
 
     async def _complete(self, frame: Frame, effect: CallModel) -> ModelReply:
         driver = self._driver

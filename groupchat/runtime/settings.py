@@ -14,7 +14,7 @@ from groupchat.runtime.stopper import Stopper
 from groupchat.runtime.tool_calls import ToolErrorHook
 
 if TYPE_CHECKING:
-    from groupchat.runtime.budget import Budget
+    from groupchat.runtime.budget import Budget, Meter
 
 
 @struct
@@ -23,6 +23,8 @@ class RunSettings:
     listeners: list[Listener] = field(default_factory=list)
     streams: bool = False
     budget: Budget | None = None
+    shared_meter: Meter | None = None  # of the batch that the chat is part of
+    shared_since: float = 0.0  # when that batch began, by `perf_counter`
     on_tool_error: ToolErrorHook | None = None
     stopper: Stopper = field(default_factory=Stopper)
     console: HumanFunction | None = None  # stands in for the terminal

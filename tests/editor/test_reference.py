@@ -20,7 +20,7 @@ NOTICE = "<!-- Written from the docstrings by `python -m tests.editor.test_refer
 PAGES = {
     "chats": (
         "Running a chat",
-        "api.chats api.streams api.ask api runtime messages.attachments callbacks.chat_view state",
+        "api.chats api.streams api.ask batch.run_many batch api runtime messages.attachments callbacks.chat_view state",
     ),
     "agents": ("Agents", "api.agents callbacks.active_chat agents.hooks agents integrations.remote_agent"),
     "patterns": ("Patterns", "patterns.pattern patterns.standard patterns"),
