@@ -183,3 +183,5 @@ from .tools.tool import Tool as Tool, tool as tool
 from .workers.client import WorkerClient as WorkerClient
 
 __version__: str
+from .api.post import deliver_result as deliver_result
+from .tools.deferred import Deferred as Deferred

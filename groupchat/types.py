@@ -27,7 +27,8 @@ from groupchat.handoffs.parallel import MergeRule
 from groupchat.handoffs.selection import SelectionMessageLike
 from groupchat.handoffs.targets import TargetLike
 from groupchat.integrations.mcp_tools import Selection
-from groupchat.messages.attachments import Image, Source
+from groupchat.messages.attachments import ChatFile, Image, Source
+from groupchat.messages.audience import Audience
 from groupchat.messages.message import Content, Message, MessageDict, Opening, Role, ToolResult
 from groupchat.models.calls import Purpose, TextSink
 from groupchat.models.config import LLMConfigLike
@@ -42,7 +43,7 @@ from groupchat.runtime.listeners import EventFunction
 from groupchat.runtime.tool_calls import ToolErrorHook
 from groupchat.sandbox.mechanisms import Mechanism
 from groupchat.semantic.embedders import Embedder
-from groupchat.state.records import Approver, Check, CheckKind, ContextChange, ModelCall, Rule, StopReason
+from groupchat.state.records import Approver, Check, CheckKind, ContextChange, DeferredCall, ModelCall, Rule, StopReason
 from groupchat.stores import JournalEntry, StoreLike
 from groupchat.testing import Scripted, ScriptedHandoff
 from groupchat.tools.tool import ToolLike, ToolOptions, ToolSource
@@ -55,10 +56,12 @@ __all__ = [
     "AnyAgent",
     "Approver",
     "AssistantOptions",
+    "Audience",
     "AvailableLike",
     "BatchOptions",
     "CaseResult",
     "Cases",
+    "ChatFile",
     "Check",
     "CheckKind",
     "ConfigEntry",
@@ -67,6 +70,7 @@ __all__ = [
     "ContextConditionLike",
     "ContextLike",
     "ContextUpgrade",
+    "DeferredCall",
     "DialogueOptions",
     "Embedder",
     "EvalOptions",

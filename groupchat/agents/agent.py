@@ -21,6 +21,7 @@ from groupchat.callbacks.run_context import TakesRun
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.handoffs import Handoffs, OnCondition, OnContextCondition
 from groupchat.handoffs.nested import GroupChatTarget, NestedChatTarget
+from groupchat.messages.audience import Audience, check_audience
 from groupchat.messages.message import MessageDict, text_of
 from groupchat.models.config import LLMConfig, LLMConfigLike, get_current_llm_config
 from groupchat.tools.delegate import delegate_tool
@@ -74,6 +75,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         memory: Memory | None = None,
         parallel_tools: bool = False,
         former_names: Iterable[str] = (),
+        audience: Audience | None = None,
         **unknown: Unpack[NoOptions],
     ) -> None:
         super().__init__()
@@ -99,6 +101,8 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         self.memory = memory
         self.parallel_tools = parallel_tools
         self.former_names = read_former_names(former_names, repr(name))
+        check_audience(audience, f"of {name!r}")
+        self.audience = audience
         self.handoffs = handoffs if isinstance(handoffs, Handoffs) else Handoffs().add_many(handoffs or ())
         self.hook_lists: dict[str, list[Any]] = {hook: [] for hook in HOOKS}
         self.input_guardrails: list[Guardrail] = []
@@ -338,6 +342,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         approver: Literal["staff", "customer"] = "staff",
         approval_timeout: float | None = None,
         former_names: Iterable[str] = (),
+        audience: Audience | None = None,
     ) -> Tool:
         """Make a tool through which another agent gives this agent a task, and gets the answer back.
 
@@ -350,6 +355,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
             approver: Who may approve on a server: "staff", or the "customer" too.
             approval_timeout: The seconds after which an approval that nobody has given expires.
             former_names: What the tool was called in chats that are still stored.
+            audience: With "customer", a server shows the customer the answer. By default this agent's, or else "staff".
 
         Raises:
             DefinitionError: An option is not valid.
@@ -360,6 +366,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
             approver=approver,
             approval_timeout=approval_timeout,
             former_names=former_names,
+            audience=audience or self.audience or "staff",
         )
         return delegate_tool(self, name, description, max_rounds, options)
 

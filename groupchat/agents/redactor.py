@@ -183,6 +183,8 @@ class Redactor(_ValueRedactor):
     def _field(self, holder: object, name: object, value: Any) -> Any:
         if isinstance(holder, ToolCall | Call) and name in ("id", "arguments"):
             return value if name == "id" else self._arguments(value)
+        if name == "original" and isinstance(holder, dict) and holder.get("type") == "file":
+            return None  # a Word or Excel file cannot be redacted, so only its text is kept
         if name in _IDS or _is_address_of_file(holder, name, value):
             return value
         after = self._value(value)

@@ -13,7 +13,8 @@ from groupchat.api.launch import StateLike, read_state
 from groupchat.api.result import ChatResult
 from groupchat.api.usage import Usage
 from groupchat.errors import DefinitionError
-from groupchat.messages.message import Message
+from groupchat.messages.attachments import files_in
+from groupchat.messages.message import Message, is_late
 from groupchat.patterns.pattern import Pattern
 from groupchat.state.chat import Conversation
 from groupchat.state.records import Approval, Check, Question, Retry
@@ -56,6 +57,8 @@ def explain(
     totals = [f"Stop: {ending}", f"In all: {_spent(result.usage, result.state.seconds)}"]
     totals += [
         *map(_describe_question, (one for one in result.pending if one.kind == "approval")),
+        *(f"Waits for the result {call.key!r} of {call.tool}({call.arguments})" for call in result.deferred),
+        *(f"Has a timer for {timer.due:%Y-%m-%d %H:%M:%S} UTC" for timer in conversation.cursor.timers),
         *_all_retries(conversation),
     ]
     if format == "text":
@@ -125,13 +128,18 @@ def _rows(turn: Turn, conversation: Conversation) -> Iterator[tuple[str, str]]:
 def _said(message: Message, speaker: str | None) -> Iterator[tuple[str, str]]:
     if message.text and not (message.results or message.transit):
         yield "says", message.text if message.name == speaker else f"{message.name or message.role}: {message.text}"
-    yield from (("calls", f"{call.name}({call.arguments})") for call in message.tool_calls if not call.handoff)
+    for call in message.tool_calls:
+        if not call.handoff:
+            yield "late" if is_late(call.id) else "calls", f"{call.name}({call.arguments})"
+    if names := [file.name for file in files_in(message.attachments)]:
+        yield "files", ", ".join(names)
 
 
 def _describe_approval(approval: Approval) -> tuple[str, str]:
     who = f" by {approval.by}" if approval.by else ""
     why = f": {approval.reason}" if approval.reason else ""
     what = f"a second run of {approval.tool}" if approval.may_have_run else approval.tool
+    what += " (withdrawn)" * approval.withdrawn
     return approval.outcome, f"{what}{who} at {approval.time:%Y-%m-%d %H:%M:%S} UTC{why}"
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Literal
 
@@ -40,16 +41,16 @@ def graph(pattern: Pattern, format: Literal["mermaid", "dot", "svg"] = "mermaid"
     return write(_diagram(pattern))
 
 
-def outline_svg(pattern: Pattern) -> str:
+def outline_svg(pattern: Pattern, leaving_out: Collection[str] = ()) -> str:
     """Draw a pattern for a narrow panel.
 
     Conditions and the names of tools are left out, since a chat's users must not read them.
     """
     whole = _diagram(pattern)
-    return to_svg(
-        Diagram(whole.boxes, list(dict.fromkeys(Arrow(a.source, a.target, a.kind) for a in whole.arrows))),
-        page_width=400,
-    )
+    boxes = [box for box in whole.boxes if box.kind == "start" or box.name not in leaving_out]
+    keys = {box.key for box in boxes}
+    arrows = [Arrow(one.source, one.target, one.kind) for one in whole.arrows if {one.source, one.target} <= keys]
+    return to_svg(Diagram(boxes, list(dict.fromkeys(arrows))), page_width=400)
 
 
 def path_svg(pattern: Pattern | None, turns: list[Turn]) -> str:

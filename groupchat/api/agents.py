@@ -53,6 +53,8 @@ class ConversableAgent(AgentBase[NeededDeps]):
         memory: What it keeps from chat to chat.
         parallel_tools: Run the tool calls of one reply at the same time.
         former_names: What it was called in chats that are still stored.
+        audience: With "staff", a server keeps all that it says from the customer. With "customer", its answer is shown
+            even where it is a delegate, a branch or a nested chat.
 
     Raises:
         DefinitionError: An option is unknown or not valid.

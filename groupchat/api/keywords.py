@@ -14,6 +14,7 @@ from groupchat.api.options import StartOptions
 from groupchat.callbacks.hints import ToolFunction
 from groupchat.handoffs.handoffs import Handoffs, OnCondition, OnContextCondition
 from groupchat.handoffs.nested import SummaryMethod
+from groupchat.messages.audience import Audience
 from groupchat.messages.message import MessageDict
 from groupchat.tools.tool import ToolLike, ToolSource
 
@@ -32,6 +33,7 @@ class AgentOptions(TypedDict, Generic[NeededDeps], total=False):
     memory: Memory | None
     parallel_tools: bool
     former_names: Iterable[str]
+    audience: Audience | None
 
 
 class AssistantOptions(AgentOptions[NeededDeps], total=False):

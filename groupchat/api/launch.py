@@ -130,6 +130,7 @@ async def resume(
     journal, stored = await StoredJournal.resume(store, chat_id, take_over=options.get("take_over", False))
     settings.journal = journal
     try:
+        journal.require_step(submission.after_step)
         if state:
             for one in (state, stored):
                 rename_agents(one, plan.new_names)
@@ -169,6 +170,7 @@ async def run(
 
 def root_frame(state: ChatState, plan: Plan, context: ContextVariables, deps: Any) -> Frame:
     state.conversation.cursor.redactions = plan.redactor.names if plan.redactor else []
+    state.conversation.cursor.user_name = plan.root.opener
     return Frame(Run(state, plan, deps, context_window, plan.redactor), plan.root, state.conversation, context)
 
 

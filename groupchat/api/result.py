@@ -13,7 +13,7 @@ from groupchat.messages.message import MessageDict
 from groupchat.state.chat import ChatState
 from groupchat.state.last_message import last_said
 from groupchat.state.phases import Done
-from groupchat.state.records import Approval, Decision, PanelRound, Question
+from groupchat.state.records import Approval, Decision, DeferredCall, PanelRound, Question
 
 RunOutcome: TypeAlias = "tuple[ChatResult, Any, AnyAgent]"  # `Outcome`, for the modules below the agents
 
@@ -113,6 +113,11 @@ class ChatResult:
     def pending(self) -> list[Question]:
         """What a paused chat is waiting for."""
         return self.state.pending
+
+    @property
+    def deferred(self) -> list[DeferredCall]:
+        """The tool calls whose results are yet to be delivered, without those that have timed out."""
+        return [call for call in self.state.conversation.cursor.deferred if not call.has_timed_out]
 
     @property
     def approvals(self) -> list[Approval]:

@@ -30,6 +30,7 @@ from groupchat._util.structs import frozen_struct
 from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.context.typed import is_context_class
 from groupchat.context.variables import ContextVariables
+from groupchat.messages.attachments import ChatFile
 
 Deps = TypeVar("Deps", default=Any, covariant=True)
 State = TypeVar("State", default=ContextVariables, covariant=True)
@@ -56,6 +57,13 @@ class RunContext(Generic[Deps, State]):
     agent: AnyAgent
     idempotency_key: str
     owner: str | None = None
+    _find_files: Callable[[], list[ChatFile]] = field(default=list, compare=False)
+
+    @property
+    def files(self) -> list[ChatFile]:
+        """Return the files that this agent's chat, and those around it, have been sent or given, oldest first."""
+        return self._find_files()
+
     _find_output: Callable[[str], Any] | None = field(default=None, compare=False)
 
     def output_of(self, agent: AnyAgent | str) -> Any:

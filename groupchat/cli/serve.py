@@ -28,6 +28,7 @@ from groupchat.server.app import DRAIN_SECONDS, ChatServer
 @click.option("--token", envvar="GROUPCHAT_TOKEN", help="A bearer token. Better set as GROUPCHAT_TOKEN.")
 @click.option("--auth", metavar="FILE.py:NAME", help="A function from a request to a Caller, or None.")
 @click.option("--deps", metavar="FILE.py:NAME", help="The object that tools get as deps.")
+@click.option("--deps-for", metavar="FILE.py:NAME", help="A function from a thread's owner to the deps of its run.")
 @click.option("--public", "public_context", multiple=True, metavar="KEY", help="A context key that clients may read.")
 @click.option("--allow-host", "allowed_hosts", multiple=True, metavar="NAME", help="A name that Host may give.")
 @click.option("--allow-origin", "allowed_origins", multiple=True, metavar="URL", help="Another site that may call.")
@@ -43,6 +44,7 @@ def command(chat: str, host: str, port: int, auth: str | None, deps: str | None,
     """Serve a chat: a web page at /, and AG-UI at POST /agui."""
     if not (is_loopback(host) or options["token"] or auth):
         raise click.UsageError(f"Others can reach {host}, so give --token or --auth.")
+    options["deps_for"] = options["deps_for"] and load(options["deps_for"])
     serve(load_pattern(chat), host, port, authenticate=auth and load(auth), deps=deps and load(deps), **options)
 
 

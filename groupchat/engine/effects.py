@@ -61,6 +61,15 @@ class CallTool:
 
 
 @struct
+class PreviewCall:
+    """Calls a tool's `preview`. The outcome is a `ToolOutcome`, which is recorded, since a preview reads the world."""
+
+    tool: Tool
+    call: ToolCall
+    arguments: dict[str, Any]
+
+
+@struct
 class RunCode:
     """Calls a user's function. The outcome is its return value, which is not recorded, so a replay calls it again."""
 
@@ -127,7 +136,7 @@ class OutOfTime(BaseException):
         self.path = path
 
 
-Effect: TypeAlias = CallModel | CallTool | RunCode | Fetch | Ask | RunChats | RunSteps
+Effect: TypeAlias = CallModel | CallTool | PreviewCall | RunCode | Fetch | Ask | RunChats | RunSteps
 T = TypeVar("T")
 Step: TypeAlias = Generator[Effect, Any, T]
 

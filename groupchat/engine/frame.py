@@ -20,7 +20,8 @@ from groupchat.context.variables import ContextVariables
 from groupchat.engine.group_plan import GroupPlan, MemberPlan
 from groupchat.engine.views import Views, mask_withheld
 from groupchat.errors import ResumeError
-from groupchat.messages.message import Message, MessageDict
+from groupchat.messages.attachments import ChatFile, files_in
+from groupchat.messages.message import Message, MessageDict, attachments_of
 from groupchat.models.config import LLMConfig
 from groupchat.state.chat import ChatState, Conversation, Path
 from groupchat.state.outputs import Output
@@ -185,11 +186,13 @@ class Frame:
             self.run.outbox.append(kind(self.run.state.chat_id, self.path, agent or self.cursor.speaker, *values))
 
     def append(self, message: Message, typed: bool = False) -> None:
+        speaker = self.group.members.get(message.name or "")
+        if speaker and speaker.agent.audience == "staff":
+            message = replace(message, staff_only=True)
         self.log.append(message)
         if typed:
             self.cursor.output = None  # the structured output answered an earlier message of the user
         if self.run.outbox is not None:
-            speaker = self.group.members.get(message.name or "")
             silent = self.silent or bool(speaker and speaker.agent.silent)
             self.emit(events.MessageAdded, message, len(self.log) - 1, typed, silent, agent=message.name)
 
@@ -234,7 +237,20 @@ class Frame:
             agent=self.member.agent,
             idempotency_key=idempotency_key or f"{state.key}:{self.moment(self.cursor.phase.name)}",
             _find_output=self.output_of,
+            _find_files=self.files,
         )
+
+    def files(self) -> list[ChatFile]:
+        """Return the files that the speaker may see, here and in the chats around this one."""
+        found = self.parent.files() if self.parent else []
+        tools: dict[str, str] = {}
+        for message in self.log_of(self.member.agent):
+            if message.audience in (None, self.member.name):
+                tools.update((call.id, call.name) for call in message.tool_calls)
+                found += files_in(attachments_of(message.content))
+                for result in message.results:
+                    found += files_in(result.attachments, tools.get(result.call_id, ""))
+        return list(dict.fromkeys(found))
 
     def output_of(self, name: str) -> Any:
         """Return an agent's latest parsed reply in this conversation, or else in the conversations around it."""

@@ -172,6 +172,7 @@ def _strictest_approval(gated: list[Tool]) -> dict[str, Any]:
     return {
         "requires_approval": rule if rule == gated[-1].requires_approval else True,
         "approver": "customer" if all(tool.approver == "customer" for tool in gated) else "staff",
+        "preview": gated[0].preview or gated[-1].preview,
         "approval_timeout": min((tool.approval_timeout for tool in gated if tool.approval_timeout), default=None),
     }
 

@@ -14,8 +14,9 @@ from groupchat.handoffs.conditions import describe
 from groupchat.handoffs.handoffs import OnCondition, OnContextCondition
 from groupchat.messages.message import attachments_of, text_of
 from groupchat.models.calls import ModelReply, ModelRequest
-from groupchat.state.commands import Say
+from groupchat.state.commands import Hold, Say
 from groupchat.state.records import Answer, Check, CheckKind, ModelCall, Question
+from groupchat.state.waiting import cancel_follow_ups
 
 # A config that is borrowed from an agent may hold settings that were meant for that agent's replies.
 PLAIN_TEXT: dict[str, Any] = {"response_format": None, "tool_choice": None, "parallel_tool_calls": None}
@@ -51,21 +52,32 @@ def ask_person(frame: Frame, question: Question, through: AgentBase | None) -> S
     """Return a person's answer. A message that they have already posted serves as their turn."""
     is_open_turn = question.kind == "input" and question.id not in frame.cursor.answers
     if is_open_turn and through and not frame.is_preempted and (said := posted_by(frame, through)):
-        del frame.root.cursor.inbox[0]
+        frame.root.cursor.inbox.remove(said)
         frame.root.touch()
         attachments = attachments_of(said.content)
         answer = Answer(text_of(said.content), verbatim=True, attachments=attachments, message_id=said.message_id)
     else:
         yield Ask([question], through)
         answer = frame.cursor.answers.pop(question.id)
+        if question.kind == "input" and through is frame.group.user and frame.root.cursor.timers:
+            cancel_follow_ups(frame.root.cursor)
+            frame.root.touch()
     frame.conversation.human_inputs.append(answer.text)
     return answer
 
 
 def posted_by(frame: Frame, person: AgentBase) -> Say | None:
-    """Return the first command of the inbox, if it is a message of this person. The user speaks in nested chats too."""
+    """Return the first thing that a person has posted, if it is a message of this person.
+
+    The user speaks in nested chats too. Results, timers and notes for staff are nobody's turn.
+    """
     main = frame.root
-    said = main.cursor.inbox[0] if main.cursor.inbox else None
+    by_people = (
+        one
+        for one in main.cursor.inbox
+        if isinstance(one, Hold) or (isinstance(one, Say) and not (one.due or one.staff_only))
+    )
+    said = next(by_people, None)
     if not isinstance(said, Say):
         return None
     is_users = said.speaker in (None, main.group.opener) and person is frame.group.user

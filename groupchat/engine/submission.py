@@ -20,9 +20,10 @@ from groupchat._util.text import encodable, is_name, listing, suggest
 from groupchat.errors import InboxFullError, ResumeError
 from groupchat.messages.message import Verbatim, attachments_of, read_message, text_of, with_attachments
 from groupchat.state.chat import WAS_INTERRUPTED, ChatState, Conversation
-from groupchat.state.commands import MAX_UNREAD, Say
+from groupchat.state.commands import MAX_UNREAD, Hold, Say
 from groupchat.state.phases import Done, ReadInbox, Summary, Tools, Update
 from groupchat.state.records import Answer, Approval, Question
+from groupchat.state.waiting import cancel_follow_ups, is_from_user, release_due
 
 if TYPE_CHECKING:
     from groupchat.agents.redactor import Redactor
@@ -42,6 +43,8 @@ class Submission:
     by_customer: bool = False  # whoever decides has no right to approve what is for staff
     message_id: str | None = None  # of the message that carried the decisions
     question_id: str | None = None  # what `reply` answers, where the sender has said so
+    by_name: str | None = None
+    after_step: int | None = None  # it is refused if the stored chat has moved on from this step
 
     def redacted(self, redactor: Redactor | None) -> Submission:
         if redactor is None:
@@ -63,15 +66,19 @@ def reopen(state: ChatState, max_rounds: int, submission: Submission) -> None:
     }
     answers |= {question.id: EXPIRED for question in state.pending if question.has_expired}
     cursor = state.conversation.cursor
+    release_due(cursor, datetime.now(UTC))
+    unread = sum(not isinstance(command, Hold) for command in cursor.inbox)
     if submission.reply is not None:
         answers |= _take_reply(state, submission.reply)
     for _, conversation in state.conversation.walk():
         for question in conversation.cursor.pending:
             if question.id in answers:
-                take_answer(conversation, question, answers[question.id], by)
+                take_answer(conversation, question, answers[question.id], by, submission.by_name, unread)
     was_stopped = state.stop_reason == "cancelled" and state.stop_detail != WAS_INTERRUPTED
-    if was_stopped and any(isinstance(command, Say) for command in cursor.inbox):
+    if was_stopped and any(not isinstance(command, Hold) for command in cursor.inbox):
         cursor.is_overruled = True
+    if not cursor.inbox:
+        cursor.unfinished = None  # the reply is written anew
     cursor.max_rounds = cursor.rounds + max_rounds
     state.stop_reason = None
     state.stop_detail = ""
@@ -84,7 +91,14 @@ def reopen(state: ChatState, max_rounds: int, submission: Submission) -> None:
         cursor.go(ReadInbox(had_ended=True))
 
 
-def take_answer(conversation: Conversation, question: Question, answer: Answer, by: str | None = None) -> None:
+def take_answer(
+    conversation: Conversation,
+    question: Question,
+    answer: Answer,
+    by: str | None = None,
+    by_name: str | None = None,
+    unread: int = 0,
+) -> None:
     """Store the answer to a pending question. For an approval, also add the decision to the audit record."""
     cursor = conversation.cursor
     cursor.answers[question.id] = answer
@@ -104,11 +118,16 @@ def take_answer(conversation: Conversation, question: Question, answer: Answer, 
         call_id=question.call_id,
         message_id=answer.message_id,
         may_have_run=question.may_have_run,
+        by_name=by_name,
+        withdrawn=answer.by_customer and not answer.approved and question.approver == "staff",
+        preview=question.preview,
+        unread=unread,
+        approver=question.approver,
     )
     if answer.approved and question.call_id and isinstance(cursor.phase, Tools):
         cursor.phase.record_of(question.call_id).go("approved")
     if answer.expired:
-        approval = replace(approval, outcome="expired", time=question.expires or approval.time, by=None)
+        approval = replace(approval, outcome="expired", time=question.expires or approval.time, by=None, by_name=None)
     conversation.approvals.append(approval)
 
 
@@ -124,6 +143,8 @@ def _take_reply(state: ChatState, reply: Reply) -> dict[str, Answer]:
     question = _question_for(state, speaker)
     if question and question.kind == "choice" and answer.attachments:
         raise ResumeError("This chat is waiting for the name of a speaker, which takes no files.")
+    if is_from_user(cursor, Say("", speaker)):
+        cancel_follow_ups(cursor)
     if question:
         is_message = question.kind == "input" and not answer.leaves and (answer.text.strip() or answer.attachments)
         comes_after_others = cursor.inbox and (question in cursor.pending or (cursor.next_holder and not speaker))

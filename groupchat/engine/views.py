@@ -38,6 +38,7 @@ from groupchat.messages.message import (
     Role,
     ToolCall,
     ToolResult,
+    is_late,
     text_of,
     with_attachments,
 )
@@ -46,6 +47,7 @@ from groupchat.models.prompt import GO_ON, Call, ContentPart, Entry, EntryPart, 
 WITHHELD = "[A guardrail withheld this message.]"
 NOTHING: frozenset[int] = frozenset()
 _FILE_LEFT_OUT = "[An image or a file is attached here.]"
+_LATE = "[The earlier call has now been answered. It was not run again.]"
 # Some providers refuse a history that begins or ends with the model's own turn, or has two of them in a row.
 _LEAD_IN = Entry.from_content("user", "The conversation begins.", "filler")
 
@@ -142,6 +144,8 @@ class View:
             if index not in self._entries:
                 self._entries[index] = self._own_results(index) if message.results else self._others_calls(index)
             return self._entries[index]
+        if message.results and not self._can_call and is_late(message.results[0].call_id):
+            return self._entries.setdefault(index, self._late_result_as_note(index))
         is_alike_for_all = self._is_ordinary and message.name not in (None, self.viewer.name) and not message.audience
         known = self._views.shared_entries if is_alike_for_all else self._entries
         if index in known:
@@ -193,16 +197,24 @@ class View:
 
         Real calls are better, since a small model imitates what it is shown. But in the current turn, providers want
         each call signed by the model that made it. And a call that the viewer has once seen as text stays text, so that
-        the start of its prompt never changes.
+        the start of its prompt never changes. A late result is always a real call, which no user can forge.
         """
         name = self.viewer.name
-        if not (name and self._can_call and index >= 0 and self._views.user_spoke_before(name, index)):
+        if not (name and self._can_call and index >= 0):
             return False
         message = self._log[index]
-        if message.name in (name, None) or message.transit:
+        if message.name in (name, None) or message.transit or not message.tool_calls:
+            return False
+        if not (is_late(message.tool_calls[0].id) or self._views.user_spoke_before(name, index)):
             return False
         is_bare = not message.content and message.audience is None and bool(self._answered_calls(index))
         return is_bare and self.viewer.withheld.isdisjoint((index, index + 1))
+
+    def _late_result_as_note(self, index: int) -> Entry | None:
+        """Render a late result for a viewer that has no tools, and so cannot be shown a call, as a turn of its own."""
+        if self._log[index].name == self.viewer.name:
+            return self._own_results(index)
+        return Entry.from_content("assistant", f"[The user has not seen this.] {text_of(self._results_as_text(index))}")
 
     def _others_calls(self, index: int) -> Entry:
         """Render another agent's calls, without the reasoning and signatures that are valid only in its own prompt."""
@@ -278,7 +290,8 @@ class View:
 
     def _fit_result(self, result: ToolResult) -> str:
         limit = self.viewer.longest_result
-        return result.content if limit is None else without_middle(result.content, limit)
+        text = result.content if limit is None else without_middle(result.content, limit)
+        return f"{_LATE}\n{text}" if is_late(result.call_id) else text
 
     def _fit_files(self, result: ToolResult) -> tuple[ContentPart, ...]:
         return content_parts([*map(self._fit_file, result.attachments)])

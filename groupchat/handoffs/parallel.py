@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 from groupchat._util.text import listing, require_count
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.targets import TransitionTarget
+from groupchat.messages.audience import Audience, check_audience
 
 if TYPE_CHECKING:
     from groupchat.callbacks.hints import NoOptions
@@ -31,6 +32,8 @@ class ParallelTarget(TransitionTarget):
             With no rule, branches that leave different values are a `DefinitionError`.
         max_rounds: The most messages in one branch.
         max_concurrency: The most branches that run at a time. None runs them all.
+        audience: With "customer", a server shows the customer the branches' answers. By default only "staff" see
+            them. An agent's own `audience` counts first.
 
     Raises:
         DefinitionError: There is no branch or over 1,000, or a rule or a number is not valid.
@@ -40,6 +43,7 @@ class ParallelTarget(TransitionTarget):
     merge: Any = None
     max_rounds: int = 20
     max_concurrency: int | None = None
+    audience: Any = "staff"
 
     def __init__(
         self,
@@ -48,6 +52,7 @@ class ParallelTarget(TransitionTarget):
         merge: MergeRule | Mapping[str, MergeRule] | None = None,
         max_rounds: int = 20,
         max_concurrency: int | None = None,
+        audience: Audience = "staff",
         **fields: Unpack[NoOptions],
     ) -> None:
         listed = list(branches) if isinstance(branches, Iterable) and not isinstance(branches, str) else []
@@ -59,7 +64,9 @@ class ParallelTarget(TransitionTarget):
         require_count(max_rounds, "max_rounds of ParallelTarget")
         if max_concurrency is not None:
             require_count(max_concurrency, "max_concurrency of ParallelTarget")
-        super().__init__(branches=listed, merge=merge, max_rounds=max_rounds, max_concurrency=max_concurrency, **fields)
+        check_audience(audience, "of ParallelTarget")
+        limits = {"max_rounds": max_rounds, "max_concurrency": max_concurrency}
+        super().__init__(branches=listed, merge=merge, audience=audience, **limits, **fields)
 
     def display_name(self) -> str:
         return "parallel work"

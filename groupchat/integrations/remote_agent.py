@@ -23,6 +23,7 @@ from groupchat.engine.requests import ask_person
 from groupchat.engine.steps.approvals import approval_prompt
 from groupchat.errors import DefinitionError, ModelError
 from groupchat.handoffs.handoffs import Handoffs, OnContextCondition
+from groupchat.messages.audience import Audience
 from groupchat.messages.message import Message, read_messages, with_attachments, without_handoffs
 from groupchat.models.calls import TextSink
 from groupchat.models.settings import public_url
@@ -45,6 +46,8 @@ class RemoteAgent(ConversableAgent):
         timeout: The most seconds for one reply.
         handoffs: Its context conditions. Add an after-work as to any agent.
         former_names: What it was called in chats that are still stored.
+        audience: With "staff", a server keeps all that it says from the customer. With "customer", its answer is shown
+            even where it is a delegate, a branch or a nested chat.
 
     Raises:
         DefinitionError: The URL or the timeout is not valid.
@@ -61,6 +64,7 @@ class RemoteAgent(ConversableAgent):
         timeout: float = 600,
         handoffs: Handoffs | Iterable[OnContextCondition] | None = None,
         former_names: Iterable[str] = (),
+        audience: Audience | None = None,
     ) -> None:
         with needs("a2a"):
             import_module("groupchat.integrations.a2a_client")
@@ -72,6 +76,7 @@ class RemoteAgent(ConversableAgent):
             description=description or f"The remote agent {name}.",
             handoffs=handoffs,
             former_names=former_names,
+            audience=audience,
         )
         if not isinstance(url, str) or not re.fullmatch(r"(?i)https?://[^\s/?#@]+(/[^\s?#]*)?", url):
             raise DefinitionError(

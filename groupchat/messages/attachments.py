@@ -1,4 +1,4 @@
-"""Images, PDFs and text files in a message."""
+"""Images, PDFs, and Word, Excel and text files in a message."""
 
 from __future__ import annotations
 
@@ -6,10 +6,13 @@ import mimetypes
 import os
 import re
 from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator
+from dataclasses import field
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
+from groupchat._util.structs import frozen_struct
 from groupchat._util.text import encoding_of
 from groupchat.errors import DefinitionError
 from groupchat.messages.message import MessageDict, with_attachments
@@ -25,7 +28,7 @@ _SIGNATURE = re.compile(
     rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79])|(?P<webp>RIFF....WEBP)|(?P<pdf>%PDF-)", re.DOTALL
 )
 _TEXT_TYPE = re.compile(r"text/.*|application/(.*\+)?(json|xml|x-ndjson|jsonl|(x-)?yaml|toml|sql|javascript|x-sh)")
-_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class RefusedFileError(DefinitionError):
@@ -39,16 +42,21 @@ class MessageWithFiles(dict[str, Any]):
 class Attachment:
     """One file for `with_files`, where it needs a name or a type of its own. A tool may also return one alone.
 
+    A photo is turned upright, shrunk to 2,048 pixels and stripped of its metadata. A model reads a Word or Excel file
+    as text, which needs the `office` extra.
+
     Args:
         source: A path, the file's bytes, a data: URL, or an http(s) URL, which is passed on and never fetched.
         name: What the model is told that the file is called.
         media_type: Such as "application/pdf", for a URL whose ending does not say. Other files show their own type.
 
     Raises:
-        DefinitionError: The file cannot be read, is over 20 MB, or is no PNG, JPEG, GIF, WebP, PDF or text.
+        DefinitionError: The file cannot be read, is over 20 MB, or is no image, PDF, .docx, .xlsx or text.
     """
 
     def __init__(self, source: Source, name: str | None = None, media_type: str | None = None) -> None:
+        self._text_url: str | None = None  # what a model reads in place of a Word or Excel file
+        self._is_named = False
         if _is_address(source):
             self._url = str(source)
             self.name = name or _name_in(self._url)
@@ -57,7 +65,10 @@ class Attachment:
         is_path = isinstance(source, str | os.PathLike) and not _is_data_url(source)
         name = name or (Path(str(source)).name if is_path else None)
         label = f"The file {name[:200]!r}" if name else "A file"
-        self.media_type, data = _identify(_bytes_of(source, label), label)
+        self.media_type, data, text = _identify(_bytes_of(source, label), label)
+        self._is_named = bool(name)
+        if text is not None:
+            self._text_url = data_url("text/plain", text.encode(errors="replace"))
         self.name = name or f"attachment{mimetypes.guess_extension(self.media_type) or ''}"
         self._url = data_url(self.media_type, data)
 
@@ -67,8 +78,57 @@ class Attachment:
     @property
     def _part(self) -> dict[str, Any]:
         if self.media_type.startswith("image/"):
-            return _image_part(self._url)
-        return {"type": "file", "file": {"file_data": self._url, "filename": self.name}}
+            return _image_part(self._url) | ({"filename": self.name} if self._is_named else {})
+        part = {"type": "file", "file": {"file_data": self._text_url or self._url, "filename": self.name}}
+        return part | ({"original": self._url} if self._text_url else {})
+
+
+@frozen_struct
+class ChatFile:
+    """A file that a chat holds. `RunContext.files` lists them.
+
+    Attributes:
+        name: What its sender called it, which is not safe to use as a path.
+        media_type: Such as "image/jpeg". It is empty for a file that is only a web address.
+        url: That address, or the file itself as a data: URL.
+        tool: The tool that returned it, or None if it came with a message.
+    """
+
+    name: str
+    media_type: str
+    url: str = field(repr=False)
+    tool: str | None = None
+
+    @property
+    def is_stored(self) -> bool:
+        """Return whether the chat has the file itself, and not only its address."""
+        return _is_data_url(self.url)
+
+    def read(self) -> bytes:
+        """Return the file's bytes. A text file is in UTF-8.
+
+        Raises:
+            DefinitionError: The chat has only its address.
+        """
+        if not self.is_stored:
+            raise RefusedFileError(f"The chat has only the address of {self.name!r}. Check is_stored first.")
+        return bytes_in(self.url)
+
+
+def files_in(parts: Iterable[dict[str, Any]], tool: str | None = None) -> Iterator[ChatFile]:
+    for part in parts:
+        match part:
+            case {"type": "image_url", "image_url": str(url) | {"url": str(url)}}:
+                name = part.get("filename") or f"image{mimetypes.guess_extension(media_type(url)) or ''}"
+            case {"type": "file", "file": {"file_data": str(url)} as file}:
+                name = file.get("filename") or "attachment"
+                if part.get("original"):
+                    url = part["original"]
+                elif "original" in part:  # redaction has left only its text
+                    name = f"{name}.txt"
+            case _:
+                continue
+        yield ChatFile(str(name), media_type(url), url, tool)
 
 
 def with_files(text: str, *files: Source | Attachment) -> MessageDict:
@@ -76,7 +136,7 @@ def with_files(text: str, *files: Source | Attachment) -> MessageDict:
 
     Args:
         text: What the message says. It may be empty.
-        files: Images, PDFs and text files, each as a path, bytes, a URL or an `Attachment`.
+        files: Images, PDFs, and Word, Excel and text files, each as a path, bytes, a URL or an `Attachment`.
 
     Raises:
         DefinitionError: A file is refused, as by `Attachment`, or together they are over 40 MB.
@@ -84,7 +144,7 @@ def with_files(text: str, *files: Source | Attachment) -> MessageDict:
     if not isinstance(text, str):
         raise DefinitionError(f"with_files takes the message's text first, not {type(text).__name__}. It may be ''.")
     attachments = [one if isinstance(one, Attachment) else Attachment(one) for one in files]
-    if sum(len(one._url) for one in attachments) * 3 // 4 > MAX_MESSAGE_BYTES + 2**10:
+    if sum(len(one._url) + len(one._text_url or "") for one in attachments) * 3 // 4 > MAX_MESSAGE_BYTES + 2**10:
         raise RefusedFileError(f"A message's files are over {MAX_MESSAGE_BYTES >> 20} MB together. Send fewer at once.")
     return MessageWithFiles(role="user", content=with_attachments(text, [one._part for one in attachments]))
 
@@ -143,7 +203,7 @@ def _image_url(image: Source) -> str:
     kind = _SIGNATURE.match(data)
     if not kind or kind["pdf"]:
         raise RefusedFileError(f"{label} is not PNG, JPEG, GIF or WebP. Convert it to one of those.")
-    return data_url(f"image/{kind.lastgroup}", data)
+    return data_url(*_identify(data, label)[:2])
 
 
 def _is_address(source: object) -> bool:
@@ -164,7 +224,7 @@ def _name_in(url: str) -> str:
 def _type_of_address(url: str, name: str) -> str:
     for one in (name.lower(), _name_in(url).lower()):
         found = "image/webp" if one.endswith(".webp") else mimetypes.guess_type(one)[0] or ""
-        if found in (*_IMAGE_TYPES, PDF, "application/json") or found.startswith("text/"):
+        if found in (*IMAGE_TYPES, PDF, "application/json") or found.startswith("text/"):
             return found
     raise RefusedFileError(
         f"The URL of {name[:200]!r} does not end like an image, a PDF or a text file. "
@@ -190,21 +250,36 @@ def _bytes_of(source: object, label: str) -> bytes:
     return data
 
 
-def _identify(data: bytes, label: str) -> tuple[str, bytes]:
-    """Return a file's media type, judged by its content, and its bytes.
+def _identify(data: bytes, label: str) -> tuple[str, bytes, str | None]:
+    """Return a file's media type, judged by its content, its bytes, and the text that stands for it if it needs one.
 
-    Text is converted to UTF-8 with LF line ends.
+    A text file is converted to UTF-8 with LF line ends.
     """
-    if kind := _SIGNATURE.match(data):
-        return PDF if kind["pdf"] else f"image/{kind.lastgroup}", data
-    refusal = RefusedFileError(f"{label} is not PNG, JPEG, GIF, WebP, PDF or text. Convert it to one of those.")
+    kind = _SIGNATURE.match(data)
+    if kind and kind["pdf"]:
+        return PDF, data, None
+    try:
+        if kind:
+            from groupchat.messages.photos import prepare_photo
+
+            return f"image/{kind.lastgroup}", prepare_photo(data), None
+        if data.startswith(b"PK\x03\x04"):
+            from groupchat.messages.office import read_office_file
+
+            if found := read_office_file(data):
+                return found[0], data, found[1]
+    except ValueError as error:
+        raise RefusedFileError(f"{label} {error}.") from None
+    refusal = RefusedFileError(
+        f"{label} is not PNG, JPEG, GIF, WebP, PDF, .docx, .xlsx or text. Convert it to one of those."
+    )
     try:
         text = data.decode(encoding_of(data))
     except UnicodeDecodeError:
         raise refusal from None
     if "\0" in text:
         raise refusal
-    return "text/plain", re.sub(r"\r\n?", "\n", text).encode()
+    return "text/plain", re.sub(r"\r\n?", "\n", text).encode(), None
 
 
 def _check_size(size: int, label: str) -> None:

@@ -31,6 +31,8 @@ _ROLES: dict[object, Role] = {
     "developer": "system",
 }
 
+UNFINISHED = "\n\n[Not finished: this answer broke off here.]"  # ends the text of a reply that was stopped
+
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -75,6 +77,7 @@ class ToolResult(Record):
         failed: Whether that is an error.
         seconds: How long the tool took.
         attachments: Images and files, as parts of a message.
+        for_customer: What a server shows the customer of it, which by default is nothing.
     """
 
     call_id: str
@@ -82,9 +85,12 @@ class ToolResult(Record):
     failed: bool = False
     seconds: float = 0.0
     attachments: list[dict[str, Any]] = field(default_factory=list)
+    for_customer: Content = ""
 
     def __post_init__(self) -> None:
         set_field(self, "attachments", frozen(self.attachments))
+        if self.for_customer:
+            set_field(self, "for_customer", frozen(self.for_customer))
 
 
 @frozen_struct
@@ -101,6 +107,8 @@ class Message(Record):
         audience: The only agent that may see it, if it is not for all.
         provider_fields: Thinking blocks and the like, for the speaker's own model.
         message_id: Its sender's id for it, so that a repeat is known.
+        staff_only: Whether a server keeps it from the customer. The agents see it all the same.
+        for_customer: What the customer is shown in place of such a message, if anything.
     """
 
     role: Role
@@ -112,11 +120,14 @@ class Message(Record):
     audience: str | None = None
     provider_fields: dict[str, Any] | None = None
     message_id: str | None = None
+    staff_only: bool = False
+    for_customer: Content = ""
 
     def __post_init__(self) -> None:
         set_field(self, "tool_calls", frozen_records(self.tool_calls))
         set_field(self, "results", frozen_records(self.results))
-        if self.provider_fields is not None or type(self.content) is not str:
+        if self.provider_fields is not None or type(self.content) is not str or self.for_customer:
+            set_field(self, "for_customer", frozen(self.for_customer))
             set_field(self, "content", frozen(self.content))
             set_field(self, "provider_fields", frozen(self.provider_fields))
 
@@ -252,6 +263,16 @@ def call_id_at(index: int, position: int) -> str:
     It has nine letters and digits, which every provider accepts.
     """
     return f"c{index:05d}{position:03d}"
+
+
+def late_call_id(index: int) -> str:
+    """Make the id under which a deferred call is logged again, in the message `index`, when its result has come."""
+    return f"late{index:05d}"
+
+
+def is_late(call_id: str) -> bool:
+    """Tell whether `late_call_id` made this id. Unlike a flag, an id survives the hooks that rewrite a history."""
+    return call_id.startswith("late") and call_id[4:].isdigit()
 
 
 def read_messages(entries: Opening, source: str) -> list[Message]:

@@ -14,6 +14,7 @@ _Self = TypeVar("_Self", bound="Memoized")
 
 Origin: TypeAlias = Literal["person", "chat", "filler"]  # "chat": another agent, a tool, or a note of ours
 MADE_BY = "made_by"  # the key under which `provider_fields` names the model that they are for
+_FOR_PEOPLE = frozenset({"filename", "original"})  # keys that `Attachment` adds to a part, and no provider knows
 
 
 @struct
@@ -164,6 +165,8 @@ def content_parts(content: Content) -> tuple[ContentPart, ...]:
 
 
 def _content_part(part: Mapping[str, Any]) -> ContentPart:
+    if not _FOR_PEOPLE.isdisjoint(part) and part.get("type") in ("image_url", "file"):
+        part = {key: value for key, value in part.items() if key not in _FOR_PEOPLE}
     if part.keys() - {"type", str(part.get("type"))}:  # such as a cache marker that the program has placed
         return Foreign(part)
     match part:

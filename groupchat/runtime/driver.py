@@ -54,6 +54,7 @@ from groupchat.engine.effects import (
     Fetch,
     Halt,
     OutOfTime,
+    PreviewCall,
     RunChats,
     RunCode,
     RunSteps,
@@ -68,7 +69,7 @@ from groupchat.runtime.journal import Journal
 from groupchat.runtime.model_calls import ModelCalls
 from groupchat.runtime.settings import RunSettings
 from groupchat.runtime.stream_relay import StreamRelay
-from groupchat.runtime.tool_calls import call_function, run_tool
+from groupchat.runtime.tool_calls import call_function, run_preview, run_tool
 from groupchat.state.phases import NEXT, Done, Open, ReadInbox, Tools
 from groupchat.state.records import Answer, Question, ToolOutcome
 from groupchat.tools.tool import Tool
@@ -251,6 +252,8 @@ class Driver:
                 return self.models.call(frame, effect)
             case CallTool():
                 return self._call_tool(frame, effect)
+            case PreviewCall():
+                return self._preview(frame, effect)
             case RunCode():
                 return self._run_code(frame, effect)
             case Fetch():
@@ -308,6 +311,11 @@ class Driver:
         except BaseException:
             record.state = before
             raise
+
+    async def _preview(self, frame: Frame, effect: PreviewCall) -> ToolOutcome:
+        await self.before_effect(frame)
+        run = partial(run_preview, frame, effect, self.settings.on_tool_error)
+        return await self.perform_recorded(frame, effect, run)
 
     async def _run_code(self, frame: Frame, effect: RunCode) -> Any:
         await self.before_effect(frame)

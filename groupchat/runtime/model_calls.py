@@ -11,9 +11,11 @@ from time import perf_counter
 from typing import TYPE_CHECKING, cast
 
 from groupchat import events
+from groupchat._util.text import encodable
 from groupchat.engine.effects import CallModel, RequestFingerprint
 from groupchat.engine.frame import Frame
 from groupchat.engine.requests import record_of
+from groupchat.messages.message import UNFINISHED, Message
 from groupchat.models.calls import ModelReply, prompt_of, request_for
 from groupchat.models.config import LLMConfig
 from groupchat.providers.gateway import ModelGateway
@@ -110,7 +112,13 @@ class ModelCalls:
         relay = StreamRelay(driver.tell, frame, request.agent, effect.text_filter)
         if effect.text_filter is None or not (driver.settings.streams or request.config.stream):
             return await self._gateway.complete(request, None, relay.on_retry)
-        reply = await self._gateway.complete(request, relay.on_text, relay.on_retry, relay.on_reasoning)
+        frame.cursor.unfinished = None
+        try:
+            reply = await self._gateway.complete(request, relay.on_text, relay.on_retry, relay.on_reasoning)
+        except BaseException:
+            if not frame.parent and (text := "".join(relay.shown).rstrip()):
+                frame.cursor.unfinished = Message("assistant", encodable(text) + UNFINISHED, request.agent)
+            raise
         await relay.finish()
         return reply
 

@@ -23,6 +23,7 @@ class StreamRelay:
         self._source_filter = source_filter
         self._text: TextFilter | None = None  # each filter is made at its first piece
         self._reasoning: TextFilter | None = None
+        self.shown: list[str] = []  # the pieces of the reply that the listeners have had
 
     async def on_text(self, text: str) -> None:
         if self._reasoning:
@@ -37,6 +38,7 @@ class StreamRelay:
 
     async def on_retry(self, reason: str, wait_seconds: float, model: str) -> None:
         self._text = self._reasoning = None
+        self.shown = []
         self._frame.note_retry(self._source[2], reason, wait_seconds)
         await self._tell([events.ModelRetried(*self._source, reason, wait_seconds, model)])
 
@@ -57,4 +59,6 @@ class StreamRelay:
 
     async def _show(self, kind: type[events.TextDelta | events.ReasoningDelta], text: str) -> None:
         if text:
+            if kind is events.TextDelta:
+                self.shown.append(text)
             await self._tell([kind(*self._source, text)])

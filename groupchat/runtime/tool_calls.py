@@ -7,19 +7,22 @@ import inspect
 import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing
+from datetime import UTC, datetime
 from functools import partial
 from time import perf_counter
 from typing import Any, TypeAlias
 
 from groupchat.context.copies import PrivateValues
-from groupchat.engine.effects import CallTool
+from groupchat.engine.effects import CallTool, PreviewCall
 from groupchat.engine.frame import Frame
 from groupchat.engine.routes import route_to
 from groupchat.errors import DefinitionError
 from groupchat.messages.attachments import RefusedFileError
 from groupchat.messages.message import ToolCall, ToolResult, to_json
 from groupchat.runtime import listeners, threads
-from groupchat.state.records import ToolOutcome
+from groupchat.state.records import DeferredCall, ToolOutcome
+from groupchat.state.waiting import digest_of
+from groupchat.tools.deferred import Deferred
 from groupchat.tools.results import LEFT_OUT, MAX_RESULT_BYTES, Yielded, as_reply, as_text, join_results, read_items
 from groupchat.tools.tool import Tool
 
@@ -35,6 +38,13 @@ _LONGEST_WAIT = 5.0
 async def run_tool(frame: Frame, effect: CallTool, on_error: ToolErrorHook | None) -> ToolOutcome:
     with listeners.wrap_call(frame.run.state.chat_id, frame.path, effect.call.id):
         return await outcome_of(frame, effect.call, partial(_with_retries, frame, effect), on_error)
+
+
+async def run_preview(frame: Frame, effect: PreviewCall, on_error: ToolErrorHook | None) -> ToolOutcome:
+    rule = effect.tool._preview_rule
+    assert rule
+    args, kwargs = rule.bind(effect.arguments, frame.run_context(), frame.context)
+    return await outcome_of(frame, effect.call, partial(call_function, frame, rule.function, args, kwargs), on_error)
 
 
 async def outcome_of(
@@ -55,7 +65,14 @@ async def outcome_of(
     frame.merge_context(reply.context_variables)
     route = route_to(frame, reply.target, "tool_target", f"the tool {call.name} chose") if reply.target else None
     result = ToolResult(call.id, _limit_size(reply.message), False, perf_counter() - started, reply._attachments)
-    return ToolOutcome(result, route)
+    return ToolOutcome(result, route, _deferred_call(frame, call, reply._deferred) if reply._deferred else None)
+
+
+def _deferred_call(frame: Frame, call: ToolCall, deferred: Deferred) -> DeferredCall:
+    """Record a deferred call. Its result goes to the main chat, since a nested one will have ended by then."""
+    expires = datetime.now(UTC) + deferred.timeout if deferred.timeout else None
+    key = deferred.key
+    return DeferredCall(key, digest_of(key), frame.root.member.name, call.name, call.arguments, expires)
 
 
 def _describe(frame: Frame, call: ToolCall, error: Exception) -> str:

@@ -6,13 +6,14 @@ import os
 import stat
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import sha256
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from groupchat._util.text import wire_name
+from groupchat.messages.attachments import ChatFile
 
 _MOST_FILES = 10_000  # that are looked at for changes
 
@@ -46,6 +47,41 @@ def working_folder(root: Path, chat_id: str, chat_key: str, mounts: Mapping[str,
                 for name in mounts:
                     _remove(folder / name)
                 folder.rmdir()
+
+
+@contextmanager
+def linked_files(folder: Path, place: Path, files: Sequence[ChatFile]) -> Iterator[None]:
+    """Write a chat's files to `place`, and link them into its working folder for the length of the block.
+
+    The newest file of a name has that name. An older one, or one whose name the code has used, gets a number.
+    """
+    links = []
+    for stale in [entry for entry in folder.iterdir() if entry.is_symlink() and not entry.exists()]:
+        stale.unlink()  # left by a process that died
+    try:
+        for file in reversed(files):
+            place.mkdir(exist_ok=True)
+            name = _free_name(folder, file.name)
+            (place / name).write_bytes(file.read())
+            (folder / name).symlink_to(place / name)
+            links.append(folder / name)
+        yield
+    finally:
+        for link in links:
+            with suppress(OSError):
+                if link.is_symlink():
+                    link.unlink()
+
+
+def _free_name(folder: Path, given: str) -> str:
+    plain = PureWindowsPath(given.replace("\0", "")).name.encode(errors="replace")[-200:].decode(errors="ignore")
+    wanted = Path(plain if plain.strip(".") else "attachment")
+    name = wanted.name
+    number = 1
+    while os.path.lexists(folder / name):
+        number += 1
+        name = f"{wanted.stem} ({number}){wanted.suffix}"
+    return name
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from typing import Any, Literal, TypeAlias
 from groupchat._util.text import encodable, listing, require_count
 from groupchat.callbacks.run_context import RunContext
 from groupchat.errors import DefinitionError
+from groupchat.messages.attachments import ChatFile
 from groupchat.sandbox import folders
 from groupchat.sandbox.confinement import Confinement, Limits
 from groupchat.sandbox.mechanisms import MECHANISMS, Mechanism
@@ -32,6 +33,8 @@ _LEAST_MEMORY_MB = 32  # Python itself needs most of that
 
 class Sandbox(ToolSource):
     """Lets an agent run Python and shell code, confined by the operating system.
+
+    The files that the chat has been sent appear in the working folder under their names, to be read.
 
     Args:
         timeout: The seconds that one piece of code may take.
@@ -113,8 +116,9 @@ class Sandbox(ToolSource):
     def _run_in_folder(self, code: str, language: str, run: RunContext, cancel: threading.Event) -> Any:
         with (
             self._turns,
-            folders.working_folder(self.folder, run.chat_id, run.chat_key, self._mounts) as folder,
             folders.temporary_folder() as source,
+            folders.working_folder(self.folder, run.chat_id, run.chat_key, self._mounts) as folder,
+            folders.linked_files(folder, source / "files", self._attachments(run)),
         ):
             if cancel.is_set():
                 return None
@@ -127,6 +131,10 @@ class Sandbox(ToolSource):
             # The script's path differs from run to run, and would spoil caches and comparisons.
             finished = replace(finished, output=finished.output.replace(f"{source}/", ""))
             return report(finished, confinement.limits, folder, sorted(made))
+
+    def _attachments(self, run: RunContext) -> list[ChatFile]:
+        """Return the chat's files, less those that the code has made itself."""
+        return [file for file in run.files if file.is_stored and file.tool != self._tool.name]
 
     def _description(self) -> str:
         sentences = [

@@ -19,6 +19,7 @@ from groupchat.server.service import Service
 from groupchat.server.unread import holder_of
 from groupchat.state.commands import Hold, Say
 from groupchat.stores import ChatInfo, executors, inbox
+from groupchat.stores.reader import forget_chat
 
 _PATIENCE_SECONDS = 3  # for a thread that is busy only with taking a message
 _RETRY_SECONDS = 0.1
@@ -77,10 +78,36 @@ class ThreadActions:
             await asyncio.sleep(_RETRY_SECONDS)
             info = await executors.run_read(service.store.info, info.id)
 
+    async def note(self, info: ChatInfo, caller: Caller, said: MessageDict) -> None:
+        """Add a note for other staff and the agents. It takes nothing over, and nobody answers it."""
+        service = self._service
+        speaker = service.roles.name_of_staff(caller)
+        command = inputs.as_post(said, service.pattern)
+        await service.post(info.id, replace(command, speaker=speaker, staff_only=True, is_note=True))
+
+    async def delete(self, info: ChatInfo) -> None:
+        """Delete a thread for its owner. One that the business must account for is kept, for staff only.
+
+        That is one in which a call was approved or refused, or was handed to another system.
+        """
+        service = self._service
+        store = service.store
+        result = await service.read(info)
+        cursor = result.state.conversation.cursor if result else None
+        if not (result and cursor and (result.approvals or cursor.deferred or cursor.settled)):
+            await executors.run_write(store.delete, info.id)
+            forget_chat(store, info.id)
+        elif service.is_busy(info):
+            raise ChatBusyError(f"The thread {info.id!r} has a run under way.")
+        elif not inbox.has_inbox(store):
+            raise RefusedError(501, "This thread must be kept for staff, which this server's store cannot do.")
+        else:
+            await executors.run_write(store._coordination.hide, info.id)
+        service.notify_change(info.id)
+
     async def take_over(self, info: ChatInfo, caller: Caller) -> None:
-        name = self._service.roles.name_of_staff(caller)
-        if await self._holder(info) != name:
-            await self._service.post(info.id, Hold(name))
+        await self._hold(info, caller)
+        await self._service.carry_on(info.id, caller)
 
     async def give_back(self, info: ChatInfo, caller: Caller) -> None:
         if await self._holder(info) is not None:
@@ -99,8 +126,14 @@ class ThreadActions:
         if turn and (is_nested or await self._holder(info) is None):
             await service.start(info.id, info, caller, lambda _: Submission({**said, "name": turn.agent}))
             return
-        await self.take_over(info, caller)
+        await self._hold(info, caller)
         await service.post(info.id, replace(command, speaker=service.roles.name_of_staff(caller)))
+        await service.carry_on(info.id, caller)
+
+    async def _hold(self, info: ChatInfo, caller: Caller) -> None:
+        name = self._service.roles.name_of_staff(caller)
+        if await self._holder(info) != name:
+            await self._service.post(info.id, Hold(name))
 
     async def _holder(self, info: ChatInfo) -> str | None:
         store = self._service.store

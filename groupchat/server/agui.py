@@ -12,9 +12,9 @@ from pydantic_core import to_jsonable_python
 
 from groupchat import events
 from groupchat.api.result import ChatResult
-from groupchat.messages.message import Message, ToolResult
-from groupchat.server.options import Caller
-from groupchat.server.roles import Roles
+from groupchat.messages.message import Message, ToolCall, ToolResult, attachments_of, is_late
+from groupchat.server.audience import Reader
+from groupchat.server.files import as_content_parts, describe_files
 from groupchat.state.records import Question
 from groupchat.tools.results import as_text
 
@@ -32,11 +32,11 @@ class Translator:
     `needs_snapshot` is set once the client's messages differ from the log, as when streamed text was replaced.
     """
 
-    def __init__(self, caller: Caller, own_message: str | None) -> None:
-        self._caller = caller
+    def __init__(self, reader: Reader, own_message: str | None) -> None:
+        self._reader = reader
+        self.converter = Converter(reader)
         self._own_message = own_message
         self.needs_snapshot = False
-        self._handoffs: set[str] = set()
         self._writing: str | None = None
         self._step: str | None = None
         self._written: list[str] = []
@@ -44,13 +44,14 @@ class Translator:
     def translate(self, event: events.Event) -> Iterator[ui.BaseEvent]:
         match event:
             case events.Routed(path=(), decision=decision):
-                if decision.chosen and decision.chosen != self._step:
+                if decision.chosen and decision.chosen != self._step and self._reader.hears(decision.chosen):
+                    after = decision.after if self._reader.hears(decision.after) else self._step
                     yield from self.close()
-                    if decision.after not in (None, decision.chosen):
-                        yield ui.CustomEvent(name="handoff", value={"from": decision.after, "to": decision.chosen})
+                    if after not in (None, decision.chosen):
+                        yield ui.CustomEvent(name="handoff", value={"from": after, "to": decision.chosen})
                     self._step = decision.chosen
                     yield ui.StepStartedEvent(step_name=decision.chosen)
-            case events.TextDelta(path=()):
+            case events.TextDelta(path=()) if self._reader.hears(event.agent):
                 if self._writing is None:
                     self._writing = uuid4().hex
                     yield ui.TextMessageStartEvent(message_id=self._writing, role="assistant", name=event.agent)
@@ -62,11 +63,11 @@ class Translator:
                 self.needs_snapshot |= self._is_news(message)
                 streamed = self._writing if "".join(self._written) == message.text else None
                 yield from self._end_text(message.text)
-                yield from self._message(convert_message(message, event.index, self._handoffs, self._caller), streamed)
+                yield from self._message(self.converter.convert(message, event.index), streamed)
 
     def _is_news(self, message: Message) -> bool:
         """Tell whether this is a person's message that the client did not send itself. AG-UI has no event for those."""
-        if message.role != "user" or message.audience is not None:
+        if message.role != "user" or self._reader.view_of(message) is None:
             return False
         return message.message_id is None or message.message_id != self._own_message
 
@@ -99,6 +100,8 @@ class Translator:
                     )
                     yield ui.ToolCallArgsEvent(tool_call_id=call.id, delta=call.function.arguments)
                     yield ui.ToolCallEndEvent(tool_call_id=call.id)
+            if message.role != "user" and message.metadata:
+                yield ui.CustomEvent(name="files", value={"messageId": message.id, **message.metadata})
 
 
 def whole_text(message_id: str, name: str | None, text: str) -> Iterator[ui.BaseEvent]:
@@ -107,80 +110,102 @@ def whole_text(message_id: str, name: str | None, text: str) -> Iterator[ui.Base
     yield ui.TextMessageEndEvent(message_id=message_id)
 
 
-def convert_message(message: Message, index: int, handoffs: set[str], caller: Caller) -> list[Any]:
-    """Return the AG-UI messages that a client sees for one of ours.
+class Converter:
+    """Converts the messages of a log, in order, to the AG-UI messages that one reader sees."""
 
-    The ids of handoff calls are added to `handoffs`, so that their results are hidden too.
-    """
-    handoffs.update(call.id for call in message.tool_calls if call.handoff)
-    if message.audience is not None or message.transit or message.role == "system":
-        return []
-    if message.results:
-        return [
-            _tool_message(f"m{index}.{at}", result, caller)
-            for at, result in enumerate(message.results)
-            if result.call_id not in handoffs
-        ]
-    if message.role == "user":
-        return [ui.UserMessage(id=f"m{index}", name=message.name, content=message.text)]
-    calls = [
-        ui.ToolCall(id=call.id, function=ui.FunctionCall(name=call.name, arguments=call.arguments))
-        for call in message.tool_calls
-        if not call.handoff
-    ]
-    reply = ui.AssistantMessage(id=f"m{index}", name=message.name, content=message.text, tool_calls=calls or None)
-    return [reply] if message.text or calls else []
+    def __init__(self, reader: Reader, with_file_data: bool = True) -> None:
+        self._reader = reader
+        self._with_file_data = with_file_data
+        self._calls: dict[str, ToolCall] = {}  # those that the next results answer
+
+    def begin_after(self, earlier: list[Message]) -> None:
+        self._calls = {call.id: call for message in earlier[-1:] for call in message.tool_calls}
+
+    def convert(self, original: Message, index: int) -> list[Any]:
+        if original.tool_calls:
+            self.begin_after([original])
+        message = self._reader.view_of(original)
+        if message is None:
+            return []
+        if message.results:
+            return [one for at, result in enumerate(message.results) for one in self._result(f"m{index}.{at}", result)]
+        files = attachments_of(message.content)
+        fields: dict[str, Any] = {"id": f"m{index}", "name": message.name, "content": message.text}
+        fields["metadata"] = _listing(files)
+        if message.role == "user":
+            if files and self._with_file_data:
+                fields["content"] = [ui.TextPart(text=message.text)] * bool(message.text) + as_content_parts(files)
+            return [ui.UserMessage(**fields)]
+        calls = [_call(call, call.arguments) for call in message.tool_calls if not call.handoff]
+        return [ui.AssistantMessage(**fields, tool_calls=calls or None)] if message.text or calls or files else []
+
+    def _result(self, message_id: str, result: ToolResult) -> Iterator[Any]:
+        """Convert a tool's result. An error's text is only for those who may debug, since it may hold a secret."""
+        call = self._calls.get(result.call_id)
+        if call and call.handoff:
+            return
+        if call and not self._reader.sees_all:  # the call was kept back, and a result needs one
+            yield ui.AssistantMessage(id=f"{message_id}.call", content="", tool_calls=[_call(call, "{}")])
+        is_ours = result.content.startswith("Not run: ") or is_late(result.call_id)
+        is_shown = not result.failed or self._reader.caller.may_debug or is_ours
+        yield ui.ToolMessage(
+            id=message_id,
+            tool_call_id=result.call_id,
+            content=result.content if is_shown else _FAILED,
+            error=_FAILED if result.failed else None,
+            metadata=_listing(result.attachments),
+        )
 
 
-def _tool_message(message_id: str, result: ToolResult, caller: Caller) -> ui.ToolMessage:
-    """Convert a tool's result. An error's text is hidden from ordinary callers, since it may hold a secret."""
-    is_shown = not result.failed or caller.may_debug or result.content.startswith("Not run: ")
-    content = result.content if is_shown else _FAILED
-    error = _FAILED if result.failed else None
-    return ui.ToolMessage(id=message_id, tool_call_id=result.call_id, content=content, error=error)
+def _call(call: ToolCall, arguments: str) -> ui.ToolCall:
+    return ui.ToolCall(id=call.id, function=ui.FunctionCall(name=call.name, arguments=arguments))
 
 
-def history(result: ChatResult, caller: Caller) -> list[Any]:
-    handoffs: set[str] = set()
-    return [
-        one
-        for at, message in enumerate(result.state.conversation.messages)
-        for one in convert_message(message, at, handoffs, caller)
-    ]
+def _listing(files: list[dict[str, Any]]) -> dict[str, Any] | None:
+    return {"files": describe_files(files)} if files else None
 
 
-def interrupts(result: ChatResult, caller: Caller, roles: Roles) -> list[ui.Interrupt]:
+def history(result: ChatResult, reader: Reader) -> list[Any]:
+    converter = Converter(reader)
+    messages = result.state.conversation.messages
+    return [one for at, message in enumerate(messages) for one in converter.convert(message, at)]
+
+
+def interrupts(result: ChatResult, reader: Reader) -> list[ui.Interrupt]:
     """Return the pending approvals and choices as interrupts. A person's turn to speak only ends the run."""
     questions = [one for one in result.pending if one.kind != "input" and not one.has_expired]
     in_main_chat = result.state.conversation.cursor.pending
-    return [_interrupt(one, caller, roles, one in in_main_chat) for one in questions]
+    return [_interrupt(one, reader, one in in_main_chat) for one in questions]
 
 
-def _interrupt(question: Question, caller: Caller, roles: Roles, is_in_main_chat: bool) -> ui.Interrupt:
+def _interrupt(question: Question, reader: Reader, is_in_main_chat: bool) -> ui.Interrupt:
     if question.kind == "choice":
-        schema = {"type": "string", "enum": question.options}
+        schema = {"type": "string", "enum": list(filter(reader.hears, question.options))}
         return ui.Interrupt(id=question.id, reason="input_required", message="Who speaks next?", response_schema=schema)
-    arguments = json.loads(question.arguments or "{}")
-    message = f"{question.agent} wants to run {question.tool}."
-    if question.may_have_run:
-        message = f"{question.tool} was interrupted, and may have run. Approve to run it again, or say what happened."
+    metadata: dict[str, Any] = {
+        "approver": reader.roles.approver_of(question),
+        "mayApprove": reader.roles.may_approve(reader.caller, question),
+        **({"mayHaveRun": True} if question.may_have_run else {}),
+    }
+    message = "Staff are checking whether this went through." if question.may_have_run else "This waits for staff."
+    if reader.may_read(question):
+        arguments = json.loads(question.arguments or "{}")
+        agent = question.agent if reader.hears(question.agent) else "The assistant"
+        metadata |= {"agent": agent, "tool": question.tool, "arguments": arguments}
+        # A browser would round a long number.
+        metadata["values"] = {key: as_text(value) for key, value in arguments.items() if value is not None}
+        metadata |= {"preview": question.preview} if question.preview else {}
+        message = question.preview or f"{agent} wants to run {question.tool}."
+        if question.may_have_run:
+            message = f"{question.tool} was interrupted, and may have run. Approve to repeat it, or say what happened."
     return ui.Interrupt(
         id=question.id,
         reason="tool_call",
         message=message,
-        tool_call_id=question.call_id if is_in_main_chat else None,
+        tool_call_id=question.call_id if is_in_main_chat and reader.sees_all else None,
         response_schema=_APPROVAL,
         expires_at=question.expires.isoformat() if question.expires else None,
-        metadata={
-            "agent": question.agent,
-            "tool": question.tool,
-            "arguments": arguments,
-            # A browser would round a long number.
-            "values": {key: as_text(value) for key, value in arguments.items() if value is not None},
-            "approver": roles.approver_of(question),
-            "mayApprove": roles.may_approve(caller, question),
-            **({"mayHaveRun": True} if question.may_have_run else {}),
-        },
+        metadata=metadata,
     )
 
 

@@ -28,8 +28,8 @@ DRAIN_SECONDS = 25
 class ChatServer:
     """A pattern as an ASGI app, with a web page, an AG-UI route and stored threads.
 
-    Run it with any ASGI server, or mount it in a Starlette or FastAPI app and await `drain()` at shutdown. With neither
-    `token` nor `authenticate`, it serves this machine only.
+    Run it with any ASGI server, or mount it in a Starlette or FastAPI app that has `lifespan=server.lifespan`. With
+    neither `token` nor `authenticate`, it serves this machine only.
 
     Args:
         pattern: The chat that each thread runs.
@@ -51,6 +51,10 @@ class ChatServer:
         namespace: Their Temporal namespace.
         a2a: Also serve the pattern as an A2A agent, to the same callers.
         suggestions: Messages that the page offers in a new chat.
+        deps_for: `function(owner)`, sync or async, which gives the `deps` of a run whose `Caller` has none. That
+            includes the runs that no request starts.
+        wake_seconds: How often it looks for threads with a result, a timer or anything else that is due. With None,
+            it looks only when `wake` is called.
 
     Raises:
         DefinitionError: The pattern or an option has a mistake.
@@ -80,6 +84,8 @@ class ChatServer:
         namespace: str = "default",
         a2a: bool = False,
         suggestions: Sequence[str] = (),
+        deps_for: Callable[[str], Any] | None = None,
+        wake_seconds: float | None = 1,
     ) -> None:
         with needs("server"):
             from starlette.applications import Starlette
@@ -89,14 +95,19 @@ class ChatServer:
             from groupchat.server.page_files import page_routes
             from groupchat.server.routes import Routes
             from groupchat.server.service import Service
+            from groupchat.server.waker import Waker
         require_count(max_rounds, "max_rounds")
         if isinstance(public_context, str):
             raise DefinitionError("public_context= is a list of the context's keys.")
         if isinstance(suggestions, str) or not all(isinstance(one, str) and one.strip() for one in suggestions):
             raise DefinitionError("suggestions= is a list of messages, as text, that the page offers in a new chat.")
-        if temporal and (deps is not None or budget or on_tool_error):
+        if wake_seconds is not None and not (type(wake_seconds) in (int, float) and wake_seconds > 0):
+            raise DefinitionError(f"wake_seconds= is seconds above 0, or None, not {wake_seconds!r}.")
+        if deps_for is not None and (deps is not None or not callable(deps_for)):
+            raise DefinitionError("deps_for= is a function of a thread's owner, and takes the place of deps=.")
+        if temporal and (deps is not None or deps_for or budget or on_tool_error):
             raise DefinitionError("With temporal=, the workers run the chats. Give deps and budgets to them.")
-        plan = Plan(pattern, bool(temporal or authenticate) or deps is not None)
+        plan = Plan(pattern, bool(temporal or authenticate or deps_for) or deps is not None)
         limits = limits or ServerLimits()
         limits = replace(limits, concurrent_runs=raise_file_limit(limits.concurrent_runs))
         gate = Gate(token, authenticate, allowed_hosts, allowed_origins, debug, limits.requests_per_minute)
@@ -106,10 +117,13 @@ class ChatServer:
         if temporal:
             backend = OnWorkers(opened, temporal, queue=queue, namespace=namespace, guardrails=pattern.guardrails)
         else:
-            backend = InProcess(pattern, opened, {"deps": deps, "budget": budget, "on_tool_error": on_tool_error})
+            backend = InProcess(
+                pattern, opened, {"deps": deps, "budget": budget, "on_tool_error": on_tool_error}, deps_for
+            )
         self._models = [] if temporal else list(plan.unchecked.values())
         roles = Roles(plan, tells_callers_apart=authenticate is not None)
         self._service = Service(pattern, roles, opened, backend, limits, max_rounds)
+        self._waker = Waker(self._service, wake_seconds)
         about = {"title": title, "suggestions": list(suggestions)}
         routes = Routes(self._service, gate, public_context, about).routes() + page_routes(gate)
         self._a2a = None
@@ -118,12 +132,17 @@ class ChatServer:
                 from groupchat.server.a2a.routes import A2ARoutes
             self._a2a = A2ARoutes(self._service, gate, title, has_token=token is not None)
             routes += self._a2a.routes()
-        self._app: Any = Starlette(routes=routes, lifespan=self._lifespan)
+        self._app: Any = Starlette(routes=routes, lifespan=self.lifespan)
         if allowed_origins:
             self._app = CORSMiddleware(self._app, list(allowed_origins), ["*"], ["*"], allow_credentials=True)
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        self._waker.start()  # a mounted app is not told of the start, unless its host uses `lifespan`
         await self._app(scope, receive, send)
+
+    async def wake(self) -> None:
+        """Start a run for each thread that has something due. The server does this by itself, every `wake_seconds`."""
+        await self._waker.wake()
 
     async def drain(self, seconds: float = DRAIN_SECONDS) -> None:
         """Take no new run, and wait for those under way.
@@ -146,7 +165,15 @@ class ChatServer:
             await ModelGateway().check(config, owner)
 
     @asynccontextmanager
-    async def _lifespan(self, app: object) -> AsyncIterator[None]:
+    async def lifespan(self, app: object = None) -> AsyncIterator[None]:
+        """Check the models and begin to wake threads, and `drain` at the end. Pass it as a host app's `lifespan=`.
+
+        Args:
+            app: The host app, which is not used.
+        """
         await self._check_models()
-        yield
-        await self.drain()
+        self._waker.start()
+        try:
+            yield
+        finally:
+            await self.drain()

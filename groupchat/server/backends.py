@@ -18,6 +18,7 @@ from groupchat.engine.submission import Submission
 from groupchat.errors import DefinitionError, GroupChatError
 from groupchat.events import ChatStarted, Event, MessageAdded
 from groupchat.patterns.pattern import Pattern
+from groupchat.runtime import threads
 from groupchat.runtime.settings import RunSettings
 from groupchat.runtime.stopper import Stopper
 from groupchat.server.options import Caller
@@ -29,6 +30,7 @@ from groupchat.stores.reader import read_state
 from groupchat.workers.client import WorkerClient
 
 Tell = Callable[[Event], None]
+NOBODY = Caller("", may_review=True)  # for whom a run is started when something has come due
 _BEAT_SECONDS = 0.5
 
 
@@ -41,6 +43,7 @@ class Job:
     is_by_staff: bool  # the caller is staff, and the thread is someone else's
     max_rounds: int
     title: str | None  # of a new thread
+    owner: str | None = None  # of a thread that has begun
 
     @property
     def length(self) -> int:
@@ -57,18 +60,27 @@ class Job:
 
 
 class InProcess:
-    def __init__(self, pattern: Pattern, store: Store, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, pattern: Pattern, store: Store, options: Mapping[str, Any], deps_for: Callable[[str], Any] | None
+    ) -> None:
+        self._deps_for = deps_for
         self._pattern = pattern
         self._store = store
         self._options = options
         self._live = LiveChats(store, _BEAT_SECONDS)
-        self._lacks_deps = options["deps"] is None and _needs_deps(pattern)
+        self._lacks_deps = options["deps"] is None and deps_for is None and _needs_deps(pattern)
 
     def live(self, thread_id: str) -> LiveChat | None:
         return self._live.running.get(thread_id)
 
+    async def can_run_unasked(self, thread_id: str) -> bool:
+        """Tell whether a thread can run with no request. The server's deps never stand in for those of its owner."""
+        if self._deps_for or self._lacks_deps:
+            return not self._lacks_deps
+        return not await executors.run_read(self._store._coordination.has_own_deps, thread_id)
+
     async def advance(self, job: Job, tell: Tell) -> ChatResult:
-        if job.is_by_staff and not self._can_run_for_staff(job):
+        if job.is_by_staff and not await self._can_run_for_staff(job):
             return await self._leave_to_owner(job)
         settings = RunSettings()
         async with self._live.watch(job.thread_id, job.length, settings.stopper) as live:
@@ -79,8 +91,11 @@ class InProcess:
                 options["deps"] = job.caller.deps
                 if job.is_by_staff:
                     listeners.append(partial(_stop_after_tools, settings.stopper))
+            elif self._deps_for:
+                options["deps"] = await threads.call(self._deps_for, (job.owner or job.caller.id,))
             if not job.length:
                 return await self._start(job, options, settings)
+            await self._note_runner(job)
             options |= {"context_variables": job.context, "max_rounds": job.max_rounds}
             return (await launch.resume(self._pattern, None, options, settings, job.submission))[0]
 
@@ -90,16 +105,24 @@ class InProcess:
     async def _start(self, job: Job, options: Any, settings: RunSettings) -> ChatResult:
         with suppress(ChatExistsError):  # the run that stores the first step has the thread, and any other is refused
             await executors.run_write(self._store.create, job.thread_id, owner=job.caller.id, title=job.title)
+        await self._note_runner(job)
         context = ContextVariables({**(self._pattern.context_variables or {}), **job.context}).copy()
         options |= {"context_variables": context, "owner": job.caller.id}
         return (await launch.start(self._pattern, job.submission.reply or "", job.max_rounds, options, settings))[0]
 
-    def _can_run_for_staff(self, job: Job) -> bool:
+    async def _note_runner(self, job: Job) -> None:
+        if not job.is_by_staff:
+            has_own_deps = job.caller.deps is not None
+            await executors.run_write(self._store._coordination.note_runner, job.thread_id, "", has_own_deps)
+
+    async def _can_run_for_staff(self, job: Job) -> bool:
         """Tell whether a request of staff can run a customer's thread. Otherwise it waits for the owner's next request.
 
         Staff's own deps are used only for the calls that they approve, or the customer could steer tools that have
         staff's rights.
         """
+        if job.caller is NOBODY:
+            return await self.can_run_unasked(job.thread_id)
         if job.caller.deps is None:
             return not self._lacks_deps
         assert job.earlier
@@ -121,6 +144,9 @@ class OnWorkers:
 
     def live(self, thread_id: str) -> None:
         """Return None, since what a worker is writing can be read only from the store."""
+
+    async def can_run_unasked(self, thread_id: str) -> bool:
+        return True
 
     async def advance(self, job: Job, tell: Tell) -> ChatResult:
         if job.caller.deps is not None:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 from hashlib import sha256
 from typing import Any, TypeAlias, TypeVar
 from uuid import uuid4
 
-from ag_ui.core import ResumeEntry, RunAgentInput
+from ag_ui.core import ContentPart, ResumeEntry, RunAgentInput
 from pydantic import BaseModel, ValidationError
 from starlette.requests import Request
 
@@ -15,8 +16,11 @@ from groupchat._util.text import is_name, shortened
 from groupchat.agents.redactor import Redactor
 from groupchat.api.result import ChatResult
 from groupchat.engine.submission import Reply, Submission, answer_in
-from groupchat.messages.message import MessageDict, Verbatim, text_of, with_attachments
+from groupchat.messages.attachments import files_in
+from groupchat.messages.audience import Audience
+from groupchat.messages.message import Content, MessageDict, Verbatim, attachments_of, text_of, with_attachments
 from groupchat.patterns.pattern import Pattern
+from groupchat.server.files import read_parts, size_of_files
 from groupchat.server.options import Caller, RefusedError, ServerLimits
 from groupchat.server.roles import Roles
 from groupchat.state.commands import Say
@@ -27,42 +31,67 @@ _THREAD_ID = re.compile(r"[\w.:@=+-]{1,200}")
 
 
 class _NewMessage(BaseModel, extra="forbid"):
-    content: str
+    content: str | list[ContentPart]
     id: str | None = None
+    audience: Audience = "customer"
 
 
 class _Resume(BaseModel, extra="forbid"):
     resume: list[ResumeEntry] = []
 
 
-async def read_json_body(request: Request, limits: ServerLimits) -> bytes:
+async def read_json_body(request: Request, limits: ServerLimits, has_files: bool = False) -> bytes:
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise RefusedError(415, "Content-Type must be application/json.")
+    most = limits.body_bytes + has_files * (limits.file_bytes * 4 // 3)
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > limits.body_bytes:
-            raise RefusedError(413, f"The body is over {limits.body_bytes} bytes. Only the newest message is needed.")
+        if len(body) > most:
+            raise _too_large(limits)
     return bytes(body).removeprefix(b"\xef\xbb\xbf")
 
 
-async def read_input(request: Request, limits: ServerLimits) -> RunAgentInput:
-    given = await _read(RunAgentInput, request, limits)
+def _too_large(limits: ServerLimits) -> RefusedError:
+    sizes = f"{limits.body_bytes} bytes, or its files are over {limits.file_bytes}"
+    return RefusedError(413, f"The body is over {sizes}. Only the newest message is needed.")
+
+
+async def read_input(request: Request, limits: ServerLimits) -> tuple[RunAgentInput, MessageDict | None]:
+    """Return an AG-UI request, and its newest message if that is the user's and no interrupt is being answered."""
+    body = await read_json_body(request, limits, has_files=True)
+    given = _parse(RunAgentInput, body)
+    if len(body) - sum(size_of_files(one.content) for one in given.messages if one.role == "user") > limits.body_bytes:
+        raise _too_large(limits)
     check_thread_id(given.thread_id)
-    return given
+    newest = given.messages[-1] if given.messages else None
+    if given.resume or newest is None or newest.role != "user":
+        return given, None
+    content = await _read_content(newest.content, f"messages.{len(given.messages) - 1}.content", limits)
+    return given, {"content": content, "message_id": check_message_id(newest.id, None)}
 
 
-async def read_message(request: Request, limits: ServerLimits) -> MessageDict:
-    given = await _read(_NewMessage, request, limits)
-    return {"content": _check_text(given.content, "content", limits), "message_id": check_message_id(given.id, "id")}
+async def read_message(request: Request, limits: ServerLimits) -> tuple[MessageDict, Audience]:
+    body = await read_json_body(request, limits, has_files=True)
+    given = _parse(_NewMessage, body)
+    if len(body) - size_of_files(given.content) > limits.body_bytes:
+        raise _too_large(limits)
+    content = await _read_content(given.content, "content", limits)
+    return {"content": content, "message_id": check_message_id(given.id, "id")}, given.audience
+
+
+async def _read_content(given: str | list[Any], field: str, limits: ServerLimits) -> Content:
+    if isinstance(given, str):
+        return _check_text(given, field, limits)
+    text, files = await asyncio.to_thread(read_parts, given, field, limits)
+    return with_attachments(_check_text(text, field, limits) if text.strip() or not files else "", files)
 
 
 async def read_resume(request: Request, limits: ServerLimits) -> list[ResumeEntry]:
-    return (await _read(_Resume, request, limits)).resume
+    return _parse(_Resume, await read_json_body(request, limits)).resume
 
 
-async def _read(shape: type[_Shape], request: Request, limits: ServerLimits) -> _Shape:
-    body = await read_json_body(request, limits)
+def _parse(shape: type[_Shape], body: bytes) -> _Shape:
     try:
         return shape.model_validate_json(body)
     except ValidationError as error:
@@ -75,13 +104,6 @@ def check_thread_id(thread_id: str) -> str:
     if not _THREAD_ID.fullmatch(thread_id) or not thread_id.strip("."):
         raise RefusedError(422, "threadId: use 1 to 200 letters, digits and . : @ = + - _")
     return thread_id
-
-
-def newest_message(given: RunAgentInput, earlier: ChatResult | None, limits: ServerLimits) -> MessageDict | None:
-    text = _newest_text(given, limits)
-    if text is None and earlier is None:
-        raise RefusedError(422, "messages: a new thread needs a last message with the role 'user'.")
-    return None if text is None else {"content": text, "message_id": check_message_id(given.messages[-1].id, None)}
 
 
 def submission_from_message(
@@ -97,7 +119,8 @@ def submission_from_message(
     text = stored_text_of(message, pattern)
     if earlier.stop_reason in (None, "error", "cancelled"):
         messages = earlier.state.conversation.messages
-        if text == next((one.text for one in reversed(messages) if one.role == "user"), None):
+        last = next((one for one in reversed(messages) if one.role == "user"), None)
+        if last and text == last.text and attachments_of(as_post(message, pattern).content) == last.attachments:
             return Submission()
     if is_repeat(message, earlier, pattern):
         return Submission()
@@ -142,14 +165,10 @@ def stored_text_of(said: Reply, pattern: Pattern) -> str:
     return Redactor(pattern.guardrails).text(str(said) if isinstance(said, str) else text_of(said["content"]))
 
 
-def _newest_text(given: RunAgentInput, limits: ServerLimits) -> str | None:
-    if not given.messages or given.messages[-1].role != "user":
-        return None
-    content: Any = given.messages[-1].content
-    field = f"messages.{len(given.messages) - 1}.content"
-    if not isinstance(content, str) and any(part.type != "text" for part in content):
-        raise RefusedError(422, f"{field}: only text is taken.")
-    return _check_text(content if isinstance(content, str) else "\n".join(part.text for part in content), field, limits)
+def title_of(said: Reply, pattern: Pattern) -> str:
+    """Return the title of a thread that opens with this message: its text, or else the names of its files."""
+    content = as_post(said, pattern).content
+    return text_of(content) or ", ".join(file.name for file in files_in(attachments_of(content)))
 
 
 def _check_text(text: object, field: str, limits: ServerLimits) -> str:

@@ -41,20 +41,20 @@ def _nested_messages_in(inner: Conversation, main: Conversation, at: int, roles:
     on_the_page = last_said(main.messages[:at], skip_empty=True)
 
     def question(person: str, place: int, is_open: bool) -> Iterator[NestedMessage]:
-        message = _put_to(person, inner, place)
+        message = _put_to(person, inner, place, person in roles.staff_agents)
         if message and message.text != on_the_page:
             yield NestedMessage(at, message, person in roles.staff_agents, is_open=is_open)
 
     for place, message in enumerate(inner.messages[inner.opening :], inner.opening):
         if message.role == "user" and message.name in roles.humans and message.audience is None:
             yield from question(message.name, place, is_open=False)
-            yield NestedMessage(at, message, message.name in roles.staff_agents, is_answer=True)
+            yield NestedMessage(at, message, message.staff_only or message.name in roles.staff_agents, is_answer=True)
     for pending in inner.cursor.pending:
         if pending.kind == "input":
             yield from question(pending.agent, len(inner.messages), is_open=True)
 
 
-def _put_to(person: str, inner: Conversation, place: int) -> Message | None:
+def _put_to(person: str, inner: Conversation, place: int, is_for_staff: bool) -> Message | None:
     """Return the message that a person is answering at `place`: the last thing that anyone else said before it.
 
     A message of the opening is returned without its name, which is only a placeholder.
@@ -65,6 +65,8 @@ def _put_to(person: str, inner: Conversation, place: int) -> Message | None:
         if index in withheld or (message.name == person and index >= inner.opening):
             return None
         is_talk = message.role in ("user", "assistant") and not message.transit
+        if message.staff_only and not is_for_staff:
+            continue
         if is_talk and message.text.strip() and message.audience in (None, person):
             return message if index >= inner.opening else replace(message, name=None)
     return None

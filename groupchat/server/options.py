@@ -51,8 +51,10 @@ class ServerLimits:
     """How much a `ChatServer` takes. The limits hold for one process.
 
     Args:
-        body_bytes: The largest request. Beyond it, the status is 413.
+        body_bytes: The largest request, without its files. Beyond it, the status is 413.
         message_characters: The longest message. Beyond it, the status is 413.
+        files: The most files in one message. Beyond it, the status is 413.
+        file_bytes: The most that a message's files have together. Beyond it, the status is 413.
         concurrent_runs: The most runs at once. Beyond it, the status is 429.
         requests_per_minute: The most for each caller. Beyond it, the status is 429.
 
@@ -62,6 +64,8 @@ class ServerLimits:
 
     body_bytes: int = 4 * 2**20
     message_characters: int = 32_000
+    files: int = 10
+    file_bytes: int = 30 * 2**20
     concurrent_runs: int = 1000
     requests_per_minute: int = 6000
 

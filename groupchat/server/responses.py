@@ -20,7 +20,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Content-Security-Policy": (
-        "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
+        "default-src 'self'; img-src data: blob:; frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
     ),
 }
 
@@ -45,7 +45,9 @@ async def _answer(handle: Handler, request: Request) -> Response:
     except StoreError as error:
         logging.getLogger("groupchat").error("%s", error)
         response = _refusal(503, "The store of chats cannot be used just now. Try again shortly.")
-    response.headers.update(_HEADERS)
+    for name, value in _HEADERS.items():
+        if name == "Cache-Control" or name not in response.headers:
+            response.headers[name] = value
     return response
 
 

@@ -9,7 +9,7 @@ from groupchat.engine.group_plan import GroupPlan
 from groupchat.engine.plan import Plan
 from groupchat.server.options import Caller
 from groupchat.state.chat import ChatState
-from groupchat.state.records import Approver, Question
+from groupchat.state.records import Approval, Approver, Question
 
 
 class Roles:
@@ -22,6 +22,10 @@ class Roles:
         self.humans = {name for group in plan.groups for name in _humans_in(group)}
         others = {name for group in plan.groups for name in _humans_in(group) if name != group.opener}
         self.staff_agents = others - {main.opener} if main.user and tells_callers_apart else set()
+        agents = list(plan.agents.values())
+        internal = [agent for agent in agents if agent.audience == "staff"]
+        self.internal_agents = {name for agent in internal for name in (agent.name, *agent.former_names)}
+        self._known_names = {name for agent in agents for name in (agent.name, *agent.former_names)}
         self._approvers: dict[tuple[str, str], set[Approver]] = {}
         for member in (member for group in plan.groups for member in group.members.values()):
             for tool in (owned.tool for owned in member.tools.values() if owned.tool.requires_approval):
@@ -36,7 +40,11 @@ class Roles:
         alone.staff_agents = set()
         return alone
 
-    def approver_of(self, question: Question) -> Approver:
+    def knows_agents_of(self, state: ChatState) -> bool:
+        """Tell whether a stored chat could be one of this pattern's."""
+        return self._known_names.issuperset(state.conversation.cursor.agents)
+
+    def approver_of(self, question: Question | Approval) -> Approver:
         """Return who may approve a call by today's tool, which may differ from the one that asked."""
         today = self._approvers.get((question.agent, question.tool or ""), set())
         return next(iter(today)) if len(today) == 1 else question.approver

@@ -16,16 +16,18 @@ from groupchat.analysis.graph import outline_svg
 from groupchat.api.result import ChatResult
 from groupchat.engine.submission import Submission
 from groupchat.errors import StoreError
-from groupchat.server import inputs
+from groupchat.messages.attachments import MAX_FILE_BYTES
+from groupchat.server import files, inputs
 from groupchat.server.access import Gate
 from groupchat.server.actions import ThreadActions
+from groupchat.server.audience import Reader
 from groupchat.server.options import Caller, RefusedError
 from groupchat.server.responses import route
 from groupchat.server.runs import Feed
 from groupchat.server.service import Service
 from groupchat.server.views import THREADS_PER_PAGE, View, Views
 from groupchat.stores import ChatInfo, executors
-from groupchat.stores.reader import forget_chat
+from groupchat.stores.base import AWAITING_STAFF
 
 
 class Routes:
@@ -36,7 +38,7 @@ class Routes:
         self._about_page = about
         self._actions = ThreadActions(service)
         self._views = Views(service, public_context)
-        self._drawn = cache(lambda: outline_svg(service.pattern))
+        self._drawn = cache(lambda whole: outline_svg(service.pattern, () if whole else service.roles.internal_agents))
 
     def routes(self) -> list[Route]:
         return [
@@ -47,6 +49,7 @@ class Routes:
             route("/threads", self._threads),
             route("/threads/{id}", self._thread),
             route("/threads/{id}", self._delete, "DELETE"),
+            route("/threads/{id}/files/{file}", self._file),
             route("/threads/{id}/messages", self._say, "POST"),
             route("/threads/{id}/resume", self._resume, "POST"),
             route("/threads/{id}/stop", self._stop, "POST"),
@@ -64,8 +67,11 @@ class Routes:
 
     async def _about(self, request: Request) -> Response:
         caller = await self._gate.caller(request)
-        about = {**self._about_page, "graph": await asyncio.to_thread(self._drawn)}
-        about["longestMessage"] = self._service.limits.message_characters
+        sees_all = Reader(caller, self._service.roles).sees_all
+        limits = self._service.limits
+        about = {**self._about_page, "graph": await asyncio.to_thread(self._drawn, sees_all)}
+        about |= {"longestMessage": limits.message_characters, "mostFiles": limits.files}
+        about |= {"mostFileBytes": limits.file_bytes, "largestFile": min(MAX_FILE_BYTES, limits.file_bytes)}
         who = {"caller": caller.id, "name": caller.name}
         rights = {"mayApprove": caller.may_approve, "mayDebug": caller.may_debug, "mayReview": caller.may_review}
         return JSONResponse(about | who | rights)
@@ -79,10 +85,12 @@ class Routes:
         wants_all = request.query_params.get("all") in ("1", "true")
         owner = None if wants_all and _require_staff(caller) else caller.id
         after = _cursor_in(request)
+        status = AWAITING_STAFF if request.query_params.get("held") in ("1", "true") else None
+        wanted: dict[str, Any] = {"owner": owner, "status": status, "limit": THREADS_PER_PAGE}
         found: list[ChatInfo] = []
         while len(found) < THREADS_PER_PAGE:
-            page = await executors.run_read(self._service.store.chats, owner=owner, limit=THREADS_PER_PAGE, after=after)
-            found += [info for info in page if info.owner is not None]
+            page = await executors.run_read(self._service.store.chats, **wanted, after=after)
+            found += [info for info in page if info.owner is not None and (wants_all or not info.hidden)]
             if len(page) < THREADS_PER_PAGE:
                 break
             after = page[-1].cursor
@@ -99,15 +107,26 @@ class Routes:
         info, caller = await self._find_named_thread(request)
         if info.owner != caller.id:
             raise RefusedError(403, "Only its owner may delete a thread.")
-        await executors.run_write(self._service.store.delete, info.id)
-        forget_chat(self._service.store, info.id)
-        self._service.notify_change(info.id)
+        await self._actions.delete(info)
         return Response(status_code=204)
+
+    async def _file(self, request: Request) -> Response:
+        info, caller = await self._find_named_thread(request)
+        file = await self._views.find_file(info, caller, request.path_params["file"])
+        if file is None:
+            raise RefusedError(404, "This thread has no such file.")
+        return await asyncio.to_thread(files.download, file)
 
     async def _say(self, request: Request) -> Response:
         caller = await self._gate.caller(request)
         thread_id = inputs.check_thread_id(request.path_params["id"])
-        await self._actions.say(thread_id, caller, await inputs.read_message(request, self._service.limits))
+        said, audience = await inputs.read_message(request, self._service.limits)
+        if audience == "customer":
+            await self._actions.say(thread_id, caller, said)
+        elif info := await self._service.find_thread(thread_id, _require_staff(caller)):
+            await self._actions.note(info, caller, said)
+        else:
+            raise RefusedError(404, "You have no such thread.")
         return Response(status_code=202)
 
     async def _resume(self, request: Request) -> Response:
@@ -134,14 +153,15 @@ class Routes:
     async def _run(self, request: Request) -> Response:
         service = self._service
         caller = await self._gate.caller(request)
-        given = await inputs.read_input(request, service.limits)
+        given, said = await inputs.read_input(request, service.limits)
         info = await service.find_thread(given.thread_id, caller)
         roles = service.roles.for_owner(caller)
 
         def build_submission(earlier: ChatResult | None) -> Submission:
             if given.resume:
                 return inputs.submission_from_answers(given.resume, earlier, caller, roles, service.limits)
-            said = inputs.newest_message(given, earlier, service.limits)
+            if said is None and earlier is None:
+                raise RefusedError(422, "messages: a new thread needs a last message with the role 'user'.")
             if said and info and info.owner != caller.id:
                 raise RefusedError(409, "This thread is someone else's. Write in it with POST /threads/ID/messages.")
             return inputs.submission_from_message(said, earlier, service.pattern, roles)
@@ -197,4 +217,5 @@ def _listed(info: ChatInfo) -> dict[str, Any]:
         "status": info.status,
         "cursor": info.cursor,
         "owner": info.owner,
+        **({"isDeleted": True} if info.hidden else {}),
     } | times

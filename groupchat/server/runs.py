@@ -15,6 +15,7 @@ from groupchat.api.result import ChatResult
 from groupchat.errors import ChatBusyError, InboxFullError, ModelError
 from groupchat.events import Event, MessageAdded
 from groupchat.server import agui
+from groupchat.server.audience import Reader
 from groupchat.server.nested_chats import open_questions
 from groupchat.server.options import Caller
 from groupchat.server.roles import Roles
@@ -77,7 +78,8 @@ class Feed:
         self._caller = caller
         self._roles = roles
         self._public_context = public_context
-        self._translator = agui.Translator(caller, given.messages[-1].id if given.messages else None)
+        self._reader = Reader(caller, roles)
+        self._translator = agui.Translator(self._reader, given.messages[-1].id if given.messages else None)
         self._awaits_reply = bool(given.messages) and given.messages[-1].role == "user"
         self._unread: list[str] = []
         self._unread_size = 0
@@ -85,6 +87,9 @@ class Feed:
         self._is_closed = False
         self._has_news = asyncio.Event()
         self._add([ui.RunStartedEvent(**self._ids)])
+
+    def begin_after(self, earlier: ChatState | None) -> None:
+        self._translator.converter.begin_after(earlier.conversation.messages if earlier else [])
 
     async def read(self) -> AsyncIterator[str]:
         while self._unread or not self._is_closed:
@@ -108,7 +113,7 @@ class Feed:
         self._add(() if self._is_behind else self._translator.translate(event))
 
     def finish(self, result: ChatResult) -> None:
-        waiting = agui.interrupts(result, self._caller, self._roles)
+        waiting = agui.interrupts(result, self._reader)
         outcome = ui.RunFinishedInterruptOutcome(interrupts=waiting) if waiting else None
         finished = ui.RunFinishedEvent(**self._ids, outcome=outcome, result={"stopReason": result.stop_reason})
         state = ui.StateSnapshotEvent(snapshot=agui.visible_context(result, self._public_context))
@@ -130,7 +135,7 @@ class Feed:
         closing = list(self._translator.close())
         # A client that regenerates has dropped the reply, and sends a message that the chat has already answered.
         if result and (self._is_behind or self._awaits_reply or self._translator.needs_snapshot):
-            closing.append(ui.MessagesSnapshotEvent(messages=agui.history(result, self._caller)))
+            closing.append(ui.MessagesSnapshotEvent(messages=agui.history(result, self._reader)))
         return closing
 
     def _add(self, events: Iterable[ui.BaseEvent]) -> None:

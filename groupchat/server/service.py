@@ -21,10 +21,10 @@ from groupchat.server.backends import InProcess, Job, OnWorkers, Tell
 from groupchat.server.options import Caller, RefusedError, ServerLimits
 from groupchat.server.roles import Roles, is_staff
 from groupchat.server.runs import Feed, LiveRun
-from groupchat.server.unread import awaits_a_run
 from groupchat.state.commands import Command, Say
 from groupchat.stores import ChatExistsError, ChatInfo, Store, UnknownChatError, executors, inbox
 from groupchat.stores.base import QUEUED, RUNNING
+from groupchat.stores.due import is_due
 from groupchat.stores.reader import read_state
 
 BuildSubmission = Callable[[ChatResult | None], Submission | None]  # what a request says to the chat; None for no run
@@ -57,7 +57,7 @@ class Service:
             info = await executors.run_read(self.store.info, thread_id)
         except UnknownChatError:
             return None
-        if info.owner != caller.id and not (caller.may_review and info.owner is not None):
+        if not may_open(caller, info):
             raise RefusedError(404, "You have no such thread.")
         return info
 
@@ -91,8 +91,18 @@ class Service:
         if earlier is None:
             return await self._first_job(thread_id, info, caller, submission)
         if submission.approve:
-            submission = replace(submission, by=caller.id, by_customer=submission.by_customer or not is_staff(caller))
-        return Job(thread_id, caller, submission, earlier.state, is_by_staff, self.max_rounds, None)
+            by_customer = submission.by_customer or not is_staff(caller)
+            submission = replace(submission, by=caller.id, by_name=caller.name, by_customer=by_customer)
+        return Job(
+            thread_id,
+            caller,
+            submission,
+            earlier.state,
+            is_by_staff,
+            self.max_rounds,
+            None,
+            info.owner if info else None,
+        )
 
     async def _first_job(self, thread_id: str, info: ChatInfo | None, caller: Caller, submission: Submission) -> Job:
         """Return the job that starts a thread.
@@ -108,7 +118,7 @@ class Service:
             opening = {"content": oldest.content, "message_id": oldest.message_id}  # by that id, it is taken once
         if opening is None:
             raise RefusedError(409, "This thread has not begun.")
-        title = inputs.stored_text_of(opening, self.pattern)
+        title = inputs.title_of(opening, self.pattern)
         if info:
             await executors.run_write(self.store.set_title, thread_id, title)
         return Job(thread_id, caller, Submission(opening), None, False, self.max_rounds, title)
@@ -127,6 +137,8 @@ class Service:
         try:
             if (job := await self.prepare(thread_id, info, caller, build_submission)) is None:
                 return
+            if feed:
+                feed.begin_after(job.earlier)
             run = self.runs[thread_id] = LiveRun(thread_id, partial(self._advance, job), feed)
         finally:
             if self.runs[thread_id] is None:
@@ -140,9 +152,12 @@ class Service:
         self.notify_change(thread_id)
         caller = self._kept_waiting.pop(thread_id, None) or ran_for
         if caller and not self.is_draining:
-            task = asyncio.create_task(_log_store_errors(self.carry_on(thread_id, caller)))
-            self.background_tasks.add(task)
-            task.add_done_callback(self.background_tasks.discard)
+            self.in_background(self.carry_on(thread_id, caller))
+
+    def in_background(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(_log_store_errors(work))
+        self.background_tasks.add(task)
+        task.add_done_callback(self.background_tasks.discard)
 
     async def post(self, thread_id: str, *commands: Command) -> None:
         if not inbox.has_inbox(self.store):
@@ -161,10 +176,12 @@ class Service:
             return
 
         def build_submission(earlier: ChatResult | None) -> Submission | None:
-            return Submission() if earlier is None or awaits_a_run(earlier.state, posts) else None
+            return Submission() if earlier is None or is_due(earlier.state, posts) else None
 
         with suppress(RefusedError, ChatBusyError):
             info = await self.find_thread(thread_id, caller)
+            if info and info.hidden:
+                return
             if thread_id in self.runs:
                 self._kept_waiting[thread_id] = caller
             elif info and (info.steps or info.status != QUEUED):
@@ -190,6 +207,10 @@ class Service:
             self.notify_change(job.thread_id)
 
         return await self.backend.advance(job, tell_and_notify)
+
+
+def may_open(caller: Caller, info: ChatInfo) -> bool:
+    return (info.owner == caller.id and not info.hidden) or (caller.may_review and info.owner is not None)
 
 
 async def _log_store_errors(task: Coroutine[Any, Any, None]) -> None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from groupchat.state.chat import ChatState
-from groupchat.state.commands import Hold, Say
+from groupchat.state.commands import Deliver, Hold, Say
 from groupchat.state.phases import Held
-from groupchat.stores.inbox import Posts, commands_for, unread
+from groupchat.stores.inbox import Posts, commands_for
 
 
 def holder_of(state: ChatState, posts: Posts) -> str | None:
@@ -19,13 +19,18 @@ def holder_who_owes_answer(state: ChatState, posts: Posts) -> str | None:
     if not isinstance(phase, Held):
         return None
     holder = holder_of(state, posts)
-    speakers = [command.speaker for command in commands_for(state, posts) if isinstance(command, Say)]
-    owes_answer = speakers[-1] != holder if speakers else phase.owes_answer
+    owes_answer = phase.owes_answer
+    for command in commands_for(state, posts):
+        if isinstance(command, Deliver):
+            owes_answer = True
+        elif isinstance(command, Say) and not command.is_note:
+            owes_answer = command.speaker != holder
     return holder if owes_answer else None
 
 
-def awaits_a_run(state: ChatState, posts: Posts) -> bool:
-    """Tell whether an agent may have a post to answer. Staff's posts need no run, since the page shows them unread."""
-    if any(question.kind != "input" for question in state.pending):
-        return False
-    return any((one.holder if isinstance(one, Hold) else one.speaker) is None for one in unread(state, posts))
+def is_new_takeover(state: ChatState) -> bool:
+    """Tell whether staff have taken the conversation over, and the customer has not written since."""
+    conversation = state.conversation
+    taken_at = next((one.at for one in reversed(conversation.decisions) if one.rule == "takeover"), 0)
+    since = conversation.messages[taken_at:]
+    return bool(conversation.cursor.holder) and all(one.name != conversation.cursor.user_name for one in since)

@@ -16,17 +16,23 @@ from typing import Any, NamedTuple, TypeAlias
 from groupchat._util.structs import struct
 from groupchat.analysis.explain import explain
 from groupchat.api.result import ChatResult
-from groupchat.messages.message import ToolCall, text_of
+from groupchat.messages.attachments import ChatFile, files_in
+from groupchat.messages.message import UNFINISHED, Message, ToolCall, is_late, text_of
 from groupchat.server import agui
+from groupchat.server.audience import Reader
+from groupchat.server.files import describe_files, id_of
 from groupchat.server.nested_chats import NestedMessage, nested_messages_for
 from groupchat.server.options import Caller
-from groupchat.server.service import Service
-from groupchat.server.unread import awaits_a_run, holder_of, holder_who_owes_answer
-from groupchat.state.commands import Say
+from groupchat.server.service import Service, may_open
+from groupchat.server.unread import holder_of, holder_who_owes_answer, is_new_takeover
+from groupchat.state.chat import ChatState
+from groupchat.state.commands import Command, Deliver, Say
+from groupchat.state.cursor import Cursor
 from groupchat.state.phases import Tools
 from groupchat.state.records import Approval
 from groupchat.stores import ChatInfo, UnknownChatError, executors, inbox
 from groupchat.stores.base import AWAITING_STAFF, INTERRUPTED, RUNNING
+from groupchat.stores.due import is_due
 from groupchat.stores.journal import awaited_in
 from groupchat.stores.live import PartialReply, read_writing
 
@@ -88,7 +94,9 @@ class Views:
         while True:
             change_event = self._service.change_event(thread_id)
             snapshot = await self._take_snapshot(thread_id)
-            if snapshot.info.owner != caller.id and not caller.may_review:  # its id has been used again
+            if snapshot.writing and not Reader(caller, self._service.roles).hears(snapshot.writing.agent):
+                snapshot.writing = None
+            if not may_open(caller, snapshot.info):  # it was deleted, and perhaps its id used again
                 raise UnknownChatError(thread_id)
             now = snapshot.version
             if had.identity != now.identity:
@@ -102,6 +110,23 @@ class Views:
                     _LOOK_WHILE_BUSY if self._service.is_busy(snapshot.info) else _LOOK_WHILE_IDLE
                 ):
                     await change_event.wait()
+
+    async def find_file(self, info: ChatInfo, caller: Caller, file_id: str) -> ChatFile | None:
+        """Return a file of the thread, if it is in a message that the caller may see."""
+        posts = await inbox.fetch_posts(self._service.store, info.id)  # before the log, into which they move
+        result = await self._service.read(info)
+        reader = Reader(caller, self._service.roles)
+
+        def find() -> ChatFile | None:
+            messages = [_as_message(one) for one in posts.values() if isinstance(one, Say) and not one.due]
+            if result:
+                messages += [_as_message(one) for one in result.state.conversation.cursor.inbox if isinstance(one, Say)]
+                messages += [one.message for one in nested_messages_for(caller, result.state, reader.roles)]
+                messages += reversed(result.state.conversation.messages)
+            found = (file for message in reader.views_of(messages) for file in files_in(message.attachments))
+            return next((file for file in found if file.is_stored and id_of(file) == file_id), None)
+
+        return await asyncio.to_thread(find)
 
     async def queue(self, caller: Caller, after: str | None) -> list[View]:
         """Return the approvals and questions that wait for staff, from the most recently updated threads."""
@@ -152,11 +177,17 @@ class Views:
         thread["since"] = info.updated.isoformat()
         if info.status == INTERRUPTED:
             return [thread | item for item in self._in_doubt(info, result)]
-        items = [_plain(one) for one in agui.interrupts(result, caller, service.roles) if one.reason == "tool_call"]
+        asked_for = agui.interrupts(result, Reader(caller, service.roles))
+        items = [_plain(one) for one in asked_for if one.reason == "tool_call"]
+        if info.hidden:  # its customer wants nothing more, but what may have run must still be looked into
+            return [thread | item for item in items if item["metadata"].get("mayHaveRun")]
         turn = service.roles.staff_turn(result.state)
         if who := turn.agent if turn else holder_who_owes_answer(result.state, posts):
-            asked = turn or result.pending[0]
-            items.append({"id": asked.id, "reason": "input_required", "message": f"{who} is to answer."})
+            asked = turn or next(iter(result.pending), None)
+            question_id = asked.id if asked else ""
+            items.append({"id": question_id, "reason": "input_required", "message": f"{who} is to answer."})
+        elif info.status == AWAITING_STAFF and is_new_takeover(result.state):
+            items.append({"id": "", "reason": "with_staff", "message": f"With staff: {holder_of(result.state, posts)}"})
         if info.status == AWAITING_STAFF and not items:
             await executors.run_write(service.store._coordination.note_answered, info.id, info.updated, len(posts))
         return [thread | item for item in items]
@@ -193,13 +224,15 @@ class Views:
         info = snapshot.info
         view: View = {"status": info.status, "title": info.title, "isOwn": info.owner == caller.id, "owner": info.owner}
         view |= {"since": since, "messages": [], "interrupts": [], "state": {}, "writing": _writing(snapshot)}
+        view["isDeleted"] = info.hidden
         version = snapshot.version
         if result := await self._service.read(info):
             view |= await asyncio.to_thread(self._contents, result, snapshot, caller, since)
             ends = [one.expires.timestamp() for one in result.pending if one.expires and not one.has_expired]
             version = version._replace(length=view["length"], deadline=int(min(ends)) + 1 if ends else 0)
-        elif posts := [one for one in snapshot.posts.values() if isinstance(one, Say)]:  # its first run has not begun
-            view["unread"] = [self._unread(one, {self._service.roles.customer}) for one in posts]
+        elif posts := [one for one in snapshot.posts.values() if isinstance(one, Say) and not one.due]:
+            roles = self._service.roles  # its first run has not begun
+            view["unread"] = _unread(list(posts), 0, Reader(caller, roles), {roles.customer})
             view["isDue"] = not self._service.is_busy(info)
         return view | {"version": str(version)}
 
@@ -210,52 +243,86 @@ class Views:
             roles = roles.for_owner(caller)
         turn = roles.staff_turn(state)
         customer = {roles.customer, state.conversation.messages[0].name, snapshot.info.owner}
-        is_due = awaits_a_run(state, snapshot.posts) or any(question.has_expired for question in state.pending)
+        reader = Reader(caller, roles)
+        cursor = inbox.cursor_with(state, snapshot.posts)
+        length = len(state.conversation.messages)
+        status = snapshot.info.status
         view = {
-            "agent": state.conversation.cursor.last_agent,
-            "length": len(state.conversation.messages),
-            "messages": self._messages(result, caller, since, customer),
-            "unread": [
-                self._unread(one, customer) for one in inbox.commands_for(state, snapshot.posts) if isinstance(one, Say)
-            ],
+            "agent": cursor.last_agent if reader.hears(cursor.last_agent) else None,
+            "length": length,
+            "messages": _messages(state, reader, since, customer),
+            "unread": _unread(cursor.inbox, length, reader, customer),
             "asides": list(map(_nested_view, nested_messages_for(caller, state, roles))),
-            "interrupts": list(map(_plain, agui.interrupts(result, caller, roles))),
-            "approvals": _approvals(result, caller),
+            "interrupts": list(map(_plain, agui.interrupts(result, reader))),
+            "approvals": _approvals(state, reader),
             "holder": holder_of(state, snapshot.posts),
-            "staffTurn": turn and turn.agent,
-            "isDue": snapshot.info.status == INTERRUPTED or (is_due and snapshot.info.status != RUNNING),
-            "isInDoubt": snapshot.info.status == INTERRUPTED and bool(_approved_calls_in_flight(result)),
+            "staffTurn": turn and (turn.agent if reader.hears(turn.agent) else "staff"),
+            "isDue": status == INTERRUPTED or (status != RUNNING and is_due(state, snapshot.posts)),
+            "isInDoubt": status == INTERRUPTED and bool(_approved_calls_in_flight(result)),
             "isSilent": _is_silent(result),
+            "isUnderWay": any(not call.has_timed_out for call in cursor.deferred),
             "state": agui.visible_context(result, self._public_context),
         }
+        if reader.sees_all:
+            view["awaited"] = _awaited(cursor)
         if caller.may_debug:
             spent = {"tokens": result.usage.total_tokens, "cost": result.usage.cost}
             view["debug"] = {"explanation": explain(result), "context": agui.visible_context(result, None), **spent}
         return view
 
-    def _messages(self, result: ChatResult, caller: Caller, since: int, customer: set[str | None]) -> list[View]:
-        conversation = result.state.conversation
-        calls = conversation.model_calls[bisect_left(conversation.model_calls, since, key=attrgetter("at")) :]
-        endings = {call.at: call.finish_reason for call in calls if call.purpose == "reply"}
-        handoffs = {
-            call.id for last in conversation.messages[since - 1 : since] for call in last.tool_calls if call.handoff
-        }
-        found = []
-        for at, message in enumerate(conversation.messages[since:], since):
-            for shown in map(_plain, agui.convert_message(message, at, handoffs, caller)):
-                if message.message_id:
-                    shown["messageId"] = message.message_id
-                if message.role == "user" and message.name not in customer:
-                    shown["fromStaff"] = True
-                if message.role == "assistant" and endings.get(at) in _CUT_OFF:
-                    shown["isCutOff"] = True
-                found.append(shown)
-        return found
 
-    def _unread(self, said: Say, customer: set[str | None]) -> View:
-        name = said.speaker or self._service.roles.customer
-        shown = {"role": "user", "name": name, "content": text_of(said.content), "messageId": said.message_id}
-        return shown | {"fromStaff": name not in customer}
+def _messages(state: ChatState, reader: Reader, since: int, customer: set[str | None]) -> list[View]:
+    conversation = state.conversation
+    calls = conversation.model_calls[bisect_left(conversation.model_calls, since, key=attrgetter("at")) :]
+    endings = {call.at: call.finish_reason for call in calls if call.purpose == "reply"}
+    converter = agui.Converter(reader, with_file_data=False)
+    converter.begin_after(conversation.messages[since - 1 : since])
+    found = []
+    for at, message in enumerate(conversation.messages[since:], since):
+        is_reply = message.role == "assistant"
+        marks = {
+            "messageId": message.message_id,
+            "fromStaff": message.role == "user" and message.name not in customer,
+            "isForStaff": reader.sees_all and reader.is_internal(message),
+            "isUnfinished": is_reply and message.text.endswith(UNFINISHED),
+            "isCutOff": is_reply and endings.get(at) in _CUT_OFF,
+        }
+        for shown in map(_plain, converter.convert(message, at)):
+            if marks["isUnfinished"]:
+                shown["content"] = shown["content"].removesuffix(UNFINISHED)
+            found.append(shown | {name: value for name, value in marks.items() if value})
+    return found
+
+
+def _unread(commands: list[Command], first_place: int, reader: Reader, customer: set[str | None]) -> list[View]:
+    """Return the posted messages that the chat has yet to read. `at` puts them in order after those of the log."""
+    found = []
+    for at, command in enumerate((one for one in commands if isinstance(one, Say | Deliver)), first_place):
+        if isinstance(command, Say) and (message := reader.view_of(_as_message(command))):
+            name = message.name or reader.roles.customer
+            shown: View = {"role": "user", "name": name, "content": message.text, "messageId": message.message_id}
+            shown |= {"at": at, "fromStaff": name not in customer, "isForStaff": reader.is_internal(message)}
+            found.append(shown | _files_of(message))
+    return found
+
+
+def _as_message(said: Say) -> Message:
+    return Message("user", said.content, said.speaker, message_id=said.message_id, staff_only=said.staff_only)
+
+
+def _files_of(message: Message) -> View:
+    return {"metadata": {"files": describe_files(message.attachments)}} if message.attachments else {}
+
+
+def _awaited(cursor: Cursor) -> list[View]:
+    """Return the results and the timers that a chat waits for."""
+    results = [
+        {"tool": call.tool, "key": call.key, "until": call.expires and call.expires.isoformat()}
+        for call in cursor.deferred
+        if not call.has_timed_out
+    ]
+    timers = [{"text": text_of(one.content), "due": one.due and one.due.isoformat()} for one in cursor.timers]
+    return [*results, *timers]
 
 
 def _short_hash(value: object) -> str:
@@ -284,26 +351,42 @@ def _nested_view(nested: NestedMessage) -> View:
     view = {"nestedAt": nested.at, "role": "assistant", "name": message.name, "content": message.text}
     if nested.is_answer:
         view |= {"role": "user", "messageId": message.message_id, "fromStaff": nested.is_for_staff}
-    return view | {"isForStaff": nested.is_for_staff}
+    return view | {"isForStaff": nested.is_for_staff} | _files_of(message)
 
 
-def _approvals(result: ChatResult, caller: Caller) -> list[View]:
-    """Return the decided approvals. One from a nested chat has `nestedAt`, its position among the main messages."""
-    main = result.state.conversation
-    found = [_approval(one, caller) for one in main.approvals]
+def _approvals(state: ChatState, reader: Reader) -> list[View]:
+    """Return the decided approvals. Each stands before the message `at`, and one of a nested chat has `isNested`."""
+    main = state.conversation
+    found = [_approval(one, reader) | {"at": _place_of(one, one.at, main.messages)} for one in main.approvals]
     for child in main.children:
-        nested = [one for _, inner in child.walk() for one in inner.approvals]
-        found += [_approval(one, caller) | {"nestedAt": child.at, "arguments": one.arguments} for one in nested]
+        for one in (one for _, inner in child.walk() for one in inner.approvals):
+            found.append(_approval(one, reader) | {"at": _place_of(one, child.at, main.messages), "isNested": True})
     return found
 
 
-def _approval(approval: Approval, caller: Caller) -> View:
-    """Return the view of a decided approval. A customer is not told the ids of staff."""
-    view: View = {"id": approval.id, "outcome": approval.outcome, "time": approval.time.isoformat()}
-    is_yours = approval.by == caller.id
-    is_named = caller.may_review or caller.may_debug or is_yours
+def _place_of(approval: Approval, at: int, log: list[Message]) -> int:
+    """Return a decision's place in the thread: after what was posted while it was awaited, and logged only later."""
+    left = approval.unread
+    while left and at < len(log):
+        message = log[at]
+        is_result = any(is_late(result.call_id) for result in message.results)
+        left -= is_result or (message.role == "user" and message.audience is None)
+        at += 1
+    return at + left
+
+
+def _approval(approval: Approval, reader: Reader) -> View:
+    """Return the view of a decided approval. A customer is not told who of staff decided, or why."""
+    outcome = "withdrawn" if approval.withdrawn else approval.outcome
+    view: View = {"id": approval.id, "outcome": outcome, "time": approval.time.isoformat()}
+    is_yours = approval.by == reader.caller.id
     view |= {"isYours": is_yours, "callId": approval.call_id or approval.id, "mayHaveRun": approval.may_have_run}
-    return view | {"tool": approval.tool, "reason": approval.reason, "by": approval.by if is_named else None}
+    view |= {"by": None, "reason": ""}
+    if reader.sees_all or is_yours:
+        view |= {"by": approval.by, "byName": approval.by_name, "reason": approval.reason}
+    if reader.may_read(approval):
+        view |= {"tool": approval.tool, "arguments": approval.arguments, "preview": approval.preview}
+    return view
 
 
 def _writing(snapshot: _Snapshot) -> View | None:

@@ -45,6 +45,7 @@ class CallRecord:
     void_approvals: int = 0  # how many approvals of it no longer count; each new question has a new id
     may_have_run: bool = False  # it has been "unknown", whatever it is now
     shown: str | None = None  # its arguments, as its latest question showed them
+    preview: str | None = None  # and what the tool said of those
 
     def go(self, state: CallState) -> None:
         assert state in NEXT_STATES[self.state], f"a call that is {self.state} cannot become {state}"

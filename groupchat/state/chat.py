@@ -116,7 +116,8 @@ class Conversation:
         messages = [*self.messages, draft.message] if draft else self.messages
         texts = [one.text for one in messages if one.message_id == message_id]
         texts += [one.text for one in cursor.answers.values() if one.message_id == message_id]
-        texts += [text_of(one.content) for one in cursor.inbox if isinstance(one, Say) and one.message_id == message_id]
+        posted = [one for one in (*cursor.inbox, *cursor.timers) if isinstance(one, Say)]
+        texts += [text_of(one.content) for one in posted if one.message_id == message_id]
         return bool(texts) and (text in texts or text in self.human_inputs)  # a hook may have edited the message
 
     def walk(self, path: Path = ()) -> Iterator[tuple[Path, Conversation]]:

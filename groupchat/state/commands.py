@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from dataclasses import field
+from datetime import datetime
+from typing import Any, TypeAlias
 
 from groupchat._util.structs import struct
-from groupchat.messages.message import Content
+from groupchat.messages.message import Content, ToolResult
+from groupchat.state.records import DeferredCall, Route
 
 MAX_UNREAD = 100
 
@@ -17,6 +20,10 @@ class Say:
     content: Content
     speaker: str | None = None
     message_id: str | None = None
+    staff_only: bool = False
+    is_note: bool = False  # it asks for no answer
+    due: datetime | None = None  # set for a timer, which joins the inbox only then
+    unless_reply: bool = False  # a later message of the user cancels it
 
 
 @struct
@@ -29,4 +36,15 @@ class Hold:
     holder: str | None
 
 
-Command: TypeAlias = Say | Hold
+@struct
+class Deliver:
+    """A command to complete a deferred tool call."""
+
+    digest: str  # of the call's key
+    result: ToolResult
+    variables: dict[str, Any] = field(default_factory=dict)  # encoded
+    route: Route | None = None  # one to an "agent" with no name leads to the user
+    call: DeferredCall | None = None  # set once the chat has matched the result to its call
+
+
+Command: TypeAlias = Say | Hold | Deliver

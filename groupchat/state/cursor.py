@@ -7,10 +7,11 @@ from datetime import datetime
 from typing import Any
 
 from groupchat._util.structs import struct
-from groupchat.state.commands import Command, Hold
+from groupchat.messages.message import Message
+from groupchat.state.commands import Command, Deliver, Hold, Say
 from groupchat.state.outputs import Output
 from groupchat.state.phases import NEXT, Open, Phase, StoredPhase
-from groupchat.state.records import Answer, Check, Question, StopReason
+from groupchat.state.records import Answer, Check, DeferredCall, Question, StopReason
 
 
 @struct
@@ -66,6 +67,12 @@ class Cursor:
     deadlines: dict[str, datetime] = field(default_factory=dict)  # of the approvals of the latest reply
     inbox: list[Command] = field(default_factory=list)
     posts_taken: list[str] = field(default_factory=list)  # the keys of the posts last read from the inbox
+    timers: list[Say] = field(default_factory=list)  # `state/waiting.py` explains this and the next three
+    deferred: list[DeferredCall] = field(default_factory=list)
+    early_results: list[Deliver] = field(default_factory=list)
+    settled: list[str] = field(default_factory=list)
+    user_name: str | None = None  # under which the user speaks in the main chat
+    unfinished: Message | None = None  # what was streamed of a reply before its run stopped
     is_overruled: bool = False  # the user stopped the chat and then wrote, so all unfinished work is dropped
     inherited_calls: int = 0  # in a fork, how many of the model calls the original chat made and paid for
     holder: str | None = None  # who has taken the conversation over

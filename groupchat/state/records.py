@@ -22,6 +22,7 @@ Rule: TypeAlias = Literal[
     "handoff",
     "tool_target",
     "tool_results",
+    "late_result",
     "after_work",
     "pattern",
     "user_replied",
@@ -113,11 +114,37 @@ class Route(Record):
 
 
 @frozen_struct
+class DeferredCall(Record):
+    """A tool call whose result is to come from outside. `result.deferred` has those that a chat waits for.
+
+    Attributes:
+        key: What `deliver_result` names it by.
+        digest: The hash of that key.
+        agent: The agent of the main chat that gets the result.
+        tool: The tool's name.
+        arguments: As JSON text.
+        expires: When the model will be told that no result has come.
+        has_timed_out: Whether it has been told so.
+        is_for_customer: Whether a server shows the customer the result.
+    """
+
+    key: str
+    digest: str
+    agent: str
+    tool: str
+    arguments: str
+    expires: datetime | None = None
+    has_timed_out: bool = False
+    is_for_customer: bool = False
+
+
+@frozen_struct
 class ToolOutcome(Record):
     """What came of one call: its result, and where it sends the chat."""
 
     result: ToolResult
     route: Route | None = None
+    deferred: DeferredCall | None = None
 
 
 @frozen_struct
@@ -187,6 +214,7 @@ class Question(Record):
         call_id: For an approval, the id of the tool call.
         may_have_run: The call was approved before, and its run was cut short. `approve=True` runs it again, and
             `approve=False` tells the model what happened, from `reason=`.
+        preview: For an approval, what the tool's `preview` says that the call will do.
     """
 
     id: str
@@ -200,6 +228,7 @@ class Question(Record):
     expires: datetime | None = None
     call_id: str | None = None
     may_have_run: bool = False
+    preview: str = ""
 
     def __post_init__(self) -> None:
         set_field(self, "options", frozen(self.options))
@@ -227,6 +256,11 @@ class Approval(Record):
         call_id: The id of the tool call. Decisions that were stored before format 3 have none.
         message_id: The id of the A2A message that carried the decision.
         may_have_run: Whether the call had been interrupted. "refused" then means only that it was not run again.
+        by_name: On a server, the `name` of the caller who decided.
+        withdrawn: Whether it was "refused" by the customer, while it waited for staff.
+        preview: What the tool's `preview` had said.
+        unread: How many posted messages and results were waiting for the decision.
+        approver: Who was asked.
     """
 
     at: int
@@ -241,6 +275,11 @@ class Approval(Record):
     call_id: str | None = None
     message_id: str | None = None
     may_have_run: bool = False
+    by_name: str | None = None
+    withdrawn: bool = False
+    preview: str = ""
+    unread: int = 0
+    approver: Approver = "staff"
 
 
 @frozen_struct

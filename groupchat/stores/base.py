@@ -51,6 +51,7 @@ class ChatInfo:
         metadata: What it was started with as `metadata=`.
         tokens: Its total when a run last ended, if that is known.
         cost: The same in dollars.
+        hidden: Whether its owner has deleted it on a server, which keeps it for staff.
     """
 
     id: str
@@ -63,6 +64,7 @@ class ChatInfo:
     metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
     tokens: int | None = None
     cost: float | None = None
+    hidden: bool = False
 
     @property
     def cursor(self) -> str:

@@ -64,6 +64,35 @@ class Coordination:
     def settle_wake(self, chat_id: str, stamp: int) -> None:
         """Note that the workers have been told, unless another wake has come to be owed since."""
 
+    def note_runner(self, chat_id: str, queue: str, has_own_deps: bool) -> None:
+        """Note who runs a chat: the workers of a queue or, with none, a server, and whether with its owner's deps."""
+
+    def has_own_deps(self, chat_id: str) -> bool:
+        return False
+
+    def ring_alarm(self, chat_id: str) -> None:
+        """Have a chat looked at as soon as no run holds it. `stores/due.py` explains the alarm."""
+
+    def read_alarm(self, chat_id: str) -> int | None:
+        return None
+
+    def set_alarm(self, chat_id: str, was: int | None, moment: datetime | None) -> None:
+        """Set or clear a chat's alarm, unless it has changed since `read_alarm` gave `was`."""
+
+    def ringing(self, queue: str, before: datetime) -> list[str]:
+        """Return the chats of a queue that no run holds, and whose alarm was rung or is set before this time."""
+        return []
+
+    def abandoned(self, before: datetime) -> list[str]:
+        """Return the served chats whose run began before this time and has died, less those that die each time."""
+        return []
+
+    def count_revival(self, chat_id: str) -> None:
+        """Note an attempt to take up an abandoned chat. The count starts again once a run has ended."""
+
+    def hide(self, chat_id: str) -> None:
+        """Keep a chat for staff only."""
+
     def awaiting(self, names: Collection[str], limit: int, after: str | None) -> list[str] | None:
         """Return the ids of the latest chats that may be waiting for a message from one of these people.
 

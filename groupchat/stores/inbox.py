@@ -5,13 +5,16 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Sequence
+from copy import copy
 from hashlib import sha256
 from typing import NamedTuple, TypeAlias
 
 from groupchat.errors import InboxFullError, StoreError
 from groupchat.messages.message import text_of
+from groupchat.state import waiting
 from groupchat.state.chat import ChatState
 from groupchat.state.commands import MAX_UNREAD, Command, Say
+from groupchat.state.cursor import Cursor
 from groupchat.stores import executors
 from groupchat.stores.base import Store
 from groupchat.stores.entries import adapter, as_json, builder_from, dump_record
@@ -25,6 +28,7 @@ class Head(NamedTuple):
 
     unread: int = 0  # commands that the chat has taken from the store's inbox, and has yet to carry out
     redactions: Sequence[str] = ()  # the names of its redaction guardrails
+    timers: int = 0
 
 
 def read_head(store: Store, chat_id: str) -> Head:
@@ -46,13 +50,17 @@ def add_post(store: Store, chat_id: str, command: Command, head: Head | None = N
     text = as_json(dump_record(command))
     is_named = isinstance(command, Say) and command.message_id
     key = sha256(text.encode()).hexdigest()[:24] if is_named else os.urandom(12).hex()
-    # Staff must be able to take over a chat whose customer has filled its inbox.
-    limit = MAX_UNREAD - (head or read_head(store, chat_id)).unread if isinstance(command, Say) else 2 * MAX_UNREAD
+    if isinstance(command, Say):
+        head = head or read_head(store, chat_id)
+        limit = MAX_UNREAD - (head.timers if command.due else head.unread)
+    else:  # a customer who has filled the inbox must not keep a result or a takeover out
+        limit = 2 * MAX_UNREAD
     if not store._coordination.add_post(chat_id, key, text, limit, MAX_POST_BYTES):
         raise InboxFullError(
             f"At most {MAX_UNREAD} messages, of {MAX_POST_BYTES >> 20} MiB in all, can wait for the chat "
             f"{chat_id!r}. Resume it, so that it reads them."
         )
+    store._coordination.ring_alarm(chat_id)
 
 
 def read_posts(store: Store, chat_id: str) -> Posts:
@@ -79,7 +87,14 @@ def unread(state: ChatState, posts: Posts) -> list[Command]:
 
 def commands_for(state: ChatState, posts: Posts) -> list[Command]:
     """Return all the commands that the chat has yet to carry out, whether or not it has taken them from the store."""
-    return [*state.conversation.cursor.inbox, *unread(state, posts)]
+    return cursor_with(state, posts).inbox
+
+
+def cursor_with(state: ChatState, posts: Posts) -> Cursor:
+    """Return the main chat's cursor as it will be once it has taken these posts. The state is not changed."""
+    cursor = copy(state.conversation.cursor)
+    waiting.admit(cursor, unread(state, posts))
+    return cursor
 
 
 def _is_repeat(state: ChatState, command: Command) -> bool:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from groupchat.engine.effects import Effect
 from groupchat.engine.frame import Frame
 from groupchat.errors import ChatBusyError, ModelError, StoreError
+from groupchat.state import waiting
 from groupchat.state.chat import ChatState, Conversation, Path
 from groupchat.state.upgrade import FORMAT_VERSION
 from groupchat.stores import executors, inbox, outcomes
@@ -67,6 +68,10 @@ class StoredJournal:
     def steps(self) -> int:
         return self._claim.steps
 
+    def require_step(self, step: int | None) -> None:
+        if step not in (None, self.steps):
+            raise ChatBusyError("Another run has advanced this chat meanwhile.")
+
     async def commit(self, state: ChatState, changed: Mapping[Path, Conversation], final: bool) -> None:
         if self._failure:
             raise self._failure  # a later entry would hide the gap
@@ -78,6 +83,7 @@ class StoredJournal:
                     tally = self._tally.up_to(state)
                     self._claim.spent = (tally.tokens, tally.cost)
                     self._claim.awaits = awaited_in(state)
+                    await self._ring_if_waiting(state)
                 await self._claim.append(text, status_of(state) if final else None)
         except StoreError as error:
             self._failure = error
@@ -132,9 +138,15 @@ class StoredJournal:
         if hasattr(self, "_claim") and self._claim.is_held:
             await asyncio.shield(executors.run_write(self._claim.release, status))
 
+    async def _ring_if_waiting(self, state: ChatState) -> None:
+        """Have a server or worker look at a chat that stops with a deadline ahead. `stores/due.py` says how."""
+        if waiting.deadlines_in(state.conversation.cursor) or any(question.expires for question in state.pending):
+            with suppress(StoreError):  # the commit that follows outlasts a restart of the store, and must be tried
+                await executors.run_write(self.store._coordination.ring_alarm, state.chat_id)
+
     def _take_posts(self, state: ChatState, posts: inbox.Posts) -> None:
         cursor = state.conversation.cursor
-        cursor.inbox += inbox.unread(state, posts)
+        waiting.admit(cursor, inbox.unread(state, posts))
         cursor.posts_taken = list(posts)
         self._posts_to_remove = list(posts)
 
@@ -225,7 +237,7 @@ def run_header(state: ChatState) -> Data:
 
 def head_of(state: ChatState) -> inbox.Head:
     cursor = state.conversation.cursor
-    return inbox.Head(len(cursor.inbox), cursor.redactions)
+    return inbox.Head(len(cursor.inbox), cursor.redactions, len(cursor.timers))
 
 
 def awaited_in(state: ChatState) -> str:

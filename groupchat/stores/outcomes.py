@@ -5,7 +5,7 @@ from __future__ import annotations
 from hashlib import sha256
 from typing import Any
 
-from groupchat.engine.effects import Ask, CallModel, CallTool, Effect, Fetch
+from groupchat.engine.effects import Ask, CallModel, CallTool, Effect, Fetch, PreviewCall
 from groupchat.errors import ContextLengthError, ModelError
 from groupchat.messages.message import to_json
 from groupchat.models.calls import ModelReply
@@ -13,7 +13,8 @@ from groupchat.models.chat_format import tools_json
 from groupchat.state.records import Answer, ToolOutcome
 from groupchat.stores.entries import Data, adapter, dump_record
 
-_OUTCOMES = {"model": ModelReply, "tool": ToolOutcome, "person": Answer}  # any other kind is plain data
+# Any other kind is plain data.
+_OUTCOMES = {"model": ModelReply, "tool": ToolOutcome, "preview": ToolOutcome, "person": Answer}
 
 
 def digest(data: bytes) -> str:
@@ -25,6 +26,8 @@ def fingerprint_effect(effect: Effect) -> tuple[Data, dict[str, bytes]]:
     match effect:
         case CallTool(call=call):
             return {"kind": "tool", "name": call.name, "arguments": digest(call.arguments.encode())}, {}
+        case PreviewCall(call=call):
+            return {"kind": "preview", "name": call.name, "purpose": "approval"}, {}
         case Ask(questions=[question]):
             return {"kind": "person", "name": question.agent, "purpose": question.kind}, {}
         case Fetch():

@@ -237,6 +237,7 @@ def _describe_message(message: Message) -> tuple[Any, str]:
 _DOING = {
     "model": "a model call of",
     "tool": "a call of the tool",
+    "preview": "a preview of the tool",
     "person": "a question to a person about",
     "remote": "a call of the remote agent",
     "memory": "a use of the memory of",

@@ -35,7 +35,7 @@ from groupchat.stores.base import (
 )
 from groupchat.stores.claims import Releases, SqlClaim, Write, Writer, live_claims
 from groupchat.stores.filters import EPOCH, metadata_text, microseconds, now, position_in, wanted_pairs
-from groupchat.stores.sql_coordination import SqlCoordination
+from groupchat.stores.sql_coordination import MAX_REVIVALS, REVIVABLE, SqlCoordination
 
 Row = tuple[Any, ...]
 
@@ -55,6 +55,7 @@ class _ChatRow(NamedTuple):
     metadata: str | None
     tokens: int | None
     cost: float | None
+    hidden: int
 
 
 TABLES = (
@@ -84,6 +85,15 @@ _TO_VERSION_3 = (
     "ALTER TABLE groupchat_chats ADD COLUMN awaits TEXT NOT NULL DEFAULT ''",
     "ALTER TABLE groupchat_chats ADD COLUMN beat BIGINT",
     "ALTER TABLE groupchat_chats ADD COLUMN wake TEXT",
+    "ALTER TABLE groupchat_chats ADD COLUMN hidden INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE groupchat_chats ADD COLUMN alarm BIGINT",
+    "ALTER TABLE groupchat_chats ADD COLUMN queue TEXT NOT NULL DEFAULT ''",
+    "ALTER TABLE groupchat_chats ADD COLUMN own_deps INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE groupchat_chats ADD COLUMN revivals INTEGER NOT NULL DEFAULT 0",
+    # A run that an earlier release left interrupted may be months old, so no server takes it up unasked.
+    f"UPDATE groupchat_chats SET revivals = {MAX_REVIVALS} WHERE status = '{RUNNING}'",
+    "CREATE INDEX groupchat_by_alarm ON groupchat_chats (queue, alarm) WHERE alarm IS NOT NULL",
+    f"CREATE INDEX groupchat_to_revive ON groupchat_chats (status, queue, updated) WHERE {REVIVABLE}",
     "CREATE INDEX groupchat_by_awaited ON groupchat_chats (awaits, updated, id) WHERE status = 'awaiting_input'",
     "CREATE INDEX groupchat_by_wake ON groupchat_chats (wake, status) WHERE wake IS NOT NULL",
 )
@@ -309,6 +319,7 @@ class SqlStore(Store):
 
     def _read_chats(self, where: str, values: Sequence[Any]) -> list[_ChatRow]:
         added = "metadata, tokens, cost" if self.has_tables(2) else "NULL, NULL, NULL"
+        added += ", hidden" if self.has_tables(3) else ", 0"
         return [_ChatRow(*row) for row in self.read(f"{_INFO}, {added} FROM groupchat_chats WHERE {where}", values)]
 
     def _wait_for_holder(self, chat_id: str, take_over: bool) -> None:
@@ -348,7 +359,8 @@ class SqlStore(Store):
             row = row._replace(status=INTERRUPTED) if again in ([], [row]) else again[0]
         times = _time(row.created), _time(row.updated)
         metadata = json.loads(row.metadata or "{}")
-        return ChatInfo(row.id, row.status, row.steps, *times, row.owner, row.title, metadata, row.tokens, row.cost)
+        spent = row.tokens, row.cost
+        return ChatInfo(row.id, row.status, row.steps, *times, row.owner, row.title, metadata, *spent, bool(row.hidden))
 
     def _unknown(self, chat_id: str) -> UnknownChatError:
         return UnknownChatError(f"{self.name} has no chat {chat_id!r}. `groupchat chats list` shows those it has.")

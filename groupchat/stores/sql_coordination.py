@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
+from functools import cache
 from typing import Any, Protocol
 
 from groupchat.stores.base import AWAITING_STAFF, QUEUED, RUNNING, ChatInfo
+from groupchat.stores.claims import live_claims
 from groupchat.stores.coordination import Coordination
 from groupchat.stores.filters import microseconds, now, position_in
 
+MAX_REVIVALS = 5  # in a row, so that a chat which kills its process cannot do so for ever
+REVIVABLE = f"status = '{RUNNING}' AND owner IS NOT NULL AND hidden = 0 AND revivals < {MAX_REVIVALS}"
 _CHATS_PER_WRITE = 200
 _ANSWERED = "\tanswered:"  # in the column `awaits`, where no name has a tab
 _ADD_POST = """INSERT INTO groupchat_inbox
@@ -25,6 +30,7 @@ class Database(Protocol):
     def write(self, query: str, values: Sequence[Any] = ()) -> int: ...
     def info(self, chat_id: str) -> ChatInfo: ...
     def has_tables(self, version: int) -> bool: ...
+    def is_alive(self, holder: int) -> bool: ...
     def holder_of_claims(self) -> int | None: ...
 
 
@@ -97,6 +103,44 @@ class SqlCoordination(Coordination):
     def settle_wake(self, chat_id: str, stamp: int) -> None:
         self._database.write("UPDATE groupchat_chats SET wake = NULL WHERE id = ? AND updated = ?", [chat_id, stamp])
 
+    def note_runner(self, chat_id: str, queue: str, has_own_deps: bool) -> None:
+        wanted = (queue, int(has_own_deps))
+        if self._read(3, "SELECT queue, own_deps FROM groupchat_chats WHERE id = ?", chat_id) != [wanted]:
+            self._database.write("UPDATE groupchat_chats SET queue = ?, own_deps = ? WHERE id = ?", [*wanted, chat_id])
+
+    def has_own_deps(self, chat_id: str) -> bool:
+        return bool(self._read(3, "SELECT 1 FROM groupchat_chats WHERE id = ? AND own_deps = 1", chat_id))
+
+    def ring_alarm(self, chat_id: str) -> None:
+        self._database.write("UPDATE groupchat_chats SET alarm = ? WHERE id = ?", [_new_ring(), chat_id])
+
+    def read_alarm(self, chat_id: str) -> int | None:
+        rows = self._read(3, "SELECT alarm FROM groupchat_chats WHERE id = ?", chat_id)
+        return rows[0][0] if rows else None
+
+    def set_alarm(self, chat_id: str, was: int | None, moment: datetime | None) -> None:
+        alarm = microseconds(moment, "alarm") if moment else None
+        if alarm != was:
+            query = "UPDATE groupchat_chats SET alarm = ?, revivals = 0 WHERE id = ? AND coalesce(alarm, 0) = ?"
+            self._database.write(query, [alarm, chat_id, was or 0])
+
+    def ringing(self, queue: str, before: datetime) -> list[str]:
+        query = "SELECT id FROM groupchat_chats WHERE queue = ? AND alarm <= ? AND status NOT IN (?, ?) ORDER BY alarm"
+        return [row[0] for row in self._read(3, query, queue, microseconds(before, "before"), RUNNING, QUEUED)]
+
+    def abandoned(self, before: datetime) -> list[str]:
+        query = f"SELECT id, holder, claim FROM groupchat_chats WHERE {REVIVABLE} AND queue = '' AND updated < ?"
+        is_alive = cache(self._database.is_alive)
+        rows = self._read(3, query, microseconds(before, "before"))
+        return [chat for chat, holder, claim in rows if not (claim and (claim in live_claims or is_alive(holder)))]
+
+    def count_revival(self, chat_id: str) -> None:
+        query = "UPDATE groupchat_chats SET revivals = revivals + 1, alarm = ? WHERE id = ?"
+        self._database.write(query, [_new_ring(), chat_id])
+
+    def hide(self, chat_id: str) -> None:
+        self._database.write("UPDATE groupchat_chats SET hidden = 1 WHERE id = ?", [chat_id])
+
     def awaiting(self, names: Collection[str], limit: int, after: str | None) -> list[str] | None:
         if not self._database.has_tables(3):
             return None
@@ -126,6 +170,11 @@ class SqlCoordination(Coordination):
     def _read(self, since_version: int, query: str, *values: Any) -> list[tuple[Any, ...]]:
         """Run a query, or return no rows if the tables are older than `since_version`. Only a write upgrades them."""
         return self._database.read(query, values) if self._database.has_tables(since_version) else []
+
+
+def _new_ring() -> int:
+    """Return a time long past that differs for each ring, so that `set_alarm` can tell one ring from the next."""
+    return -1 - secrets.randbits(60)
 
 
 def _slots(values: Collection[object]) -> str:

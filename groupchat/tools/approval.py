@@ -24,12 +24,12 @@ def check_terms(is_required: bool, approver: str, seconds: float | None, where: 
 
 
 class ApprovalRule:
-    """A user's function that decides whether a call needs approval.
+    """A user's function that decides whether a call needs approval, or that previews the call for its approver.
 
     It takes some of the tool's arguments by name, or else all of them as one dict.
     """
 
-    def __init__(self, function: Callable[..., Any], tool_name: str, known: Collection[str]) -> None:
+    def __init__(self, function: Callable[..., Any], tool_name: str, known: Collection[str], option: str) -> None:
         self.function = function
         self._injections = injections(function)
         wanted = [one for one in inspect.signature(function).parameters.values() if one.name not in self._injections]
@@ -39,7 +39,7 @@ class ApprovalRule:
         self._names = list(known) if takes_any else [one.name for one in wanted if one.name in known]
         if self._takes_dict and len(wanted) > 1:
             raise DefinitionError(
-                f"requires_approval= on the tool {tool_name!r} takes {unknown[0]!r}, which the tool does not have."
+                f"{option}= on the tool {tool_name!r} takes {unknown[0]!r}, which the tool does not have."
                 f"{suggest(unknown[0], [*known, 'context_variables', 'deps'])}"
             )
 

@@ -28,6 +28,8 @@ def delegate_tool(
     agent: AnyAgent, name: str | None, description: str | None, max_rounds: int, options: ToolOptions
 ) -> Tool:
     require_count(max_rounds, "max_rounds")
+    if agent.audience == "staff" and options["audience"] == "customer":
+        raise DefinitionError(f"{agent.name!r} has audience='staff', so its tool cannot have audience='customer'.")
     by_former_names = [] if name else map(_default_name, agent.former_names)
     options["former_names"] = [*read_former_names(options["former_names"], "as_tool"), *by_former_names]
     return Tool(

@@ -16,6 +16,7 @@ from groupchat.errors import DefinitionError
 from groupchat.handoffs.targets import TargetLike, TransitionTarget, as_target
 from groupchat.messages.attachments import MAX_MESSAGE_BYTES, Attachment, MessageWithFiles, with_files
 from groupchat.messages.message import attachments_of, text_of, with_attachments
+from groupchat.tools.deferred import Deferred
 
 MAX_RESULT_BYTES = 16 * 2**20  # a larger one could not be stored, and its tool would run again
 MAX_YIELDS = 1_000_000
@@ -27,7 +28,7 @@ class ReplyResult:
     """A tool's answer for the model, with the next speaker and changes to the context if it has any.
 
     Args:
-        message: What the model is told. A value that is not text is sent as JSON.
+        message: What the model is told. A value that is not text is sent as JSON. It may be a `Deferred`.
         target: Where the chat goes next. With None, the agent that called the tool goes on.
         context_variables: Values to set in the chat's context.
 
@@ -54,6 +55,9 @@ class ReplyResult:
             raise DefinitionError(
                 f"context_variables of ReplyResult is a mapping, not {type(context_variables).__name__}."
             )
+        self._deferred = message if isinstance(message, Deferred) else None
+        if self._deferred:
+            message = str(message)
         if isinstance(message, Attachment):
             message = with_files("", message)
         has_files = isinstance(message, MessageWithFiles)
@@ -132,11 +136,13 @@ def _plain(value: object) -> object:
 
 def join_results(items: list[Any]) -> object:
     """Combine what a generator has yielded into one result. A last `ReplyResult` or target still routes the chat."""
-    if _has_files(items) or (items and isinstance(items[-1], ReplyResult | TransitionTarget | Agent)):
+    if _has_files(items) or (items and isinstance(items[-1], ReplyResult | Deferred | TransitionTarget | Agent)):
         replies = [*map(ReplyResult, items[:-1]), as_reply(items[-1])]
         files = [part for reply in replies for part in reply._attachments]
         message = MessageWithFiles(content=with_attachments("\n".join(reply.message for reply in replies), files))
-        return ReplyResult(message, replies[-1].target, replies[-1].context_variables)
+        joined = ReplyResult(message, replies[-1].target, replies[-1].context_variables)
+        joined._deferred = replies[-1]._deferred
+        return joined
     return "\n".join(items) if all(isinstance(item, str) for item in items) else items
 
 

@@ -17,6 +17,7 @@ from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.part import name_of
 from groupchat.handoffs.targets import TargetLike, as_target
+from groupchat.messages.audience import Audience, check_audience
 from groupchat.models.prompt import ToolOffer
 from groupchat.tools.approval import ApprovalRule, check_terms
 from groupchat.tools.signature import Signature, summary_of
@@ -31,6 +32,8 @@ class ToolOptions(TypedDict, total=False):
     requires_approval: bool | Callable[..., Any]
     approver: Literal["staff", "customer"]
     approval_timeout: float | None
+    preview: Callable[..., Any] | None
+    audience: Audience
     targets: Iterable[TargetLike] | None
     writes: Iterable[str] | None
     timeout: float | None
@@ -82,6 +85,8 @@ class Tool(Subscriptable[Parameters, Returned]):
         self.requires_approval = options.get("requires_approval", False)
         self.approver = options.get("approver", "staff")
         self.approval_timeout = options.get("approval_timeout")
+        self.preview = options.get("preview")
+        self.audience = options.get("audience", "staff")
         self.timeout = options.get("timeout")
         self.retries = options.get("retries", 0)
         self.idempotent = options.get("idempotent", False)
@@ -99,6 +104,9 @@ class Tool(Subscriptable[Parameters, Returned]):
             raise DefinitionError(f"requires_approval= on the tool {self.name!r} must be True, False or a function.")
         if not isinstance(self.idempotent, bool):
             raise DefinitionError(f"idempotent= on the tool {self.name!r} must be True or False.")
+        if self.preview is not None and not (callable(self.preview) and self.requires_approval):
+            raise DefinitionError(f"preview= on the tool {self.name!r} is a function, and needs requires_approval=.")
+        check_audience(self.audience, f"on the tool {self.name!r}")
         check_terms(bool(self.requires_approval), self.approver, self.approval_timeout, f"on the tool {self.name!r}")
 
     def __call__(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Returned:
@@ -148,7 +156,11 @@ class Tool(Subscriptable[Parameters, Returned]):
     def _approval_rule(self) -> ApprovalRule | None:
         if not callable(self.requires_approval):
             return None
-        return ApprovalRule(self.requires_approval, self.name, self._signature.names)
+        return ApprovalRule(self.requires_approval, self.name, self._signature.names, "requires_approval")
+
+    @cached_property
+    def _preview_rule(self) -> ApprovalRule | None:
+        return ApprovalRule(self.preview, self.name, self._signature.names, "preview") if self.preview else None
 
     @property
     def _is_safe_to_repeat(self) -> bool:
@@ -156,7 +168,7 @@ class Tool(Subscriptable[Parameters, Returned]):
 
     def _check(self) -> None:
         """Raise for a mistake that shows only once the function's signature is read."""
-        self._approval_rule  # noqa: B018
+        self._approval_rule, self._preview_rule  # noqa: B018
         for option, names in (("grounded", self.grounded), ("made_up", self.made_up)):
             for name in names:
                 if name not in self._signature.names:
@@ -206,6 +218,10 @@ def tool(
         requires_approval: True, or a function of some of the arguments that says whether a person must agree to a call.
         approver: On a server, who may agree: "staff", or also the "customer" whose chat it is.
         approval_timeout: The seconds after which an approval that nobody has answered expires.
+        preview: A function of some of the arguments that tells the approver, in words, what the call will do. If it
+            raises, nobody is asked, and the model is told the error.
+        audience: With "customer", a server shows the customer the result and its files. By default only "staff" see
+            them.
         timeout: The seconds after which the model is told that the call has failed.
         retries: How often a call that raises is tried again. After a timeout, only an idempotent tool is, or an async
             one that needs no approval.

@@ -5,9 +5,10 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
+import time
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import count
 from typing import Any, Self
 
@@ -36,6 +37,8 @@ DEFAULT_QUEUE = "groupchat"
 MAX_OPENING_BYTES = 2**20
 _POLL_SECONDS = 0.1
 _POLLS_PER_LOOK = 20
+_OVERDUE = timedelta(seconds=5)
+_RESIGNAL_SECONDS = 30
 _log = logging.getLogger("groupchat")
 
 
@@ -82,6 +85,7 @@ class WorkerClient:
         self._client = client
         self._queue = queue
         self._store: Store = open_store(store)
+        self._signalled: dict[str, tuple[int | None, float]] = {}  # by chat: for which alarm, and when
 
     @classmethod
     async def connect(
@@ -278,6 +282,24 @@ class WorkerClient:
                 return False
             await executors.run_write(coordination.settle_wake, owed_id, stamp)
         return True
+
+    async def _wake_ringing(self) -> None:
+        """Signal the chats that have been posted to, and those whose timer was lost with a workflow that failed.
+
+        A chat whose alarm stays as it is, because no worker is free or can run it, is signalled only now and then.
+        """
+        from temporalio.service import RPCError
+
+        coordination = self._store._coordination
+        ringing = await executors.run_read(coordination.ringing, self._queue, datetime.now(UTC) - _OVERDUE)
+        self._signalled = {chat_id: self._signalled[chat_id] for chat_id in ringing if chat_id in self._signalled}
+        with suppress(RPCError):  # the alarms keep until Temporal is back
+            for chat_id in ringing:
+                alarm = await executors.run_read(coordination.read_alarm, chat_id)
+                signalled_for, at = self._signalled.get(chat_id, (None, 0.0))
+                if alarm != signalled_for or time.monotonic() - at > _RESIGNAL_SECONDS:
+                    await self._wake(chat_id)
+                    self._signalled[chat_id] = (alarm, time.monotonic())
 
     async def _reserve(
         self, chat_id: str, owner: str | None, title: str | None, metadata: Mapping[str, Any] | None

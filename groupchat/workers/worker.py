@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from groupchat._util.structs import struct
@@ -18,6 +18,7 @@ from groupchat.api.options import RunOptions
 from groupchat.context.codec import decode_context
 from groupchat.context.typed import ContextLike, instance_of
 from groupchat.context.variables import ContextVariables
+from groupchat.engine.submission import Submission
 from groupchat.errors import DefinitionError, GroupChatError, StoreError, UnstorableError
 from groupchat.patterns.pattern import Pattern
 from groupchat.runtime import threads
@@ -25,6 +26,7 @@ from groupchat.runtime.settings import RunSettings
 from groupchat.runtime.stopper import Stopper
 from groupchat.stores import Store, UnknownChatError, executors
 from groupchat.stores.base import RUNNING, UNFINISHED
+from groupchat.stores.due import Look, look_at
 from groupchat.stores.live import LiveChats
 from groupchat.stores.reader import enable_chat_cache, read_state
 from groupchat.workers.client import WorkerClient
@@ -33,7 +35,8 @@ from groupchat.workers.workflow import ACTIVITY, HEARTBEAT_SECONDS, ChatInput, C
 DepsFor = Callable[[str | None], Any]  # from a chat's owner
 _SHARING_SECONDS = 0.1
 _FROZEN_SECONDS = 4 * HEARTBEAT_SECONDS
-_SWEEP_SECONDS = 3
+_SWEEP_SECONDS = 1
+_SOON_SECONDS = 0.05
 _log = logging.getLogger("groupchat")
 
 
@@ -56,7 +59,7 @@ async def running_worker(
         client,
         task_queue=queue,
         workflows=[ChatWorkflow],
-        activities=[_activity(_Runner(pattern, store, options, deps_for, LiveChats(store, _SHARING_SECONDS)))],
+        activities=[_activity(_Runner(pattern, store, queue, options, deps_for, LiveChats(store, _SHARING_SECONDS)))],
         max_cached_workflows=0,  # or a chat would wait for the worker that last had it
         max_concurrent_activities=max_chats,
         max_heartbeat_throttle_interval=beat,
@@ -80,10 +83,11 @@ def _beat_in_store(store: Store) -> None:
 
 
 async def _sweep(client: WorkerClient) -> None:
-    """Start the chats that were answered while Temporal was down."""
+    """Start the chats that were posted to, or were answered while Temporal was down."""
     while True:
         with suppress(StoreError):
-            await client._send_owed_wakes()
+            if await client._send_owed_wakes():
+                await client._wake_ringing()
         await asyncio.sleep(_SWEEP_SECONDS)
 
 
@@ -97,7 +101,7 @@ def _activity(runner: _Runner) -> Callable[..., Any]:
             await asyncio.sleep(HEARTBEAT_SECONDS)
 
     @activity.defn(name=ACTIVITY)
-    async def advance(chat_input: ChatInput) -> str:
+    async def advance(chat_input: ChatInput) -> Any:
         settings = RunSettings()
         beating = asyncio.create_task(heartbeat())
         running = asyncio.create_task(runner.advance(chat_input, settings, activity.info().attempt > 1))
@@ -134,19 +138,30 @@ def _activity(runner: _Runner) -> Callable[..., Any]:
 class _Runner:
     pattern: Pattern
     store: Store
+    queue: str
     options: RunOptions
     deps_for: DepsFor | None
     live: LiveChats
 
-    async def advance(self, chat_input: ChatInput, settings: RunSettings, is_retry: bool) -> str:
-        """Start or resume a chat, and return its status.
+    async def advance(self, chat_input: ChatInput, settings: RunSettings, is_retry: bool) -> str | dict[str, Any]:
+        """Run a chat if it needs it. Return its status, with the seconds to its next deadline if it has one.
 
         What to do is read from the store, so Temporal can repeat this after a failure at any point.
         """
-        is_frozen = is_retry and await self._wait_for_live_run(chat_input.chat_id, settings.stopper)
-        info = await executors.run_read(self.store.info, chat_input.chat_id)
-        if info.status not in UNFINISHED:
-            return info.status
+        chat_id = chat_input.chat_id
+        is_frozen = is_retry and await self._wait_for_live_run(chat_id, settings.stopper)
+        await executors.run_write(self.store._coordination.note_runner, chat_id, self.queue, False)
+        look = await executors.run_write(look_at, self.store, chat_id)
+        if look.is_due or look.info.status in UNFINISHED:
+            await self._run(chat_input, look, settings, is_frozen)
+            look = await executors.run_write(look_at, self.store, chat_id)
+        if not (look.is_due or look.next_time):
+            return look.info.status
+        left = (look.next_time - datetime.now(UTC)).total_seconds() if look.next_time else 0
+        return {"status": look.info.status, "seconds": max(left, _SOON_SECONDS)}
+
+    async def _run(self, chat_input: ChatInput, look: Look, settings: RunSettings, is_frozen: bool) -> None:
+        info = look.info
         options: Any = {**self.options, "store": self.store, "chat_id": chat_input.chat_id}
         options |= {"human": "pause", "silent": True, "stream": True}
         if self.deps_for:
@@ -157,14 +172,13 @@ class _Runner:
             options["on_event"] = live
             if state:
                 cursor = state.conversation.cursor
-                options |= {"max_rounds": max(cursor.max_rounds - cursor.rounds, 1), "take_over": is_frozen}
-                result, _, _ = await launch.resume(self.pattern, None, options, settings)
+                rounds = chat_input.max_rounds if look.is_due else max(cursor.max_rounds - cursor.rounds, 1)
+                options |= {"max_rounds": rounds, "take_over": is_frozen}
+                submission = Submission(after_step=info.steps if look.is_due else None)
+                await launch.resume(self.pattern, None, options, settings, submission)
             else:
                 options |= {"owner": info.owner, "context_variables": _first_context(self.pattern, chat_input)}
-                result, _, _ = await launch.start(
-                    self.pattern, chat_input.opening or (), chat_input.max_rounds, options, settings
-                )
-        return str(result.stop_reason)
+                await launch.start(self.pattern, chat_input.opening or (), chat_input.max_rounds, options, settings)
 
     async def _wait_for_live_run(self, chat_id: str, stopper: Stopper) -> bool:
         """Wait while another run holds the chat and shows signs of life. Return True if it holds it and shows none.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
@@ -38,7 +39,7 @@ class ChatWorkflow:
 
     @workflow.signal
     def wake(self) -> None:
-        """Signal that an answer is in the store, so that the chat runs again."""
+        """Signal that an answer, a result or a post is in the store, so that the chat runs again."""
         self._is_woken = True
 
     @workflow.run
@@ -47,7 +48,7 @@ class ChatWorkflow:
         while True:
             self._is_woken = False
             runs = runs + 1
-            status: str = await workflow.execute_activity(
+            outcome: str | dict[str, Any] = await workflow.execute_activity(
                 ACTIVITY,
                 chat_input,
                 start_to_close_timeout=timedelta(days=7),
@@ -56,8 +57,11 @@ class ChatWorkflow:
                 cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
             )
             chat_input = replace(chat_input, opening=None, context={})
-            if not (self._is_woken or status.startswith("awaiting")):
+            # The activity gives the chat's status, and with it the seconds to its next deadline if it has one.
+            status, seconds = (outcome, None) if isinstance(outcome, str) else (outcome["status"], outcome["seconds"])
+            if not (self._is_woken or status.startswith("awaiting") or seconds is not None):
                 return status
-            await workflow.wait_condition(lambda: self._is_woken)
+            with suppress(TimeoutError):
+                await workflow.wait_condition(lambda: self._is_woken, timeout=seconds)
             if runs == RUNS_PER_HISTORY:
                 workflow.continue_as_new(chat_input)

@@ -12,10 +12,11 @@ from groupchat.engine.effects import RunChats, Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.group_plan import GroupPlan
 from groupchat.errors import ResumeError, RoutingError
-from groupchat.messages.message import Message
+from groupchat.messages.audience import Audience, shown_within
+from groupchat.messages.message import Content, Message
 from groupchat.state.chat import Conversation
 from groupchat.state.cursor import Cursor
-from groupchat.state.last_message import last_said
+from groupchat.state.last_message import last_said, without_terminate
 
 MAX_DEPTH = 16
 
@@ -38,6 +39,19 @@ class Ended:
         if not self.frame.cursor.summary and log and log[-1].text.strip() == "TERMINATE":
             return last_said(log[self.frame.conversation.opening :], skip_empty=True)
         return self.frame.cursor.summary
+
+    @property
+    def shown_by_tools(self) -> list[Content]:
+        return shown_within(self.frame.log[self.frame.conversation.opening :])
+
+    def for_customer(self, audience: Audience = "staff") -> list[Content]:
+        """Return what the customer is shown of this chat: what its tools have for them, and perhaps its summary.
+
+        The summary is for the audience of the agent that spoke last, or else for `audience`.
+        """
+        author = self.frame.group.members.get(self.frame.cursor.last_agent or "")
+        is_shown = self.is_finished and ((author and author.agent.audience) or audience) == "customer"
+        return [*self.shown_by_tools, without_terminate(self.summary)] if is_shown else self.shown_by_tools
 
     @property
     def why_not(self) -> str:

@@ -5,17 +5,18 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from groupchat._util.text import listing
-from groupchat.engine.effects import Ask, RunCode, Step
+from groupchat.engine.effects import Ask, PreviewCall, RunCode, Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.group_plan import OwnedTool
 from groupchat.messages.message import ToolCall
 from groupchat.state.phases import Nested, Tools
-from groupchat.state.records import Answer, Question
+from groupchat.state.records import Answer, Question, ToolOutcome
 from groupchat.tools.results import as_text
 from groupchat.tools.signature import ArgumentsError, read_object
 
@@ -25,7 +26,7 @@ class UngroundedError(ArgumentsError):
 
 
 def ask_for_approvals(frame: Frame, phase: Tools, calls: list[ToolCall]) -> Step[bool]:
-    """Ask about each call that needs an approval and has no valid one, and say whether there was any.
+    """Ask about each call that needs an approval and has no valid one, and say whether the calls must wait.
 
     This runs again before each call, since an earlier call may change what a rule reads from the context.
     """
@@ -47,7 +48,10 @@ def ask_for_approvals(frame: Frame, phase: Tools, calls: list[ToolCall]) -> Step
         elif answer:
             continue
         if record.void_approvals or (yield from _needs_approval(frame, owned, arguments)):
-            questions.append(_question(frame, phase, owned, call, arguments))
+            _pin_question(phase, owned, call, arguments)
+            if not (yield from _preview(phase, owned, call, arguments)):
+                return True
+            questions.append(_question(frame, phase, owned, call))
             through = owned.approver or through
             if owned.tool.approval_timeout and not record.may_have_run:
                 timeouts[questions[-1].id] = owned.tool.approval_timeout
@@ -218,30 +222,52 @@ class _WatchedValues(dict[str, Any]):
         return super().get(key, default)
 
 
-def _question(frame: Frame, phase: Tools, owned: OwnedTool, call: ToolCall, arguments: dict[str, Any]) -> Question:
-    """Return the question about a call. Under one id it always shows the same arguments.
+def _pin_question(phase: Tools, owned: OwnedTool, call: ToolCall, arguments: dict[str, Any]) -> None:
+    """Fix the arguments that the question about a call shows. Under one id they are always the same.
 
     A chat asks again whenever it is resumed, perhaps after a deploy, while an approver may still have the earlier
     question on their screen. So the earlier arguments stay if they can, and otherwise the question gets a new id.
     """
-    agent = frame.member.name
-    tool = owned.tool
     record = phase.calls[call.id]
     if record.shown is not None and _pin_arguments(owned, call, arguments, record.shown) is None:
         record.void_approval()
-        record.shown = None
-    shown = record.shown = record.shown or as_text(arguments)
+        record.shown = record.preview = None
+    record.shown = record.shown or as_text(arguments)
+
+
+def _preview(phase: Tools, owned: OwnedTool, call: ToolCall, arguments: dict[str, Any]) -> Step[bool]:
+    """Have the tool say what a call will do. If it raises, close the call with that error, and return False."""
+    record = phase.calls[call.id]
+    if not owned.tool.preview or record.preview is not None or record.may_have_run:
+        return True
+    shown = _pin_arguments(owned, call, arguments, record.shown or "") or arguments
+    outcome: ToolOutcome = yield PreviewCall(owned.tool, call, shown)
+    if outcome.result.failed:
+        record.go("finished")
+        phase.outcomes.append(ToolOutcome(replace(outcome.result, content=f"Not run. {outcome.result.content}")))
+        return False
+    record.preview = outcome.result.content
+    return True
+
+
+def _question(frame: Frame, phase: Tools, owned: OwnedTool, call: ToolCall) -> Question:
+    agent = frame.member.name
+    tool = owned.tool
+    record = phase.calls[call.id]
+    shown = record.shown or "{}"
     may_have_run = record.may_have_run
+    prompt = approval_prompt(agent, tool.name, shown, may_have_run)
     return Question(
         id=_question_id(frame, phase, call),
         kind="approval",
-        prompt=approval_prompt(agent, tool.name, shown, may_have_run),
+        prompt=f"{record.preview}\n{prompt}" if record.preview else prompt,
         agent=agent,
         tool=tool.name,
         arguments=shown,
         approver=tool.approver,
         call_id=call.id,
         may_have_run=may_have_run,
+        preview=record.preview or "",
     )
 
 

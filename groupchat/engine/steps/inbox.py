@@ -7,9 +7,10 @@ from dataclasses import replace
 from groupchat.engine.effects import Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.requests import ask_person, posted_by
+from groupchat.engine.steps.late_results import log_result
 from groupchat.engine.steps.send import ends_chat, run_send_hook
 from groupchat.messages.message import Message, text_of, with_attachments
-from groupchat.state.commands import Hold, Say
+from groupchat.state.commands import Deliver, Hold, Say
 from groupchat.state.phases import (
     NEXT,
     Conditions,
@@ -24,7 +25,8 @@ from groupchat.state.phases import (
     Summary,
     Update,
 )
-from groupchat.state.records import Question
+from groupchat.state.records import Question, Route
+from groupchat.state.waiting import is_from_user
 
 
 def is_due(frame: Frame) -> bool:
@@ -79,13 +81,22 @@ def read_inbox(frame: Frame, phase: ReadInbox) -> Step[None]:
     tripped = next((draft for draft in reversed(drafts.values()) if draft.then), None)
     owes_answer = phase.owes_answer
     has_had_turn = False
+    routes: list[Route] = []  # of the results
+    if cursor.unfinished:
+        frame.append(cursor.unfinished)
+        cursor.unfinished = None
     for position, command in enumerate(cursor.inbox):
         if isinstance(command, Hold):
             _hold(frame, command.holder)
-            continue
-        speaker = _say(frame, command, drafts[position])
-        owes_answer = speaker != cursor.holder
-        has_had_turn |= speaker == cursor.speaker != frame.group.opener and not phase.had_ended
+        elif isinstance(command, Deliver):
+            routes.append(log_result(frame, command))
+            owes_answer = True
+        else:
+            speaker = _say(frame, command, drafts[position])
+            if not command.is_note:
+                owes_answer = speaker != cursor.holder
+                has_had_turn |= speaker == cursor.speaker != frame.group.opener and not phase.had_ended
+    has_reply = any(is_from_user(cursor, command) for command in cursor.inbox)
     cursor.inbox = []
     cursor.is_overruled = False
     cursor.stop_reason = None
@@ -102,6 +113,8 @@ def read_inbox(frame: Frame, phase: ReadInbox) -> Step[None]:
     elif tripped and tripped.then:
         cursor.speaker = cursor.last_speaker = tripped.message.name
         frame.go_unless_out_of_rounds(Follow(tripped.then))
+    elif routes and frame.group.flow.follows_handoffs:
+        frame.go_unless_out_of_rounds(Follow(_route_after_results(frame, routes, has_reply)))
     elif has_had_turn:
         cursor.last_speaker = cursor.last_agent = cursor.speaker
         frame.go_unless_out_of_rounds(Decide())
@@ -123,8 +136,21 @@ def wait_while_held(frame: Frame, phase: Held) -> Step[None]:
         frame.cursor.inbox.insert(0, Say(content, message_id=answer.message_id))
 
 
+def _route_after_results(frame: Frame, routes: list[Route], has_reply: bool) -> Route:
+    """Choose among the routes of the results that were just read. The last one that names a target counts.
+
+    A target that ends the turn is not followed if that would leave a message of the user unanswered.
+    """
+    agent = frame.cursor.speaker = frame.cursor.last_agent
+    route = next((one for one in reversed(routes) if one.rule == "tool_target"), routes[-1])
+    if has_reply and (route.kind == "end" or route.name == frame.group.opener):
+        return Route("agent", "user_replied", "the user has written as well", agent)
+    return route
+
+
 def _message_of(frame: Frame, command: Say) -> Message:
-    return Message("user", command.content, command.speaker or frame.group.opener, message_id=command.message_id)
+    name = command.speaker or frame.group.opener
+    return Message("user", command.content, name, message_id=command.message_id, staff_only=command.staff_only)
 
 
 def _check_message(frame: Frame, message: Message) -> Step[Draft]:
@@ -139,7 +165,7 @@ def _check_message(frame: Frame, message: Message) -> Step[Draft]:
         from groupchat.engine.steps.guardrails import review_at_once  # most programs never need it
 
         if notice := (yield from review_at_once(frame, member.agent, message)):
-            return notice
+            return replace(notice, message=replace(notice.message, staff_only=message.staff_only))
     return Draft(message, typed=True)
 
 
@@ -148,7 +174,7 @@ def _say(frame: Frame, command: Say, draft: Draft) -> str:
     frame.append(draft.message, draft.typed)
     frame.conversation.human_inputs.append(text_of(command.content))
     frame.cursor.rounds += 1
-    if command.speaker:
+    if command.speaker or command.due:
         frame.cursor.max_rounds += 1  # or a pile of posted messages would leave no round for the answer
     return speaker
 

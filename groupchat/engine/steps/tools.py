@@ -20,10 +20,11 @@ from groupchat.engine.steps.approvals import (
     read_arguments,
     tool_for,
 )
-from groupchat.messages.message import Message, ToolCall, ToolResult
-from groupchat.state.commands import Hold
+from groupchat.messages.audience import join_contents
+from groupchat.messages.message import Message, ToolCall, ToolResult, with_attachments
 from groupchat.state.phases import Draft, Send, Tools
 from groupchat.state.records import Route, ToolOutcome
+from groupchat.state.waiting import defer, is_from_user
 from groupchat.tools.delegate import Delegate
 from groupchat.tools.signature import ArgumentsError
 from groupchat.tools.tool import Tool
@@ -83,8 +84,8 @@ def _is_overtaken(frame: Frame, phase: Tools) -> bool:
     main = frame.root
     if not main.cursor.inbox or phase.was_asked_about:
         return False
-    is_from_user = (not isinstance(one, Hold) and one.speaker in (None, main.group.opener) for one in main.cursor.inbox)
-    return frame.is_preempted or (frame.parent is None and any(is_from_user))
+    has_written = any(is_from_user(main.cursor, command) for command in main.cursor.inbox)
+    return frame.is_preempted or (frame.parent is None and has_written)
 
 
 def _may_overlap(frame: Frame, phase: Tools, waiting: dict[int, ToolCall]) -> bool:
@@ -118,6 +119,9 @@ def _run_batch(frame: Frame, phase: Tools, waiting: dict[int, ToolCall], batch: 
 def _finish_call(frame: Frame, phase: Tools, call: ToolCall, position: int) -> Step[None]:
     outcome = yield from _run_call(frame, phase, call, position)
     phase.outcomes.append(outcome)
+    if outcome.deferred:
+        defer(frame.root.cursor, outcome.deferred)
+        frame.root.touch()
     if (record := phase.calls.get(call.id)) and record.state != "withdrawn" and record.state != "finished":
         record.go("finished")
 
@@ -139,7 +143,8 @@ def _run_call(frame: Frame, phase: Tools, call: ToolCall, position: int) -> Step
     if answer and not answer.approved:
         reason = f" Their reason: {answer.text}" if answer.text else ""
         report = f" They say: {answer.text}" if answer.text else ""
-        return _withdraw(phase, call, f"Not run: a person refused this call.{reason}", f"as a person decided.{report}")
+        who = "the user withdrew" if answer.by_customer and owned.tool.approver == "staff" else "a person refused"
+        return _withdraw(phase, call, f"Not run: {who} this call.{reason}", f"as a person decided.{report}")
     try:
         arguments = approved_arguments(frame, phase, owned, call) if answer else read_arguments(frame, owned, call)
     except UngroundedError as error:
@@ -153,7 +158,20 @@ def _run_call(frame: Frame, phase: Tools, call: ToolCall, position: int) -> Step
         return (yield from _delegate(frame, phase, owned.tool, call, arguments["task"]))
     key = _idempotency_key(frame, call, position)
     outcome: ToolOutcome = yield CallTool(owned.tool, call, arguments, key, phase.record_of(call.id))
-    return outcome
+    return _for_customer(outcome) if owned.tool.audience == "customer" and _faces_customer(frame) else outcome
+
+
+def _faces_customer(frame: Frame) -> bool:
+    """Tell whether the speaker's tools may show the customer anything. Those of an agent that is for staff may not."""
+    return frame.member.agent.audience != "staff" and (frame.parent is None or _faces_customer(frame.parent))
+
+
+def _for_customer(outcome: ToolOutcome) -> ToolOutcome:
+    result = outcome.result
+    if outcome.deferred:
+        return replace(outcome, deferred=replace(outcome.deferred, is_for_customer=True))
+    shown = "" if result.failed else with_attachments(result.content, result.attachments)
+    return replace(outcome, result=replace(result, for_customer=shown))
 
 
 def _withdraw(phase: Tools, call: ToolCall, text: str, why_not_again: str) -> ToolOutcome:
@@ -212,7 +230,9 @@ def _delegate(frame: Frame, phase: Tools, tool: Tool, call: ToolCall, task: str)
     )
     if not ended.is_finished:
         return _error_outcome(call, f"Error: {name} did not finish: {ended.why_not}.")
-    return ToolOutcome(ToolResult(call.id, ended.summary))
+    shown = ended.for_customer("customer") if tool.audience == "customer" else ended.shown_by_tools
+    for_customer = join_contents(shown) if _faces_customer(frame) else ""
+    return ToolOutcome(ToolResult(call.id, ended.summary, for_customer=for_customer))
 
 
 def _send_results(frame: Frame, phase: Tools, calls: list[ToolCall]) -> None:

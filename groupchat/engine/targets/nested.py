@@ -17,7 +17,9 @@ from groupchat.engine.interfaces import Planner, TargetRunner
 from groupchat.engine.replies.drafts import submit
 from groupchat.handoffs.nested import GroupChatTarget, NestedChatTarget, QueuedChat
 from groupchat.handoffs.targets import TransitionTarget
+from groupchat.messages.audience import NESTED_CHAT, join_contents, shown_within
 from groupchat.messages.message import (
+    Content,
     Message,
     MessageDict,
     read_message,
@@ -59,7 +61,7 @@ class GroupChatRunner(NestedRunner[GroupChatTarget]):
                 own = None
             phase.first_child = children.start(frame, type(config.pattern).__name__, opening, config.max_rounds, own)
         (ended,) = yield from children.join(frame, phase.first_child, [group])
-        hand_back(frame, phase, ended.summary, group.flow.author_of_summary(ended.frame))
+        hand_back(frame, phase, ended.summary, group.flow.author_of_summary(ended.frame), ended.for_customer())
 
 
 class ChatQueueRunner(NestedRunner[NestedChatTarget]):
@@ -71,7 +73,11 @@ class ChatQueueRunner(NestedRunner[NestedChatTarget]):
         position = len(phase.summaries)
         if position == len(target.chats):
             summary = next((one for one in reversed(phase.summaries) if one is not None), "")
-            hand_back(frame, phase, summary, target.chats[-1].recipient.name)
+            author = target.chats[-1].recipient
+            own = [child for child in frame.conversation.children if child.at == len(frame.log)]
+            shown = shown_within(message for child in own for message in child.messages[child.opening :])
+            shown += [without_terminate(summary)] if author.audience == "customer" else []
+            hand_back(frame, phase, summary, author.name, shown)
             return
         chat = target.chats[position]
         group = _queued_group(frame.run.plan, target, position)
@@ -87,8 +93,11 @@ class ChatQueueRunner(NestedRunner[NestedChatTarget]):
             phase.summaries.append(None)
 
 
-def hand_back(frame: Frame, phase: Nested, summary: str, author: str) -> None:
-    """Send the summary of a nested chat to the outer one, and give the turn back to the agent that started it."""
+def hand_back(frame: Frame, phase: Nested, summary: str, author: str, for_customer: list[Content]) -> None:
+    """Send the summary of a nested chat to the outer one, and give the turn back to the agent that started it.
+
+    The summary is a report to that agent. A customer is shown only `for_customer` in its place.
+    """
     parent = frame.member.name
     summary = without_terminate(summary)
     if frame.is_preempted and any(
@@ -99,7 +108,9 @@ def hand_back(frame: Frame, phase: Nested, summary: str, author: str) -> None:
         submit(frame, Draft(Message("assistant", summary, parent)))
         return
     back = Route("agent", "nested_chat", "the nested chat has ended", parent)
-    frame.go(Send(Draft(Message("assistant", summary, f"{author} (nested chat)"), then=back)))
+    shown = join_contents(for_customer)
+    report = Message("assistant", summary, author + NESTED_CHAT, staff_only=True, for_customer=shown)
+    frame.go(Send(Draft(report, then=back)))
 
 
 def request_in(frame: Frame) -> MessageDict:

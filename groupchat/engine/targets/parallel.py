@@ -42,7 +42,8 @@ class ParallelRunner(NestedRunner[ParallelTarget]):
             frame, phase.first_child, groups, silent=True, limit=target.max_concurrency, overlaps=True
         )
         yield from merge_contexts(frame, [one.frame.conversation for one in ended], target)
-        hand_back(frame, phase, "\n\n".join(map(_answer, ended)), "parallel work")
+        shown = [content for one in ended for content in one.for_customer(target.audience)]
+        hand_back(frame, phase, "\n\n".join(map(_answer, ended)), "parallel work", shown)
 
 
 def _groups(plan: Planner, target: ParallelTarget) -> list[GroupPlan]:

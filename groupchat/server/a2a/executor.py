@@ -22,6 +22,7 @@ from groupchat.integrations.a2a_parts import parts_of
 from groupchat.messages.message import Message
 from groupchat.server.a2a.inputs import Incoming, read_incoming, submission_of
 from groupchat.server.a2a.tasks import MAX_TASKS, approvals_of, caller_in, question_of, thread_of
+from groupchat.server.audience import Reader
 from groupchat.server.backends import Job
 from groupchat.server.options import Caller, RefusedError
 from groupchat.server.roles import Roles
@@ -47,7 +48,7 @@ class ChatExecutor(AgentExecutor):
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         assert context.message and context.task_id and context.context_id
-        incoming = read_incoming(context.message, context.current_task, self._service.limits)
+        incoming = await asyncio.to_thread(read_incoming, context.message, context.current_task, self._service.limits)
         if context.current_task is None:
             status = types.TaskStatus(state=TaskState.TASK_STATE_SUBMITTED)
             await event_queue.enqueue_event(
@@ -99,25 +100,25 @@ class ChatExecutor(AgentExecutor):
         try:
             build_submission = partial(submission_of, incoming, caller, service.pattern, service.roles)
             job = await service.prepare(thread_id, info, caller, build_submission)
+            artifacts = _Artifacts(updater, Reader(incoming.writer(caller), service.roles))
             if job and job.earlier and job.submission == Submission():  # a repeated message, whose reply was missed
-                await _Artifacts(updater).repeat_latest(job.earlier.conversation)
+                await artifacts.repeat_latest(job.earlier.conversation)
             if job is None:
                 earlier = await service.read(info) if info else None
                 assert earlier
                 return earlier
             await updater.start_work()
-            result = await self._advance(job, updater)
+            result = await self._advance(job, artifacts)
             ran_for = caller
             return result
         finally:
             service.release(thread_id, ran_for)
 
-    async def _advance(self, job: Job, updater: TaskUpdater) -> ChatResult:
+    async def _advance(self, job: Job, artifacts: _Artifacts) -> ChatResult:
         """Run the chat, and send its replies as artifacts. Events are queued, so that no slow client delays it."""
         told: asyncio.Queue[events.Event | None] = asyncio.Queue()
         running = asyncio.create_task(self._service.backend.advance(job, told.put_nowait))
         running.add_done_callback(lambda _: told.put_nowait(None))
-        artifacts = _Artifacts(updater)
         try:
             while event := await told.get():
                 await artifacts.take(event)
@@ -128,27 +129,34 @@ class ChatExecutor(AgentExecutor):
 
 
 class _Artifacts:
-    """Sends each reply of the main chat as an A2A artifact. Tool calls and nested chats stay on the server."""
+    """Sends each reply of the main chat as an A2A artifact, and each tool result that is for the customer."""
 
-    def __init__(self, updater: TaskUpdater) -> None:
+    def __init__(self, updater: TaskUpdater, reader: Reader) -> None:
         self._updater = updater
+        self._reader = reader.as_customer()
         self._id = uuid4().hex
         self._streamed = ""
 
     async def take(self, event: events.Event) -> None:
         match event:
-            case events.TextDelta(path=()):
+            case events.TextDelta(path=()) if self._reader.hears(event.agent):
                 await self._add(event.agent, parts_of(event.text), append=bool(self._streamed))
                 self._streamed += event.text
             case events.ModelRetried(path=()) if self._streamed:
                 await self._add(event.agent, parts_of(""), append=False)
                 self._streamed = ""
-            case events.MessageAdded(path=(), message=message) if self._streamed or _is_a_reply(message):
-                goes_on = bool(self._streamed) and message.text.startswith(self._streamed)
-                rest = message.text.removeprefix(self._streamed) if _is_a_reply(message) else ""
-                await self._add(event.agent, parts_of(rest, message.attachments), append=goes_on, last_chunk=True)
-                self._id = uuid4().hex
-                self._streamed = ""
+            case events.MessageAdded(path=(), message=message):
+                shown = self._reader.view_of(message)
+                reply = shown if shown and shown.role != "user" and (shown.content or shown.results) else None
+                if reply or self._streamed:
+                    await self._finish(reply or Message("assistant", name=event.agent))
+
+    async def _finish(self, reply: Message) -> None:
+        goes_on = bool(self._streamed) and reply.text.startswith(self._streamed)
+        parts = parts_of(reply.text.removeprefix(self._streamed), reply.attachments)
+        await self._add(reply.name, parts, append=goes_on, last_chunk=True)
+        self._id = uuid4().hex
+        self._streamed = ""
 
     async def repeat_latest(self, conversation: Conversation) -> None:
         """Send the replies since the latest message or decision of a person."""
@@ -160,11 +168,6 @@ class _Artifacts:
 
     async def _add(self, agent: str | None, parts: list[types.Part], append: bool, last_chunk: bool = False) -> None:
         await self._updater.add_artifact(parts, self._id, agent, append=append, last_chunk=last_chunk)
-
-
-def _is_a_reply(message: Message) -> bool:
-    is_public = message.audience is None and not message.transit
-    return message.role == "assistant" and is_public and bool(message.content)
 
 
 def _ending(result: ChatResult, caller: Caller, roles: Roles) -> tuple[TaskState, str]:

@@ -40,7 +40,7 @@ class Incoming:
 
     def writer(self, caller: Caller) -> Caller:
         """Return whose words these are. A relayed customer has none of the relay's rights."""
-        return replace(caller, may_approve=False, may_review=False) if self.is_relayed else caller
+        return replace(caller, may_approve=False, may_review=False, may_debug=False) if self.is_relayed else caller
 
 
 def read_incoming(message: types.Message, task: types.Task | None, limits: ServerLimits) -> Incoming:

@@ -16,6 +16,7 @@ from a2a.server.tasks import InMemoryTaskStore
 from groupchat.api.result import ChatResult
 from groupchat.api.stored_chats import load_chat
 from groupchat.integrations.a2a_parts import EXTENSION
+from groupchat.server.audience import Reader
 from groupchat.server.nested_chats import open_questions
 from groupchat.server.options import Caller
 from groupchat.server.roles import Roles
@@ -39,38 +40,40 @@ def thread_of(caller: Caller, context_id: str) -> str:
 def question_of(result: ChatResult, caller: Caller, roles: Roles) -> str:
     """Describe in words what a paused chat waits for."""
     roles = roles.for_owner(caller)
+    reader = Reader(caller, roles)
     questions = [question for question in result.pending if question.kind != "approval"]
     if questions and questions[0].kind == "choice":
-        return f"Who speaks next? One of: {', '.join(questions[0].options)}"
+        return f"Who speaks next? One of: {', '.join(filter(reader.hears, questions[0].options))}"
     if questions and not roles.customers_turn(result.state):
         return "That needs an answer from staff. Ask again later."
     if nested := open_questions(caller, result.state, roles):
         return nested[0].text
     if questions:
-        return last_said(result.state.conversation.messages, skip_empty=True)
+        return last_said(reader.as_customer().views_of(result.state.conversation.messages), skip_empty=True)
     is_allowed = all(roles.may_approve(caller, question) for question in result.pending)
     if any(question.may_have_run for question in result.pending):
         advice = "Answer yes to run that, or answer no and what happened." if is_allowed else "Staff are checking."
     else:
         advice = "Answer yes to allow that" if is_allowed else "That needs someone else's approval. Ask again later"
         advice += ", or answer no and a reason to refuse."
-    return " ".join([*map(_call_in_words, result.pending), advice])
+    return " ".join([*(_call_in_words(one, reader) for one in result.pending if reader.may_read(one)), advice])
 
 
-def _call_in_words(question: Question) -> str:
+def _call_in_words(question: Question, reader: Reader) -> str:
     call = f"{question.tool}({question.arguments})"
     if question.may_have_run:
         return f"{call} was interrupted, and may have run."
-    return f"{question.agent} wants to run {call}."
+    agent = question.agent if reader.hears(question.agent) else "The assistant"
+    return f"{question.preview} {agent} wants to run {call}.".lstrip()
 
 
 def approvals_of(result: ChatResult, caller: Caller, roles: Roles) -> dict[str, Any] | None:
     """Return the metadata of a message that asks for approvals. It binds an answer to these calls and no later ones."""
+    reader = Reader(caller, roles)
     approvals = [
         {
             "id": question.id,
-            "tool": question.tool,
-            "arguments": question.arguments,
+            **({"tool": question.tool, "arguments": question.arguments} if reader.may_read(question) else {}),
             "approver": roles.approver_of(question),
             "mayApprove": roles.may_approve(caller, question),
             "mayHaveRun": question.may_have_run,
@@ -136,5 +139,5 @@ class Tasks(InMemoryTaskStore):
             info = self._chats.info(thread_of(caller, context_id))
         except UnknownChatError:
             return None
-        is_paused = info.owner == caller.id and info.status.startswith("awaiting")
+        is_paused = info.owner == caller.id and not info.hidden and info.status.startswith("awaiting")
         return load_chat(self._chats, info.id) if is_paused else None

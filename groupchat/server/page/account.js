@@ -28,6 +28,9 @@ function askForToken(refusal) {
   setText($("sign-in-help"), hasOwnSignIn ? "Sign in to the site that sent you here and reload, or enter a token." : "");
   setText($("sign-in-problem"), recall("token") ? "Your token is no longer accepted. Enter a new one." : "");
   keep("token", null);
+  for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
+  document.body.classList.add("signed-out");
+  for (const id of ["messages", "writing", "unread", "questions", "thread-list", "queue", "context", "why"]) $(id).replaceChildren();
   $("sign-in").showModal();
 }
 

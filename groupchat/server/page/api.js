@@ -2,6 +2,7 @@
 import { recall } from "./kept.js";
 
 const TIMEOUT = 20_000;
+const TIMEOUT_AFTER_UPLOAD = 120_000; // the server shrinks photos and reads documents before it answers
 const TRIES = 8;
 export const news = new EventTarget(); // "connection" and "signed-out"
 export let isConnected = true;
@@ -19,7 +20,7 @@ export class Refusal extends Error {
 }
 
 export async function request(path, { method = "GET", body, signal, token = recall("token") } = {}) {
-  const headers = { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) };
+  const headers = headersWith(token);
   const timeout = AbortSignal.timeout(TIMEOUT);
   const options = { method, headers, body: JSON.stringify(body), signal: AbortSignal.any([timeout, signal ?? timeout]) };
   let refusal;
@@ -37,9 +38,49 @@ export async function request(path, { method = "GET", body, signal, token = reca
     signal?.throwIfAborted();
     refusal = new Refusal(0);
   }
+  throw noted(refusal);
+}
+
+// `fetch` cannot tell how far an upload has got. It may take any time, as long as it keeps moving.
+export function upload(path, body, onProgress) {
+  return new Promise((resolve, reject) => {
+    const sending = new XMLHttpRequest();
+    let timer;
+    const giveUpIn = (milliseconds) => {
+      clearTimeout(timer);
+      timer = setTimeout(() => sending.abort(), milliseconds);
+    };
+    sending.open("POST", path);
+    sending.responseType = "json";
+    for (const [name, value] of Object.entries(headersWith(recall("token")))) sending.setRequestHeader(name, value);
+    sending.upload.onprogress = ({ loaded, total }) => {
+      giveUpIn(loaded < total ? TIMEOUT : TIMEOUT_AFTER_UPLOAD);
+      onProgress(loaded / total);
+    };
+    sending.onloadend = () => {
+      clearTimeout(timer);
+      if (sending.status === 202) return resolve(setConnected(true));
+      reject(noted(new Refusal(sending.status < 400 ? 0 : sending.status, sending.response?.error)));
+    };
+    giveUpIn(TIMEOUT);
+    sending.send(JSON.stringify(body));
+  });
+}
+
+export async function fetchFile(thread, id) {
+  const response = await fetch(threadPath(thread, `files/${id}`), { headers: headersWith(recall("token")) }).catch(() => null);
+  if (!response?.ok) throw new Refusal(response?.status ?? 0);
+  return response.blob();
+}
+
+function headersWith(token) {
+  return { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) };
+}
+
+function noted(refusal) {
   setConnected(!refusal.mayPass);
   if (refusal.status === 401) news.dispatchEvent(new CustomEvent("signed-out", { detail: refusal.message }));
-  throw refusal;
+  return refusal;
 }
 
 // For what a button does. Each such request is safe to repeat.

@@ -1,14 +1,17 @@
 // The message box, with a draft for each thread.
+import { Attachments } from "./attachments.js";
 import { $ } from "./dom.js";
 import { keep, recall } from "./kept.js";
 
 export class Composer {
   #key;
+  #attachments;
   #thread = "";
 
-  // `send(text)` says whether it has taken the text.
-  constructor(caller, thread, send) {
-    this.#key = `drafts ${caller}`;
+  // `send({ content, files, audience })` says whether it has taken the message.
+  constructor(about, thread, send) {
+    this.#key = `drafts ${about.caller}`;
+    this.#attachments = new Attachments(about, thread);
     this.#thread = thread;
     this.#set(thread, $("text").value || this.draftOf(thread)); // someone may have typed while the page loaded
     $("text").oninput = () => this.#set(this.#thread, $("text").value);
@@ -21,9 +24,11 @@ export class Composer {
       event.preventDefault();
       const from = this.#thread;
       const text = $("text").value;
-      if (!text.trim()) return;
-      this.#set(from, "");
-      if (!send(text.trim())) this.#set(from, text);
+      const { files } = this.#attachments;
+      if (!text.trim() && !files.length) return;
+      this.forget(from);
+      const audience = $("note").checked ? "staff" : "customer";
+      if (!send({ content: text.trim(), files, audience })) this.giveBack(from, text, files);
     };
   }
 
@@ -34,13 +39,25 @@ export class Composer {
   open(thread) {
     this.#thread = thread;
     this.#set(thread, this.draftOf(thread));
+    this.#attachments.open(thread);
+    $("note").checked = false;
   }
 
-  giveBack(thread, text) {
+  giveBack(thread, text, files = []) {
+    this.#attachments.giveBack(thread, files);
     this.#set(thread, [text, this.draftOf(thread)].filter(Boolean).join("\n"));
   }
 
+  // A new chat gets its id with its first message, and what is still in the box goes along.
+  moveTo(thread) {
+    const from = this.#thread;
+    this.giveBack(thread, this.draftOf(from), this.#attachments.files);
+    this.forget(from);
+    this.open(thread);
+  }
+
   forget(thread) {
+    this.#attachments.set(thread, []);
     this.#set(thread, "");
   }
 

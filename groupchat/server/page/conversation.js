@@ -2,10 +2,11 @@
 import { explain, insist, isConnected, news, randomId, threadPath } from "./api.js";
 import { Composer } from "./composer.js";
 import { drawDetails } from "./details.js";
-import { $, button, focusConversation, onPress, setText } from "./dom.js";
+import { $, button, focusConversation, inWords, onPress, setText, when } from "./dom.js";
 import { follow } from "./follower.js";
 import { Outbox } from "./outbox.js";
 import { drawQuestions } from "./questions.js";
+import { followTheEnd, keepingTheEndInView, scrollToTheEnd } from "./scrolling.js";
 import { drawTranscript, drawWriting } from "./transcript.js";
 
 const NOTHING = { isOwn: true, messages: [], interrupts: [] };
@@ -25,20 +26,23 @@ export class Conversation {
   constructor(about, id, onChange) {
     this.#about = about;
     this.#onChange = onChange;
-    this.composer = new Composer(about.caller, id, (text) => this.#send(text));
+    this.composer = new Composer(about, id, (message) => this.#send(message));
     this.#outbox = new Outbox(about.caller, {
       onTaken: (message) => this.#taken(message),
       onRefused: (message, refusal) => this.#refused(message, refusal),
+      onProgress: () => this.#draw(),
     });
     $("suggestions").replaceChildren(...about.suggestions.map((text) => this.#suggest(text)));
     onPress($("stop"), () => this.#act("stop"));
     onPress($("takeover"), () => this.#act("takeover", { method: this.#view.holder ? "DELETE" : "POST" }));
     news.addEventListener("connection", () => this.#draw());
+    followTheEnd();
   }
 
   open(id) {
     this.id = id;
     this.#view = NOTHING;
+    scrollToTheEnd();
     this.composer.open(id);
     setText($("problem"), "");
     this.#follow();
@@ -99,26 +103,24 @@ export class Conversation {
     this.#onChange();
   }
 
-  #send(text) {
+  #send(message) {
     const longest = this.#about.longestMessage;
-    const isTooLong = [...text].length > longest;
+    const isTooLong = [...message.content].length > longest;
     setText($("problem"), isTooLong ? `A message can have ${longest.toLocaleString()} characters. Please shorten it.` : "");
     if (isTooLong) return false;
     if (!this.id) {
       this.id = randomId();
       history.replaceState(null, "", `#${this.id}`);
-      this.composer.giveBack(this.id, this.composer.draftOf(""));
-      this.composer.forget("");
-      this.composer.open(this.id);
+      this.composer.moveTo(this.id);
     }
-    this.#outbox.add(this.id, text);
+    this.#outbox.add(this.id, message);
     this.#draw();
-    $("scroller").scrollTop = $("scroller").scrollHeight;
+    scrollToTheEnd();
     return true;
   }
 
-  #suggest(text) {
-    return this.#about.suggestions.includes(text) && button(text, () => this.#send(text), "suggestion");
+  #suggest(content, isAsked = false) {
+    return (isAsked || this.#about.suggestions.includes(content)) && button(content, () => this.#send({ content }), "suggestion");
   }
 
   #taken({ thread }) {
@@ -128,9 +130,14 @@ export class Conversation {
     this.#draw();
   }
 
-  #refused({ thread, content }, refusal) {
-    this.composer.giveBack(thread, content);
-    const wording = { 409: "This conversation cannot take it now. Try later, or start a new one.", 413: "It is too long." };
+  #refused({ thread, content, files, audience }, refusal) {
+    this.composer.giveBack(thread, content, files);
+    if (thread === this.id && audience === "staff") $("note").checked = true;
+    const wording = {
+      409: "This conversation cannot take it now. Try later, or start a new one.",
+      413: files.length ? "Its files are too large." : "It is too long.",
+      415: refusal.message, // which names the file, and what is wrong with it
+    };
     setText($("problem"), `Your message was not sent. ${explain(refusal, wording)}`);
     this.#draw();
   }
@@ -148,19 +155,20 @@ export class Conversation {
 
   get #shown() {
     const isBusy = WORKING.includes(this.#view.status) || this.#isTakingUp;
-    return { view: this.#view, isBusy, unsent: this.#outbox.of(this.id) };
+    return { thread: this.id, view: this.#view, isBusy, unsent: this.#outbox.of(this.id) };
   }
 
   #draw() {
+    if ($("sign-in").open) return;
     const shown = this.#shown;
     const focused = document.activeElement;
     keepingTheEndInView(() => {
-      drawTranscript(shown, (text) => this.#view.isOwn && this.#suggest(text));
+      drawTranscript(shown, (text, isAsked) => this.#view.isOwn && this.#suggest(text, isAsked));
       drawQuestions(shown, {
         answer: (interruptId, payload) =>
           this.#act("resume", { body: { resume: [{ interruptId, status: "resolved", payload }] } }, { 409: SETTLED }),
         goOn: () => this.#act("resume", { body: {} }),
-        send: (text) => this.#send(text),
+        send: (content) => this.#send({ content }),
       });
       drawBar(shown.view);
       $("empty").hidden = Boolean(this.id);
@@ -172,25 +180,27 @@ export class Conversation {
   }
 }
 
-function statusOf({ view, isBusy }) {
+function statusOf({ view, isBusy, unsent }) {
+  const waiting = unsent.filter((one) => !one.isTaken);
+  if (!isConnected && waiting.some((one) => one.files.length)) return "Reconnecting… Keep this page open until your files are sent.";
+  if (!isConnected && waiting.length) return "Reconnecting… Your message is sent then, or when you next open this page.";
   if (!isConnected) return "Reconnecting… Nothing is lost.";
   if (isBusy) return "Working…";
   if (view.staffTurn && !view.holder) return view.isOwn ? "Waiting for staff to answer." : "The customer is waiting for you.";
-  return "";
+  if (!view.isOwn && view.awaited?.length) return view.awaited.map(awaitedInWords).join(" ");
+  return view.isUnderWay ? "Something is under way. The answer will appear here, and you can go on writing." : "";
 }
 
-function drawBar({ isOwn, owner, holder, staffTurn }) {
+function awaitedInWords({ tool, until, due }) {
+  return tool ? `Waits for ${inWords(tool)}${until ? `, until ${when(until)}` : ""}.` : `A follow-up is set for ${when(due)}.`;
+}
+
+function drawBar({ isOwn, owner, holder, staffTurn, isDeleted }) {
   const effect = staffTurn ? `Writing here answers as ${staffTurn}.` : "Writing here takes it over.";
-  const whose = `Conversation of ${owner}. ${holder ? `${holder} has taken it over.` : effect}`;
+  const whose = `Conversation of ${owner}. ${isDeleted ? "They have deleted it." : holder ? `${holder} has taken it over.` : effect}`;
   $("bar").hidden = isOwn && !holder;
   setText($("bar-text"), isOwn ? (holder ? `You are talking to ${holder}, of our staff.` : "") : whose);
-  $("takeover").hidden = isOwn;
+  $("takeover").hidden = isOwn || isDeleted;
+  $("note-label").hidden = isOwn;
   setText($("takeover"), holder ? "Give back" : "Take over");
-}
-
-function keepingTheEndInView(change) {
-  const box = $("scroller");
-  const wasAtEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 80;
-  change();
-  if (wasAtEnd) box.scrollTop = box.scrollHeight;
 }

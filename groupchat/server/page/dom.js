@@ -70,3 +70,7 @@ export function when(time) {
 export function inWords(name) {
   return name.replaceAll("_", " ");
 }
+
+export function inBytes(size) {
+  return size < 2 ** 20 ? `${Math.ceil(size / 2 ** 10)} KB` : `${+(size / 2 ** 20).toFixed(1)} MB`;
+}

@@ -8,7 +8,7 @@ const ALLOWED = {
   ALLOWED_TAGS: "p br hr h2 h3 h4 h5 h6 strong em del code pre blockquote ul ol li a table thead tbody tr th td".split(" "),
   ALLOWED_ATTR: ["href", "start", "align"],
   ADD_URI_SAFE_ATTR: ["start", "align"],
-  ALLOWED_URI_REGEXP: /^(https?:\/\/|mailto:|tel:)/i,
+  ALLOWED_URI_REGEXP: /^(https?:\/\/|mailto:|tel:|reply:$)/i,
   ALLOW_DATA_ATTR: false,
   ALLOW_ARIA_ATTR: false,
   RETURN_DOM_FRAGMENT: true,
@@ -38,7 +38,8 @@ export function markdown(text) {
   if (!html) return element("div", { className: "plain" }, text);
   const box = element("div", { className: "markdown" }, DOMPurify.sanitize(html, ALLOWED));
   for (const link of box.querySelectorAll("a")) {
-    if (link.hasAttribute("href")) Object.assign(link, { target: "_blank", rel: "noopener noreferrer", title: link.href });
+    if (/^reply:$/i.test(link.getAttribute("href"))) link.replaceWith(element("span", { className: "choice" }, link.textContent));
+    else if (link.hasAttribute("href")) Object.assign(link, { target: "_blank", rel: "noopener noreferrer", title: link.href });
     else link.replaceWith(...link.childNodes);
   }
   // These scroll sideways on a phone, which the keyboard must be able to do too.

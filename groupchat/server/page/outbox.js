@@ -1,19 +1,28 @@
 // Messages on their way. Each has an id and is sent until the server answers, so none is lost and none is taken twice.
-import { pause, randomId, request, threadPath } from "./api.js";
-import { keep, recall } from "./kept.js";
+// Text outlasts its tab, and is sent when the page is next opened. Files are too large for that.
+import { Refusal, pause, randomId, request, threadPath, upload } from "./api.js";
+import { asParts } from "./attachments.js";
+import { dropLasting, keepLasting, recallLasting } from "./kept.js";
 
 const TRIES_WHILE_BUSY = 10;
 
 export class Outbox {
-  #key;
+  #prefix;
+  #all;
   #listeners;
   #isSending = false;
 
-  // `listeners` has onTaken(message) and onRefused(message, refusal).
+  // `listeners` has onTaken(message), onRefused(message, refusal) and onProgress().
   constructor(caller, listeners) {
-    this.#key = `outbox ${caller}`;
+    this.#prefix = `outbox ${JSON.stringify(caller)} `;
+    this.#all = recallLasting(this.#prefix).sort((one, other) => one.time - other.time);
     this.#listeners = listeners;
+    addEventListener("beforeunload", (event) => this.hasUnsent && event.preventDefault());
     this.#flush();
+  }
+
+  get hasUnsent() {
+    return this.#all.some((one) => !one.isTaken);
   }
 
   of(thread) {
@@ -21,18 +30,18 @@ export class Outbox {
   }
 
   // The same words again, while the first are stuck, are a person's own second try.
-  add(thread, content) {
-    if (this.of(thread).some((one) => one.hasFailed && !one.isTaken && one.content === content)) return;
-    keep(this.#key, [...this.#all, { thread, content, id: randomId() }]);
+  add(thread, { content, files = [], audience = "customer" }) {
+    const isSame = (one) => one.hasFailed && !one.isTaken && one.content === content && one.audience === audience;
+    if (!files.length && this.of(thread).some(isSame)) return;
+    const message = { thread, content, files, audience, id: randomId(), time: Date.now() };
+    this.#all.push(message);
+    if (!files.length) keepLasting(this.#prefix + message.id, message);
     this.#flush();
   }
 
   remove(isGone) {
-    keep(this.#key, this.#all.filter((one) => !isGone(one)));
-  }
-
-  get #all() {
-    return recall(this.#key, []);
+    for (const { id } of this.#all.filter(isGone)) dropLasting(this.#prefix + id);
+    this.#all = this.#all.filter((one) => !isGone(one));
   }
 
   async #flush() {
@@ -43,10 +52,10 @@ export class Outbox {
   }
 
   async #send(message) {
-    const { thread, id, content } = message;
     try {
-      await request(threadPath(thread, "messages"), { method: "POST", body: { id, content } });
-    } catch (refusal) {
+      await this.#post(message);
+    } catch (error) {
+      const refusal = error instanceof Refusal ? error : new Refusal(415, error.message);
       message.hasFailed = true;
       if (refusal.status === 401) return pause(60_000); // signing in reloads the page
       if (refusal.status === 409) message.conflicts = (message.conflicts ?? 0) + 1;
@@ -55,7 +64,17 @@ export class Outbox {
       return this.#listeners.onRefused(message, refusal);
     }
     message.isTaken = true;
-    keep(this.#key, this.#all);
+    dropLasting(this.#prefix + message.id);
     this.#listeners.onTaken(message);
+  }
+
+  async #post(message) {
+    const { thread, id, content, files, audience } = message;
+    const path = threadPath(thread, "messages");
+    if (!files.length) return request(path, { method: "POST", body: { id, content, audience } });
+    await upload(path, { id, content: await asParts(content, files), audience }, (fraction) => {
+      message.percent = Math.floor(fraction * 100);
+      this.#listeners.onProgress();
+    });
   }
 }

@@ -70,6 +70,12 @@ $("show-details").onclick = () => togglePanel("details");
 $("lists").onclick = (event) => {
   if (event.target.closest("a")) closePanels();
 };
+document.onkeydown = (event) => {
+  const panel = document.querySelector(".open");
+  if (event.key !== "Escape" || !panel || document.querySelector("dialog[open]")) return;
+  togglePanel();
+  $(`show-${panel.id}`).focus();
+};
 setUpTheme();
 setUpSignIn();
 const about = await fetchAbout();

@@ -38,8 +38,9 @@ function noticeOf({ view, isBusy, unsent }) {
   if (isBusy || unsent.length) return null;
   if (view.isInDoubt) return { text: "An approved call was interrupted, and may have run.", label: "Take it up" };
   const offer = (label) => view.isOwn && label;
+  if (view.holder) return null;
   if (STOPS[view.status]) return { text: STOPS[view.status][0], label: offer(STOPS[view.status][1]) };
-  if (view.interrupts.length || view.unread?.length || view.holder) return null;
+  if (view.interrupts.length || view.unread?.length) return null;
   if (view.isSilent) return { text: "The assistant said nothing.", label: offer("Try again"), ask: "Please try again." };
   if (!view.messages.at(-1)?.isCutOff) return null;
   return { text: "This answer was cut off.", label: offer("Try again"), ask: "Your answer was cut off. Please try again, more briefly." };
@@ -50,19 +51,24 @@ function noticeCard({ text, label, ask }, { goOn, send }) {
 }
 
 function approvalCard({ id, metadata, expiresAt }, { answer }) {
-  const rows = Object.entries(metadata.values).flatMap(([key, value]) => [
+  const rows = Object.entries(metadata.values ?? {}).flatMap(([key, value]) => [
     element("dt", {}, inWords(key)),
-    element("dd", {}, visible(value)),
+    element("dd", {}, visible(withWeekday(value))),
   ]);
   const words = metadata.mayHaveRun ? INTERRUPTED_CALL : NEW_CALL;
   const reason = element("input", { placeholder: words.reason, ariaLabel: words.reason, maxLength: 1000 });
   const refuse = () => answer(id, { approved: false, reason: reason.value.trim() });
+  const no = button(words.no, refuse);
+  reason.onkeydown = (event) => void (event.key === "Enter" && !event.isComposing && reason.value.trim() && no.click());
   const actions = metadata.mayApprove
-    ? [button(words.yes, () => answer(id, { approved: true }), words.style), button(words.no, refuse), reason]
+    ? [button(words.yes, () => answer(id, { approved: true }), words.style), no, reason]
     : [element("span", {}, words.waiting), !metadata.mayHaveRun && button("Withdraw", refuse)];
+  const what = metadata.mayHaveRun ? "Interrupted, and may have run" : `${metadata.agent} asks for approval`;
+  const values = rows.length > 0 && element("dl", {}, ...rows);
   return card(
-    `${metadata.mayHaveRun ? "Interrupted, and may have run" : `${metadata.agent} asks for approval`}: ${inWords(metadata.tool)}`,
-    rows.length > 0 && element("dl", {}, ...rows),
+    metadata.tool ? `${what}: ${inWords(metadata.tool)}` : "Your request is with our staff",
+    metadata.preview && element("p", { className: "preview" }, visible(metadata.preview)),
+    metadata.preview && values ? element("details", {}, element("summary", { className: "soft" }, "Exact values"), values) : values,
     expiresAt && element("p", { className: "soft" }, `Open until ${when(expiresAt)}`),
     element("div", { className: "actions" }, ...actions),
   );
@@ -75,6 +81,11 @@ function choiceCard({ id, message, responseSchema }, { answer }) {
 
 function card(heading, ...parts) {
   return element("div", { className: "question", role: "group", ariaLabel: heading }, element("strong", {}, heading), ...parts);
+}
+
+function withWeekday(value) {
+  const day = /^\d{4}-\d\d-\d\d$/.test(value) && new Date(value);
+  return day && !isNaN(day) ? `${value} (${day.toLocaleDateString([], { weekday: "long", timeZone: "UTC" })})` : value;
 }
 
 // A character that reorders text could make one value read as another.

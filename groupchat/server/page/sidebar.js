@@ -35,8 +35,8 @@ export class Sidebar {
   async refresh() {
     const turn = ++this.#latest;
     try {
-      const [threads, queue] = await Promise.all([this.#fetchThreads(), this.#about.mayReview ? request("approvals") : []]);
-      if (turn !== this.#latest) return;
+      const [threads, queue] = await Promise.all([this.#fetchThreads(), this.#about.mayReview ? this.#fetchQueue() : []]);
+      if (turn !== this.#latest || $("sign-in").open) return;
       this.#threads = threads;
       this.#queue = queue;
       this.draw();
@@ -45,30 +45,40 @@ export class Sidebar {
 
   draw() {
     const { id: open, composer } = this.#conversation;
-    const threads = this.#threads.map(({ id, title, status, updated, owner }) => {
-      const isOwn = owner === this.#about.caller;
-      const marks = [id !== open && composer.draftOf(id) && "Draft", STATES[status], !isOwn && owner, when(updated)];
+    const threads = this.#threads.map(({ id, title, status, updated, owner, isDeleted }) => {
+      const isOwn = owner === this.#about.caller && !isDeleted;
+      const marks = [id !== open && composer.draftOf(id) && "Draft", isDeleted ? "Deleted by its owner" : STATES[status], !isOwn && owner, when(updated)];
       return { key: id, id, title: title || "Untitled", line: marks.filter(Boolean).join(" · "), isOwn, isOpen: id === open };
     });
     drawList($("thread-list"), threads, (row) => element("li", {}, link(row), row.isOwn && this.#deleteButton(row)));
     $("older").hidden = threads.length < PAGE * this.#pages;
 
-    const waiting = this.#queue.map(({ threadId, id, owner, since, message, metadata }) => ({
+    const waiting = this.#queue.map(({ threadId, id, owner, since, reason, message, metadata }) => ({
       key: `${threadId} ${id}`,
       id: threadId,
-      title: metadata ? `${inWords(metadata.tool)}: ${Object.values(metadata.values).join(", ")}` : message,
+      title: metadata ? (metadata.preview ?? `${inWords(metadata.tool)}: ${Object.values(metadata.values).join(", ")}`) : message,
+      needsNothing: reason === "with_staff",
       line: [metadata?.mayHaveRun && "May have run", owner, when(since)].filter(Boolean).join(" · "),
       isOpen: threadId === open,
     }));
-    drawList($("queue"), waiting, (row) => element("li", {}, link(row)));
+    drawList($("queue"), waiting, (row) => element("li", { className: row.needsNothing ? "quiet" : "" }, link(row)));
+    const count = waiting.filter((row) => !row.needsNothing).length;
     $("queue-empty").hidden = waiting.length > 0;
-    $("badge").hidden = !waiting.length;
-    setText($("badge"), String(waiting.length));
-    document.title = `${waiting.length ? `(${waiting.length}) ` : ""}${this.#about.title}`;
+    $("badge").hidden = !count;
+    setText($("badge"), String(count));
+    document.title = `${count ? `(${count}) ` : ""}${this.#about.title}`;
   }
 
   async #keepRefreshing() {
     for (; !$("sign-in").open; await pause(this.#about.mayReview && !document.hidden ? GAP_FOR_STAFF : GAP)) await this.refresh();
+  }
+
+  // A conversation that staff have taken over stays in sight, since its agents are silent until it is given back.
+  async #fetchQueue() {
+    const [waiting, held] = await Promise.all([request("approvals"), request("threads?all=1&held=1")]);
+    const others = held.filter(({ id, isDeleted }) => !isDeleted && !waiting.some((one) => one.threadId === id));
+    const asItem = ({ id, owner, updated }) => ({ threadId: id, owner, since: updated, reason: "with_staff", message: "With staff" });
+    return [...waiting, ...others.map(asItem)];
   }
 
   async #fetchThreads() {

@@ -1,100 +1,122 @@
 // The messages of a thread: those in its log, the one being written, and those that it has yet to read.
 import { $, drawList, element, inWords, when } from "./dom.js";
+import { fileList } from "./files.js";
 import { markdown } from "./markdown.js";
 
-const OUTCOMES = { approved: "Approved", refused: "Refused", expired: "Expired" };
+const OUTCOMES = { approved: "Approved", refused: "Refused", expired: "Expired", withdrawn: "Withdrawn" };
 
-// `suggest(text)` gives a button if that is one of the server's suggestions.
-export function drawTranscript({ view, isBusy, unsent }, suggest) {
-  drawList($("messages"), rowsOf(view), (row) => (row.tool ? call(row) : withButtons(message(row), suggest)));
-  drawWriting({ view, isBusy });
-  const unread = (view.unread ?? []).map((one, at) => ({
-    ...said(one, view),
-    key: `unread ${at}`,
-    remark: view.interrupts.length && !one.fromStaff ? "Will be read once the question below is settled" : "",
+// `offer(text, isAsked)` gives a button that sends the text, if a reply asks for one or the server suggests that text.
+export function drawTranscript({ thread, view, isBusy, unsent }, offer) {
+  const rows = rowsOf(view);
+  const latest = rows.findLast((row) => row.kind);
+  if (latest && !unsent.length) latest.isLatest = true;
+  const outgoing = unsent.map(({ id, content, files, audience, isTaken, percent }) => ({
+    key: id,
+    kind: "own",
+    content,
+    files: files.map(({ name, size }) => ({ name, size })),
+    isForStaff: audience === "staff",
+    remark: isTaken ? "" : "Sending…",
+    percent: isTaken || !files.length ? undefined : (percent ?? 0),
   }));
-  const outgoing = unsent.map(({ id, content, isTaken }) => ({ key: id, kind: "own", content, remark: isTaken ? "" : "Sending…" }));
-  drawList($("unread"), [...unread, ...outgoing], message);
+  const draw = (row) => (row.kind ? message(thread, row, offer) : call(thread, row));
+  const isLogged = (row) => !row.isUnread && row.at <= view.length;
+  const keyed = (list) => list.map(({ at, ...row }) => ({ ...row, thread })); // a row that only moves keeps its node
+  drawList($("messages"), keyed(rows.filter(isLogged)), draw);
+  drawWriting({ thread, view, isBusy });
+  drawList($("unread"), [...keyed(rows.filter((row) => !isLogged(row))), ...outgoing], draw);
 }
 
-export function drawWriting({ view, isBusy }) {
+export function drawWriting({ thread, view, isBusy }) {
   const { at, agent, text } = view.writing ?? {};
   const row = { key: "writing", kind: "assistant", name: agent, content: text, remark: isBusy ? "" : "Not finished" };
-  drawList($("writing"), text && at === view.length ? [row] : [], message);
+  drawList($("writing"), text && at === view.length ? [row] : [], (one) => message(thread, one, () => null));
 }
 
+// Each row has its place `at`. An aside or a decision stands before the message that has the same place.
 function rowsOf(view) {
   const results = new Map(view.messages.filter((one) => one.role === "tool").map((one) => [one.toolCallId, one]));
+  const approvals = view.approvals ?? [];
   // A nested chat numbers its own calls, so one of them may share its id with a call of the main chat.
-  const approvals = new Map(view.approvals?.filter((one) => !("nestedAt" in one)).map((one) => [one.callId, one]));
-  const nested = nestedRowsOf(view);
-  const nestedBefore = (at) => nested.splice(0, nested.findLastIndex((one) => one.nestedAt <= at) + 1);
-  const rows = view.messages.flatMap((one) => {
-    const calls = (one.toolCalls ?? []).map(({ id, function: called }) => ({
-      key: `call ${id}`,
-      tool: called.name,
-      arguments: called.arguments,
-      result: results.get(id),
-      approval: approvals.get(id),
-    }));
-    const text = one.content && one.role !== "tool" ? [said(one, view)] : [];
-    return [...nestedBefore(parseInt(one.id.slice(1))), ...text, ...calls]; // an id is "m" and a place in the log
+  const lastDecisions = new Map(approvals.filter((one) => !one.isNested).map((one) => [one.callId, one]));
+  const asides = (view.asides ?? []).map((one, at) => ({ ...said(one, view), key: `aside ${at}`, at: one.nestedAt }));
+  const decisions = new Map(
+    approvals.map((one) => [one, { key: `decision ${one.id}`, at: one.at, tool: one.tool, arguments: one.arguments, approval: one }]),
+  );
+  const afterDecisions = [];
+  const logged = view.messages.flatMap((one) => {
+    const at = parseInt(one.id.slice(1)); // an id is "m" and a place in the log
+    const rows = one.role !== "tool" && (one.content || one.metadata) ? [{ ...said(one, view), at }] : [];
+    for (const { id, function: called } of one.toolCalls ?? []) {
+      const result = results.get(id);
+      const decision = decisions.get(lastDecisions.get(id));
+      if (one.id.endsWith(".call")) {
+        const shown = { key: `result ${id}`, kind: "result", name: inWords(called.name), content: result.content };
+        (decision ? afterDecisions : rows).push({ ...shown, files: result.metadata?.files, at: Math.max(at, decision?.at ?? 0) });
+      } else if (decision) decision.result = result;
+      else rows.push({ key: `call ${id}`, at, tool: called.name, arguments: called.arguments, result, isLate: /^late\d+$/.test(id) });
+    }
+    return rows;
   });
-  return [...rows, ...nestedBefore(Infinity)];
-}
-
-// Of a nested chat, only what concerns a person is shown.
-function nestedRowsOf(view) {
-  const asides = (view.asides ?? []).map((one, at) => ({
+  const unread = (view.unread ?? []).map((one) => ({
     ...said(one, view),
-    key: `aside ${at}`,
-    nestedAt: one.nestedAt,
-    remark: one.isForStaff ? "For staff. The customer can see what an agent asks of a tool, and what comes of it." : "",
+    key: `unread ${one.at}`,
+    at: one.at,
+    isUnread: true,
+    remark: view.interrupts.length && !one.fromStaff ? "Will be read once the question below is settled" : "",
   }));
-  const approvals = (view.approvals ?? [])
-    .filter((one) => "nestedAt" in one)
-    .map((one) => ({ key: `call ${one.id}`, tool: one.tool, arguments: one.arguments, approval: one, nestedAt: one.nestedAt }));
-  return [...asides, ...approvals].sort((one, other) => one.nestedAt - other.nestedAt);
+  return [...asides, ...decisions.values(), ...afterDecisions, ...logged, ...unread].sort((one, other) => one.at - other.at);
 }
 
-function said({ id, role, name, content, fromStaff = false, isCutOff }, view) {
-  if (role === "assistant") return { key: id, kind: "assistant", name, content, remark: isCutOff ? "Cut off" : "" };
-  if (view.isOwn) return { key: id, kind: fromStaff ? "staff" : "own", name: fromStaff && name, content };
-  return { key: id, kind: fromStaff ? "own" : "customer", name: fromStaff ? name : view.owner, content };
+function said({ id, role, name, content, metadata, fromStaff = false, isCutOff, isUnfinished, isForStaff }, view) {
+  const row = { key: id, content, files: metadata?.files, isForStaff };
+  if (role === "assistant") return { ...row, kind: "assistant", name, remark: isUnfinished ? "Not finished" : isCutOff ? "Cut off" : "" };
+  if (view.isOwn) return { ...row, kind: fromStaff ? "staff" : "own", name: fromStaff && name };
+  return { ...row, kind: fromStaff ? "own" : "customer", name: fromStaff ? name : view.owner };
 }
 
-function message({ kind, name, content, remark }) {
+function message(thread, { kind, name, content, files, isForStaff, isLatest, remark, percent }, offer) {
+  const text = content && (kind === "assistant" ? withButtons(markdown(content), offer, isLatest) : element("div", { className: "plain" }, content));
   return element(
     "div",
-    { className: `message ${kind}`, dir: "auto" },
+    { className: `message ${kind}${isForStaff ? " internal" : ""}`, dir: "auto" },
     name && element("strong", { className: "speaker" }, name),
-    kind === "assistant" ? markdown(content) : element("div", { className: "plain" }, content),
+    text,
+    fileList(thread, files),
+    percent !== undefined && element("progress", { max: 100, value: percent, ariaLabel: "Upload" }),
+    isForStaff && element("span", { className: "remark" }, "For staff only"),
     remark && element("span", { className: "remark" }, remark),
   );
 }
 
-function withButtons(node, suggest) {
-  for (const item of node.querySelectorAll("li")) {
-    const offer = suggest(item.textContent);
-    if (offer) item.replaceChildren(offer);
+// A choice can be pressed only in the latest message, since it answers that message's question.
+function withButtons(node, offer, isLatest) {
+  for (const item of node.querySelectorAll("li:not(:has(.choice))")) {
+    const suggested = offer(item.textContent, false);
+    if (suggested) item.replaceChildren(suggested);
   }
+  for (const choice of node.querySelectorAll(".choice")) choice.replaceWith((isLatest && offer(choice.textContent, true)) || choice);
   return node;
 }
 
-function call({ tool, arguments: values, result, approval }) {
+function call(thread, { tool, arguments: values, result, approval, isLate }) {
   const hasFailed = result?.error && (!approval || approval.outcome === "approved");
-  const marks = [approval && decided(approval), hasFailed && element("span", { className: "failed" }, "Failed")];
+  const marks = [approval && decided(approval), isLate && !hasFailed && "Result arrived", hasFailed && element("span", { className: "failed" }, "Failed")];
+  const title = [tool ? inWords(tool) : "Request to staff", ...marks.filter(Boolean).flatMap((mark) => [" · ", mark])];
+  if (!tool) return element("div", { className: "call" }, ...title);
   return element(
     "details",
     { className: "call" },
-    element("summary", {}, inWords(tool), ...marks.filter(Boolean).flatMap((mark) => [" · ", mark])),
+    element("summary", {}, ...title),
+    approval?.preview && element("pre", {}, approval.preview),
     element("pre", {}, values),
     result && element("pre", {}, result.content),
+    fileList(thread, result?.metadata?.files),
   );
 }
 
-function decided({ outcome, by, isYours, time, reason, mayHaveRun }) {
-  const who = isYours ? "you" : by;
+function decided({ outcome, by, byName, isYours, time, reason, mayHaveRun }) {
+  const who = isYours ? "you" : (byName ?? by);
   const isNotRepeated = mayHaveRun && outcome === "refused"; // which must not read as if the call had been turned down
   const text = `${isNotRepeated ? "Interrupted, and checked" : OUTCOMES[outcome]}${who ? ` by ${who}` : ""}, ${when(time)}${reason ? `: ${reason}` : ""}`;
   return element("span", { className: isNotRepeated ? "soft" : outcome }, text);

@@ -1,0 +1,32 @@
+"""Whom a message is for in a served chat: its customer, or only staff."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal, TypeAlias
+
+from groupchat.errors import DefinitionError
+from groupchat.messages.message import Content, Message, attachments_of, text_of, with_attachments
+
+Audience: TypeAlias = Literal["customer", "staff"]
+"""Who is shown something on a server: the thread's "customer" as well as staff, or only "staff"."""
+NESTED_CHAT = " (nested chat)"  # ends the name of the message in which a nested chat reports back
+
+
+def check_audience(audience: object, where: str) -> None:
+    if audience not in (None, "customer", "staff"):
+        raise DefinitionError(f"audience= {where} is 'customer' or 'staff', not {audience!r:.60}.")
+
+
+def shown_within(messages: Iterable[Message]) -> list[Content]:
+    """Return what these messages of an internal chat have for the customer, such as the results of their tools."""
+    found = []
+    for message in messages:
+        found += [message.for_customer, *(result.for_customer for result in message.results)]
+    return list(filter(None, found))
+
+
+def join_contents(contents: Iterable[Content]) -> Content:
+    listed = list(contents)
+    text = "\n\n".join(filter(None, map(text_of, listed)))
+    return with_attachments(text, [part for content in listed for part in attachments_of(content)])
