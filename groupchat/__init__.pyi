@@ -184,4 +184,4 @@ from .workers.client import WorkerClient as WorkerClient
 
 __version__: str
 from .api.post import deliver_result as deliver_result
-from .tools.deferred import Deferred as Deferred
+from .tools.results import Deferred as Deferred

@@ -28,8 +28,7 @@ from groupchat.handoffs.selection import SelectionMessageLike
 from groupchat.handoffs.targets import TargetLike
 from groupchat.integrations.mcp_tools import Selection
 from groupchat.messages.attachments import ChatFile, Image, Source
-from groupchat.messages.audience import Audience
-from groupchat.messages.message import Content, Message, MessageDict, Opening, Role, ToolResult
+from groupchat.messages.message import Audience, Content, Message, MessageDict, Opening, Role, ToolResult
 from groupchat.models.calls import Purpose, TextSink
 from groupchat.models.config import LLMConfigLike
 from groupchat.models.keywords import ModelOptions

@@ -21,8 +21,7 @@ from groupchat.callbacks.run_context import TakesRun
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.handoffs import Handoffs, OnCondition, OnContextCondition
 from groupchat.handoffs.nested import GroupChatTarget, NestedChatTarget
-from groupchat.messages.audience import Audience, check_audience
-from groupchat.messages.message import MessageDict, text_of
+from groupchat.messages.message import Audience, MessageDict, check_audience, text_of
 from groupchat.models.config import LLMConfig, LLMConfigLike, get_current_llm_config
 from groupchat.tools.delegate import delegate_tool
 from groupchat.tools.tool import Tool, ToolLike, ToolOptions, ToolSource

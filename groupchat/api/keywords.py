@@ -14,8 +14,7 @@ from groupchat.api.options import StartOptions
 from groupchat.callbacks.hints import ToolFunction
 from groupchat.handoffs.handoffs import Handoffs, OnCondition, OnContextCondition
 from groupchat.handoffs.nested import SummaryMethod
-from groupchat.messages.audience import Audience
-from groupchat.messages.message import MessageDict
+from groupchat.messages.message import Audience, MessageDict
 from groupchat.tools.tool import ToolLike, ToolSource
 
 

@@ -13,18 +13,15 @@ from groupchat.context.codec import encode_context
 from groupchat.engine.submission import Submission, answer_in, reopen
 from groupchat.errors import DefinitionError, InboxFullError
 from groupchat.handoffs import targets
-from groupchat.messages.audience import Audience, check_audience
-from groupchat.messages.message import ToolResult, with_attachments
+from groupchat.messages.message import Audience, ToolResult, check_audience, with_attachments
 from groupchat.state.commands import MAX_UNREAD, Deliver, Say
-from groupchat.state.records import Route
-from groupchat.state.waiting import digest_of
+from groupchat.state.records import Route, digest_of
 from groupchat.stores import StoreLike, executors, open_store
 from groupchat.stores.base import AWAITING_STAFF, QUEUED, RUNNING
 from groupchat.stores.inbox import add_post, cursor_with, read_head, read_posts
 from groupchat.stores.journal import StoredJournal
 from groupchat.stores.reader import read_state
-from groupchat.tools.deferred import as_duration, check_key
-from groupchat.tools.results import MAX_RESULT_BYTES, as_reply
+from groupchat.tools.results import MAX_RESULT_BYTES, as_duration, as_reply, check_key
 
 _PASS_GUARDRAILS = "Pass guardrails=pattern.guardrails."
 

@@ -1,5 +1,5 @@
 """The bike rental desk behind `groupchat demo`."""
 
-from groupchat.demo.desk import build_pattern
+from groupchat.demo.desk import SUGGESTIONS, build_pattern
 
-__all__ = ["build_pattern"]
+__all__ = ["SUGGESTIONS", "build_pattern"]

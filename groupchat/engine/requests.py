@@ -16,7 +16,6 @@ from groupchat.messages.message import attachments_of, text_of
 from groupchat.models.calls import ModelReply, ModelRequest
 from groupchat.state.commands import Hold, Say
 from groupchat.state.records import Answer, Check, CheckKind, ModelCall, Question
-from groupchat.state.waiting import cancel_follow_ups
 
 # A config that is borrowed from an agent may hold settings that were meant for that agent's replies.
 PLAIN_TEXT: dict[str, Any] = {"response_format": None, "tool_choice": None, "parallel_tool_calls": None}
@@ -60,7 +59,7 @@ def ask_person(frame: Frame, question: Question, through: AgentBase | None) -> S
         yield Ask([question], through)
         answer = frame.cursor.answers.pop(question.id)
         if question.kind == "input" and through is frame.group.user and frame.root.cursor.timers:
-            cancel_follow_ups(frame.root.cursor)
+            frame.root.cursor.cancel_follow_ups()
             frame.root.touch()
     frame.conversation.human_inputs.append(answer.text)
     return answer

@@ -23,7 +23,6 @@ from groupchat.state.chat import WAS_INTERRUPTED, ChatState, Conversation
 from groupchat.state.commands import MAX_UNREAD, Hold, Say
 from groupchat.state.phases import Done, ReadInbox, Summary, Tools, Update
 from groupchat.state.records import Answer, Approval, Question
-from groupchat.state.waiting import cancel_follow_ups, is_from_user, release_due
 
 if TYPE_CHECKING:
     from groupchat.agents.redactor import Redactor
@@ -66,7 +65,10 @@ def reopen(state: ChatState, max_rounds: int, submission: Submission) -> None:
     }
     answers |= {question.id: EXPIRED for question in state.pending if question.has_expired}
     cursor = state.conversation.cursor
-    release_due(cursor, datetime.now(UTC))
+    if cursor.timers or cursor.deferred:
+        from groupchat.state.waiting import release_due  # most chats wait for nothing
+
+        release_due(cursor, datetime.now(UTC))
     unread = sum(not isinstance(command, Hold) for command in cursor.inbox)
     if submission.reply is not None:
         answers |= _take_reply(state, submission.reply)
@@ -143,8 +145,8 @@ def _take_reply(state: ChatState, reply: Reply) -> dict[str, Answer]:
     question = _question_for(state, speaker)
     if question and question.kind == "choice" and answer.attachments:
         raise ResumeError("This chat is waiting for the name of a speaker, which takes no files.")
-    if is_from_user(cursor, Say("", speaker)):
-        cancel_follow_ups(cursor)
+    if cursor.is_from_user(Say("", speaker)):
+        cursor.cancel_follow_ups()
     if question:
         is_message = question.kind == "input" and not answer.leaves and (answer.text.strip() or answer.attachments)
         comes_after_others = cursor.inbox and (question in cursor.pending or (cursor.next_holder and not speaker))

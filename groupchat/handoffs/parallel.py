@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 from groupchat._util.text import listing, require_count
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.targets import TransitionTarget
-from groupchat.messages.audience import Audience, check_audience
+from groupchat.messages.message import Audience, check_audience
 
 if TYPE_CHECKING:
     from groupchat.callbacks.hints import NoOptions

@@ -23,8 +23,7 @@ from groupchat.engine.requests import ask_person
 from groupchat.engine.steps.approvals import approval_prompt
 from groupchat.errors import DefinitionError, ModelError
 from groupchat.handoffs.handoffs import Handoffs, OnContextCondition
-from groupchat.messages.audience import Audience
-from groupchat.messages.message import Message, read_messages, with_attachments, without_handoffs
+from groupchat.messages.message import Audience, Message, read_messages, with_attachments, without_handoffs
 from groupchat.models.calls import TextSink
 from groupchat.models.settings import public_url
 from groupchat.providers.dialects.failures import redact_detail

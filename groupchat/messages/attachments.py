@@ -271,7 +271,7 @@ def _identify(data: bytes, label: str) -> tuple[str, bytes, str | None]:
     except ValueError as error:
         raise RefusedFileError(f"{label} {error}.") from None
     refusal = RefusedFileError(
-        f"{label} is not PNG, JPEG, GIF, WebP, PDF, .docx, .xlsx or text. Convert it to one of those."
+        f"{label} is not PNG, JPEG, GIF, WebP, PDF or text, nor .docx or .xlsx. Convert it to one of those."
     )
     try:
         text = data.decode(encoding_of(data))

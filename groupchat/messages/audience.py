@@ -1,21 +1,12 @@
-"""Whom a message is for in a served chat: its customer, or only staff."""
+"""What an internal chat, such as a delegate or a branch, has to show a customer."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Literal, TypeAlias
 
-from groupchat.errors import DefinitionError
 from groupchat.messages.message import Content, Message, attachments_of, text_of, with_attachments
 
-Audience: TypeAlias = Literal["customer", "staff"]
-"""Who is shown something on a server: the thread's "customer" as well as staff, or only "staff"."""
 NESTED_CHAT = " (nested chat)"  # ends the name of the message in which a nested chat reports back
-
-
-def check_audience(audience: object, where: str) -> None:
-    if audience not in (None, "customer", "staff"):
-        raise DefinitionError(f"audience= {where} is 'customer' or 'staff', not {audience!r:.60}.")
 
 
 def shown_within(messages: Iterable[Message]) -> list[Content]:

@@ -15,6 +15,8 @@ from groupchat.errors import DefinitionError
 
 Role: TypeAlias = Literal["user", "assistant", "tool", "system"]
 """Who a message is from, in OpenAI's terms."""
+Audience: TypeAlias = Literal["customer", "staff"]
+"""Who is shown something on a server: the thread's "customer" as well as staff, or only "staff"."""
 Content: TypeAlias = str | list[dict[str, Any]]
 """What a message says: text, or parts in OpenAI's format."""
 MessageDict: TypeAlias = dict[str, Any]
@@ -157,6 +159,11 @@ class Message(Record):
         if self.provider_fields:
             entry["provider_fields"] = thawed(self.provider_fields)
         return entry
+
+
+def check_audience(audience: object, where: str) -> None:
+    if audience not in (None, "customer", "staff"):
+        raise DefinitionError(f"audience= {where} is 'customer' or 'staff', not {audience!r:.60}.")
 
 
 def to_json(value: object) -> bytes:

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from groupchat import events
 from groupchat._util.text import printable, shortened
-from groupchat.messages.message import Message
+from groupchat.messages.message import Message, is_late
 from groupchat.state.chat import Path
 from groupchat.state.records import Decision
 
@@ -97,6 +97,8 @@ class ConsoleView:
         for call in message.tool_calls:
             if call.handoff:
                 self._handoff_ids.add(call.id)
+            elif is_late(call.id):
+                self._note(path, f"{message.name} has its answer from {call.name}({call.arguments})")
             else:
                 self._note(path, f"{message.name} calls {call.name}({call.arguments})")
         for result in message.results:

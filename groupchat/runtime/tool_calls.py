@@ -20,10 +20,17 @@ from groupchat.errors import DefinitionError
 from groupchat.messages.attachments import RefusedFileError
 from groupchat.messages.message import ToolCall, ToolResult, to_json
 from groupchat.runtime import listeners, threads
-from groupchat.state.records import DeferredCall, ToolOutcome
-from groupchat.state.waiting import digest_of
-from groupchat.tools.deferred import Deferred
-from groupchat.tools.results import LEFT_OUT, MAX_RESULT_BYTES, Yielded, as_reply, as_text, join_results, read_items
+from groupchat.state.records import DeferredCall, ToolOutcome, digest_of
+from groupchat.tools.results import (
+    LEFT_OUT,
+    MAX_RESULT_BYTES,
+    Deferred,
+    Yielded,
+    as_reply,
+    as_text,
+    join_results,
+    read_items,
+)
 from groupchat.tools.tool import Tool
 
 ToolErrorHook: TypeAlias = Callable[[Exception, ToolCall], str | Awaitable[str | None] | None]

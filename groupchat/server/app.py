@@ -121,7 +121,7 @@ class ChatServer:
                 pattern, opened, {"deps": deps, "budget": budget, "on_tool_error": on_tool_error}, deps_for
             )
         self._models = [] if temporal else list(plan.unchecked.values())
-        roles = Roles(plan, tells_callers_apart=authenticate is not None)
+        roles = Roles(plan, tells_callers_apart=authenticate is not None, has_no_customers=not (token or authenticate))
         self._service = Service(pattern, roles, opened, backend, limits, max_rounds)
         self._waker = Waker(self._service, wake_seconds)
         about = {"title": title, "suggestions": list(suggestions)}

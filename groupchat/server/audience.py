@@ -6,6 +6,7 @@ results and the reports of nested chats are kept from them, but for what the pro
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import replace
 
 from groupchat.messages.audience import NESTED_CHAT
@@ -21,11 +22,13 @@ class Reader:
     def __init__(self, caller: Caller, roles: Roles) -> None:
         self.caller = caller
         self.roles = roles
-        self.sees_all = caller.may_review or caller.may_debug
+        self.sees_all = caller.may_review or caller.may_debug or roles.has_no_customers
 
     def as_customer(self) -> Reader:
         """Return this reader without the rights of staff, for a program that may pass on whatever it is sent."""
-        return Reader(replace(self.caller, may_review=False, may_debug=False), self.roles)
+        customer = copy(self)
+        customer.sees_all = False
+        return customer
 
     def hears(self, agent: str | None) -> bool:
         return self.sees_all or agent not in self.roles.internal_agents

@@ -17,8 +17,15 @@ from groupchat.agents.redactor import Redactor
 from groupchat.api.result import ChatResult
 from groupchat.engine.submission import Reply, Submission, answer_in
 from groupchat.messages.attachments import files_in
-from groupchat.messages.audience import Audience
-from groupchat.messages.message import Content, MessageDict, Verbatim, attachments_of, text_of, with_attachments
+from groupchat.messages.message import (
+    Audience,
+    Content,
+    MessageDict,
+    Verbatim,
+    attachments_of,
+    text_of,
+    with_attachments,
+)
 from groupchat.patterns.pattern import Pattern
 from groupchat.server.files import read_parts, size_of_files
 from groupchat.server.options import Caller, RefusedError, ServerLimits

@@ -15,7 +15,8 @@ from groupchat.state.records import Approval, Approver, Question
 class Roles:
     """A thread's owner is the customer, and speaks as each pattern's user. Staff speak for the other human agents."""
 
-    def __init__(self, plan: Plan, tells_callers_apart: bool) -> None:
+    def __init__(self, plan: Plan, tells_callers_apart: bool, has_no_customers: bool) -> None:
+        self.has_no_customers = has_no_customers  # it has no sign-in, so it serves only its developer
         main = plan.root
         self.customer = main.opener
         self._taken_names = {main.opener, *main.members}

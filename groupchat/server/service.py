@@ -93,16 +93,8 @@ class Service:
         if submission.approve:
             by_customer = submission.by_customer or not is_staff(caller)
             submission = replace(submission, by=caller.id, by_name=caller.name, by_customer=by_customer)
-        return Job(
-            thread_id,
-            caller,
-            submission,
-            earlier.state,
-            is_by_staff,
-            self.max_rounds,
-            None,
-            info.owner if info else None,
-        )
+        owner = info.owner if info else None
+        return Job(thread_id, caller, submission, earlier.state, is_by_staff, self.max_rounds, None, owner)
 
     async def _first_job(self, thread_id: str, info: ChatInfo | None, caller: Caller, submission: Submission) -> Job:
         """Return the job that starts a thread.

@@ -96,6 +96,16 @@ class Cursor:
         """Return who will hold the conversation once the commands in the inbox have been carried out."""
         return next((one.holder for one in reversed(self.inbox) if isinstance(one, Hold)), self.holder)
 
+    def is_from_user(self, command: Command) -> bool:
+        """Tell whether a command is something that the user has just written. A timer is not, whoever it speaks for."""
+        if not isinstance(command, Say) or command.due or command.staff_only:
+            return False
+        return command.speaker in (None, self.user_name)
+
+    def cancel_follow_ups(self) -> None:
+        self.timers = [one for one in self.timers if not one.unless_reply]
+        self.inbox = [one for one in self.inbox if not (isinstance(one, Say) and one.unless_reply)]
+
     def of(self, agent_name: str) -> AgentState:
         if agent_name not in self.agents:
             self.agents[agent_name] = AgentState()

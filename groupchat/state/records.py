@@ -138,6 +138,13 @@ class DeferredCall(Record):
     is_for_customer: bool = False
 
 
+def digest_of(key: str) -> str:
+    """Hash a deferred call's key. Results are matched by the hash, since redaction may rewrite the key itself."""
+    from hashlib import sha256
+
+    return sha256(key.encode()).hexdigest()[:24]
+
+
 @frozen_struct
 class ToolOutcome(Record):
     """What came of one call: its result, and where it sends the chat."""

@@ -24,7 +24,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
-from hashlib import sha256
 
 from groupchat.messages.message import ToolResult
 from groupchat.state.commands import Command, Deliver, Say
@@ -32,11 +31,6 @@ from groupchat.state.cursor import Cursor
 from groupchat.state.records import DeferredCall
 
 _TIMED_OUT = "No result has come in time. The work may still be done, so do not assume that it has failed."
-
-
-def digest_of(key: str) -> str:
-    """Hash a deferred call's key. Results are matched by the hash, since redaction may rewrite the key itself."""
-    return sha256(key.encode()).hexdigest()[:24]
 
 
 def admit(cursor: Cursor, commands: Iterable[Command]) -> None:
@@ -47,8 +41,8 @@ def admit(cursor: Cursor, commands: Iterable[Command]) -> None:
             if not any(_is_same_message(command, timer) for timer in cursor.timers):
                 cursor.timers = [*cursor.timers, command]
         else:
-            if is_from_user(cursor, command):
-                cancel_follow_ups(cursor)
+            if cursor.is_from_user(command):
+                cursor.cancel_follow_ups()
             cursor.inbox = [*cursor.inbox, command]
 
 
@@ -79,17 +73,6 @@ def deadlines_in(cursor: Cursor) -> list[datetime]:
     """Return the times at which `release_due` will have something to release."""
     timeouts = [call.expires for call in cursor.deferred if not call.has_timed_out]
     return [moment for moment in (*timeouts, *(timer.due for timer in cursor.timers)) if moment]
-
-
-def cancel_follow_ups(cursor: Cursor) -> None:
-    cursor.timers = [one for one in cursor.timers if not one.unless_reply]
-    cursor.inbox = [one for one in cursor.inbox if not (isinstance(one, Say) and one.unless_reply)]
-
-
-def is_from_user(cursor: Cursor, command: Command) -> bool:
-    """Tell whether a command is something that the user has just written. A timer is not, whoever it speaks for."""
-    is_written = isinstance(command, Say) and not (command.due or command.staff_only)
-    return is_written and isinstance(command, Say) and command.speaker in (None, cursor.user_name)
 
 
 def _admit_result(cursor: Cursor, result: Deliver) -> None:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from groupchat.state import waiting
 from groupchat.state.chat import ChatState
-from groupchat.state.commands import Say
+from groupchat.state.commands import Hold, Say
 from groupchat.stores import inbox
 from groupchat.stores.base import UNFINISHED, ChatInfo, Store
 from groupchat.stores.reader import read_state
@@ -62,6 +62,10 @@ def next_run(state: ChatState, posts: inbox.Posts, now: datetime) -> datetime | 
     cursor = copy(state.conversation.cursor)
     cursor.inbox = []
     waiting.admit(cursor, inbox.unread(state, posts))
-    if any(not (isinstance(command, Say) and command.is_note) for command in cursor.inbox):
-        return now
+    # A takeover would end a nested chat whose question staff have yet to answer, so it waits for that answer.
+    asks_staff = any(one not in cursor.pending and one.agent != cursor.user_name for one in state.pending)
+    for command in cursor.inbox:
+        is_note = isinstance(command, Say) and command.is_note
+        if not (is_note or (asks_staff and isinstance(command, Hold))):
+            return now
     return min(waiting.deadlines_in(cursor), default=None)

@@ -12,6 +12,7 @@ import threading
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
+from functools import cache
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
@@ -308,6 +309,11 @@ class SqlStore(Store):
         if self._known_version < version:
             self._known_version = self.tables_version()
         return self._known_version >= version
+
+    def dead_among(self, claims: Sequence[Row]) -> list[str]:
+        """Take rows of a chat's id, holder and claim, and return the chats that no live run holds."""
+        is_alive = cache(self.is_alive)
+        return [chat for chat, holder, claim in claims if not (claim and (claim in live_claims or is_alive(holder)))]
 
     def holder_of_claims(self) -> int | None:
         with self.writing:

@@ -5,11 +5,9 @@ from __future__ import annotations
 import secrets
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from functools import cache
 from typing import Any, Protocol
 
 from groupchat.stores.base import AWAITING_STAFF, QUEUED, RUNNING, ChatInfo
-from groupchat.stores.claims import live_claims
 from groupchat.stores.coordination import Coordination
 from groupchat.stores.filters import microseconds, now, position_in
 
@@ -30,7 +28,7 @@ class Database(Protocol):
     def write(self, query: str, values: Sequence[Any] = ()) -> int: ...
     def info(self, chat_id: str) -> ChatInfo: ...
     def has_tables(self, version: int) -> bool: ...
-    def is_alive(self, holder: int) -> bool: ...
+    def dead_among(self, claims: Sequence[tuple[Any, ...]]) -> list[str]: ...
     def holder_of_claims(self) -> int | None: ...
 
 
@@ -130,9 +128,7 @@ class SqlCoordination(Coordination):
 
     def abandoned(self, before: datetime) -> list[str]:
         query = f"SELECT id, holder, claim FROM groupchat_chats WHERE {REVIVABLE} AND queue = '' AND updated < ?"
-        is_alive = cache(self._database.is_alive)
-        rows = self._read(3, query, microseconds(before, "before"))
-        return [chat for chat, holder, claim in rows if not (claim and (claim in live_claims or is_alive(holder)))]
+        return self._database.dead_among(self._read(3, query, microseconds(before, "before")))
 
     def count_revival(self, chat_id: str) -> None:
         query = "UPDATE groupchat_chats SET revivals = revivals + 1, alarm = ? WHERE id = ?"

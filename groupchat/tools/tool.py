@@ -17,7 +17,7 @@ from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.part import name_of
 from groupchat.handoffs.targets import TargetLike, as_target
-from groupchat.messages.audience import Audience, check_audience
+from groupchat.messages.message import Audience, check_audience
 from groupchat.models.prompt import ToolOffer
 from groupchat.tools.approval import ApprovalRule, check_terms
 from groupchat.tools.signature import Signature, summary_of

@@ -75,11 +75,9 @@ def test_the_console_is_plain_when_piped_and_text_stays_text(capsys):
     ]
 
 
-@pytest.mark.parametrize(
-    "typed", ["I want to cancel reservation 1234\ny\nexit\n", "\ufeffPlease cancel it\r\n1234\r\ny\r\n"]
-)
+@pytest.mark.parametrize("typed", ["I want to cancel reservation 1234\ny\nexit\n", "\ufeff4\r\n1234\r\ny\r\n"])
 def test_the_demo_cancels_a_reservation(tmp_path, typed):
-    output = python("-m", "groupchat", "demo", cwd=tmp_path, stdin=typed).stdout
+    output = python("-m", "groupchat", "demo", "--database", "bike_rental.db", cwd=tmp_path, stdin=typed).stdout
     assert "stand-in" in output.splitlines()[0] and "--model" in output.splitlines()[0]
     assert "Reservations: Reservation 1234 is cancelled" in output
     rows = sqlite3.connect(tmp_path / "bike_rental.db").execute("SELECT id, status FROM reservations")

@@ -58,6 +58,22 @@ def test_the_support_desk_refunds_redacts_and_keeps_its_customers_apart(tmp_path
     assert b64encode(b"Coat, 180 euros. Deliver to [street address].").decode() in journal
 
 
+def test_the_claims_desk_settles_a_claim_and_keeps_the_fraud_check_from_its_customer(tmp_path):
+    start, _, rest = python(EXAMPLES / "claims_desk.py", cwd=tmp_path).stdout.partition("What ada sees:")
+    customers, _, staffs = rest.partition("What maria sees:")
+    assert "Pay ada the garage's quote of 840 euros." in start and "watch list" in staffs
+    assert [line.partition(": ")[2] for line in customers.strip().splitlines()] == [
+        "My door.",
+        "I have sent your photo to the garage, and will write when they answer.",
+        "The repair costs 840 euros.",
+        "The garage quotes 840 euros. Do you accept?",
+        "Have you had time to look at the quote?",
+        "Yes, I accept.",
+        "840 euros are on their way to you.",
+        "Your claim is settled.",
+    ]
+
+
 def test_the_research_crew_pauses_merges_reports_and_replays(tmp_path):
     printed = python(EXAMPLES / "research_crew.py", cwd=tmp_path).stdout
     assert "awaiting_approval: rivals wants to run buy_survey" in printed

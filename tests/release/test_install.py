@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 
 import groupchat
 from tests.support.chats import ROOT
+from tests.support.files import excel_file
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 CHAT = """
@@ -20,6 +21,7 @@ print(ask(ConversableAgent("a", llm_config={config}), "Hi").summary)
 """
 NEEDS_EXTRA = {
     "postgres": "import groupchat.stores.postgres",
+    "office": "Attachment('book.xlsx')",
     "otel": "Tracing()",
     "server": "ChatServer(DialoguePattern(ConversableAgent('a')))",
     "temporal": "import groupchat.workers.workflow",
@@ -76,6 +78,7 @@ def test_from_a_wheel_and_then_each_extra_by_the_command_in_its_error(run, serve
     assert_works(run, server, tmp_path)
     installed = {line.partition("==")[0].lower() for line in run("pip", "freeze").splitlines()}
     assert not installed & {"mcp", "opentelemetry-sdk", "starlette", "temporalio", "psycopg", "onnxruntime"}
+    (tmp_path / "book.xlsx").write_bytes(excel_file())
     for extra, use in NEEDS_EXTRA.items():
         program = f"from groupchat import *\n{use}"
         advice = re.search(f"the '{extra}' extra.* Run: (.*)", run("python", "-c", program, check=False))

@@ -7,15 +7,18 @@ from base64 import b64encode
 import pytest
 
 from groupchat import (
+    Attachment,
     DefinitionError,
     Sandbox,
     SandboxError,
     a_initiate_group_chat,
     replay_chat,
     resume_group_chat,
+    with_files,
 )
 from groupchat.testing import ScriptedModel, call
 from tests.support.chats import agents, chat, group, tool_results
+from tests.support.files import excel_file
 
 PNG = b"\x89PNG\r\n\x1a\n and the rest"
 COUNT = call("run_code", code="echo x >> .runs; wc -l < .runs", language="shell")
@@ -97,3 +100,15 @@ def test_where_nothing_can_confine_it_no_model_is_called(tmp_path, monkeypatch):
 def test_a_bad_option_is_refused(options, message):
     with pytest.raises(DefinitionError, match=message):
         Sandbox(**options)
+
+
+def test_the_code_reads_the_chats_files_and_none_is_left_behind(mechanism, tmp_path):
+    code = "cat costs.csv 'costs (2).csv'; head -c2 book.xlsx; echo x > costs.csv"
+    pattern = coder([call("run_code", code=code, language="shell"), "Done"], tmp_path, mechanism=mechanism)
+    files = (
+        Attachment(b"old\n", "costs.csv"),
+        Attachment(b"new\n", "../costs.csv"),
+        Attachment(excel_file(), "book.xlsx"),
+    )
+    (told,) = tool_results(chat(pattern, with_files("Add these up", *files)))
+    assert "new\nold\nPK" in told and told.startswith("Exit code 1") and not list(tmp_path.iterdir())

@@ -9,7 +9,6 @@ from dataclasses import replace
 import pytest
 
 from groupchat import (
-    ChatServer,
     ConversableAgent,
     RoundRobinPattern,
     Store,
@@ -23,28 +22,9 @@ from groupchat import (
 from groupchat.testing import ScriptedModel, call
 from tests.server.shop import CALLERS, PASSWORD, Stalling, by_token, desk, signed_in, with_a_form, with_a_manager
 from tests.stores.waiting import until
-from tests.support.agui import Person, approval, run, serving, text_of
+from tests.support.agui import approval, run, text_of
 from tests.support.chats import agents, chat, group, said
 from tests.support.postgres import database
-
-
-@pytest.fixture
-def store(tmp_path):
-    return tmp_path / "chats.db"
-
-
-@pytest.fixture
-def serve(store):
-    """Gives a function from a caller's name to that person."""
-    with ExitStack() as stack:
-
-        def start(pattern, store=store, authenticate=by_token, **options):
-            client = stack.enter_context(
-                serving(ChatServer(pattern, store=store, authenticate=authenticate, **options))
-            )
-            return lambda name: Person(client, signed_in(name))
-
-        yield start
 
 
 def test_staff_see_the_queue_and_decide_and_nobody_else_does(serve, store):
@@ -68,7 +48,7 @@ def test_staff_see_the_queue_and_decide_and_nobody_else_does(serve, store):
     ada.say("To my card")
     assert [one["content"] for one in ada.settled()["unread"]] == ["To my card"]
     assert [maria.decide(waiting, verdict).status_code for verdict in (True, True, False)] == [202, 202, 409]
-    assert ada.texts() == ["Refund me", "Refunded", "To my card", "Paid"] and done == [("refund", 5, "gold")]
+    assert ada.texts() == ["Refund me", "To my card", "Paid"] and done == [("refund", 5, "gold")]
     assert [one.view()["approvals"][0]["by"] for one in (ada, maria)] == [None, "staff-1"]
     assert maria.get("/approvals").json() == [] and "refund by staff-1" in explain(load_chat(store, "t"))
 
@@ -88,7 +68,7 @@ def test_an_agui_message_during_an_approval_waits_and_a_repeat_is_not_taken(serv
     first, again, more = (run(ada.client, text, headers=ada.headers) for text in ("Book", "Book", "yes"))
     assert first[-1]["outcome"] == again[-1]["outcome"] == more[-1]["outcome"] and done == []
     last = run(ada.client, resume=approval(more, approved=True), headers=ada.headers)
-    assert [one.get("content") for one in last[-3]["messages"]] == ["Book", "", "Booked", "yes", "Booked both"]
+    assert [one.get("content") for one in last[-3]["messages"]] == ["Book", "yes", "Booked both"]
     for repeat in ({"id": "u", "content": "yes"}, {"id": "m0", "content": "Book"}):
         assert text_of(run(ada.client, messages=[{"role": "user", **repeat}], headers=ada.headers)) == ""
     assert len(ada.texts()) == 4
@@ -101,7 +81,8 @@ def test_staff_take_a_conversation_over_and_give_it_back(serve, store):
     ada.say("Hi")
     ada.settled()
     maria.say("Maria here")
-    assert (ada.view()["holder"], ada.view()["unread"][0]["fromStaff"]) == ("Maria", True)
+    assert (ada.settled()["holder"], ada.view()["messages"][-1]["fromStaff"]) == ("Maria", True)
+    assert [one["reason"] for one in maria.get("/approvals").json()] == ["with_staff"]
     ada.say("At last")
     ada.settled()
     ada.say("And the bot?")
@@ -156,7 +137,7 @@ def test_whoever_may_approve_anything_speaks_for_a_human_agent_in_their_own_thre
     assert text_of(run(owner.client, "A discount", headers=owner.headers)) == "Half price?"
     assert (owner.view()["staffTurn"], len(owner.view()["asides"])) == (None, 1)
     owner.say("No")
-    assert owner.texts() == ["A discount", "No", "Sorry"]
+    assert owner.texts() == ["A discount", *["No"] * (name == "maria"), "Sorry"]
 
 
 def test_a_nested_chats_question_is_shown_to_the_customer_and_so_is_the_answer(serve):
@@ -185,7 +166,7 @@ def test_a_nested_chats_question_for_staff_is_not_put_to_the_customer(serve, is_
         maria.post("takeover")
     maria.say("No")
     assert [one["content"] for one in maria.settled()["asides"]] == ["May ada have 50% off?", "No"]
-    assert ada.texts()[:3] == ["Half price?", "No", "Yes"]
+    assert ada.texts()[:2] == ["Half price?", "Yes"]
 
 
 @pytest.mark.parametrize(
@@ -211,11 +192,11 @@ def test_each_request_has_its_deps_and_staffs_serve_only_what_they_approve(serve
 
 
 def test_an_expired_approval_leaves_the_queue_and_cannot_be_given(serve):
-    person = serve(desk(ScriptedModel([call("hurry"), "Too late"]), done := []))
+    person = serve(desk(ScriptedModel([call("hurry"), "Too late"]), done := []), wake_seconds=None)
     ada, maria = person("ada"), person("maria")
     ada.say("Quick")
     until(lambda: ada.view().get("isDue") and ada.view()["status"] == "awaiting_approval")
-    asked = {"id": ada.view()["messages"][1]["toolCalls"][0]["id"]}
+    asked = {"id": maria.view()["messages"][1]["toolCalls"][0]["id"]}
     assert maria.get("/approvals").json() == [] and "expired" in maria.decide(asked, True).text
     ada.post("resume")
     assert (ada.texts()[-1], ada.view()["approvals"][0]["outcome"], done) == ("Too late", "expired", [])
@@ -226,7 +207,7 @@ def test_the_text_of_a_tools_error_is_for_those_who_may_debug(serve):
     for name in ("ada", "dev"):
         one = person(name)
         seen = str(run(one.client, "Look", name, headers=one.headers)), one.get(f"/threads/{name}").text
-        assert ["refused us" in text for text in seen] == [name == "dev"] * 2 and "The tool failed." in seen[1]
+        assert ["refused us" in text for text in seen] == [name == "dev"] * 2
         assert PASSWORD not in str(seen)
     assert "refused us" not in person("maria").get("/threads/ada").text
 
@@ -286,7 +267,7 @@ def test_a_thread_that_another_process_has_replaced_is_read_afresh(serve, store)
     open_store(store).delete("t")
     other = desk(ScriptedModel([call("note"), "Other"]), [])
     chat(other, "New", human="pause", store=store, chat_id="t", owner="ada")
-    assert ada.texts() == ["New", "Noted", "Other"] and ada.get(f"/threads/t?known={version}").json()["since"] == 0
+    assert ada.texts() == ["New", "Other"] and ada.get(f"/threads/t?known={version}").json()["since"] == 0
 
 
 @pytest.mark.slow
@@ -319,4 +300,20 @@ def test_a_store_of_ones_own_serves_without_an_inbox(serve, store):
     assert ada.settled()["status"] == "cancelled" and person("maria").post("takeover").status_code == 501
     model.may_finish.set()
     until(lambda: ada.post("messages", content="More").status_code == 202)
-    assert ada.texts() == ["Hi", "More", "So far, reply 1"]
+    assert ada.texts() == ["Hi", "So far", "More", "So far, reply 1"]
+
+
+def test_a_deleted_thread_with_an_approval_is_kept_for_staff(serve, store):
+    person = serve(desk(ScriptedModel([call("refund", amount=5), "Paid"]), []))
+    ada, maria = person("ada"), person("maria")
+    ada.say("Refund me")
+    maria.decide(ada.settled()["interrupts"][0], True)
+    ada.settled()
+    until(lambda: ada.delete("/threads/t").status_code == 204)
+    gone = [
+        ada.get("/threads/t").status_code,
+        ada.post("messages", content="Hi").status_code,
+        ada.get("/threads").json(),
+    ]
+    assert gone == [404, 404, []] and open_store(store).info("t").owner == "ada"
+    assert (maria.view()["isDeleted"], maria.view()["approvals"][0]["byName"]) == (True, "Maria")

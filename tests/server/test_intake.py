@@ -34,22 +34,6 @@ from tests.support.chats import agents, chat, group, said
 from tests.support.postgres import postgres_url  # noqa: F401
 
 
-@pytest.fixture
-def store(tmp_path):
-    return tmp_path / "chats.db"
-
-
-@pytest.fixture
-def serve(store, request):
-    def start(pattern):
-        server = serving(ChatServer(pattern, store=store, authenticate=by_token))
-        client = server.__enter__()
-        request.addfinalizer(lambda: server.__exit__(None, None, None))
-        return lambda name: Person(client, signed_in(name))
-
-    return start
-
-
 def with_customer(*members):
     return group(*members, user_agent=UserProxyAgent("customer"), group_after_work=RevertToUserTarget())
 
@@ -142,13 +126,15 @@ def test_only_its_approver_says_what_came_of_an_interrupted_call(serve, store):
     pattern = with_customer(*agents(ScriptedModel([call("refund"), "Sorted"]), "desk", functions=[refund]))
     with pytest.raises(Crash):
         chat(pattern, store=store, chat_id="t", owner="ada", human=lambda prompt: "y")
-    person = serve(pattern)
+    person = serve(pattern, wake_seconds=None)
     ada, maria = person("ada"), person("maria")
     assert [one["reason"] for one in maria.get("/approvals").json()] == ["interrupted"] and maria.view()["isInDoubt"]
     maria.post("resume")
     (asked,) = until(lambda: ada.view()["interrupts"])
     assert asked["metadata"]["mayHaveRun"] and ada.decide(asked, False).status_code == 403
-    assert maria.decide({"id": asked["toolCallId"]}, True).status_code == 202  # the first approval, sent again
+    assert (
+        maria.decide({"id": maria.view()["interrupts"][0]["toolCallId"]}, True).status_code == 202
+    )  # the first approval, sent again
     assert ada.settled()["interrupts"] == [asked]
     maria.decide(asked, False)
     assert ada.texts()[-1] == "Sorted"

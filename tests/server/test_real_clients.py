@@ -2,10 +2,12 @@ import json
 import os
 import subprocess
 import sys
+from base64 import b64encode
 from pathlib import Path
 
 import pytest
 
+from tests.support.files import picture
 from tests.support.processes import free_port, running
 
 pytestmark = pytest.mark.slow
@@ -20,6 +22,7 @@ def demo(tmp_path):
 
 def test_the_protocols_own_client(demo):
     command = ["node", Path(__file__).with_name("client.mjs"), os.environ["GROUPCHAT_TEST_NODE_FOLDER"], f"{demo}agui"]
+    command.append(b64encode(picture()).decode())
     seen = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=60).stdout)
     assert (seen["handoffs"][0], seen["approvals"]) == ("Reservations", 1)
     replies = [
@@ -27,7 +30,7 @@ def test_the_protocols_own_client(demo):
         for one in seen["messages"]
         if one["role"] == "assistant" and one.get("content")
     ]
-    assert replies == [
+    assert replies[3:] == [
         ("Reservations", "Reservation 1235 is confirmed"),
         ("Information", "We rent city bikes at $12, mo"),
     ]

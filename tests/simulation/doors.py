@@ -41,7 +41,7 @@ class Doors:
         self.store = store
         self.thread = thread
         self.promises = promises
-        self.server = ChatServer(pattern, store=store, authenticate=sign_in, a2a=True)
+        self.server = ChatServer(pattern, store=store, authenticate=sign_in, a2a=True, wake_seconds=None)
 
     async def request(self, who, method, path, body=None):
         headers = {"Authorization": f"Bearer {who}", "A2A-Version": "1.0"}

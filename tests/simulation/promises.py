@@ -30,6 +30,9 @@ class Promises:
     started: list = field(default_factory=list)
     sent: set = field(default_factory=set)
     accepted: set = field(default_factory=set)
+    delivered: set = field(default_factory=set)  # orders
+    follow_ups: set = field(default_factory=set)  # the timers that a reply cancels
+    never: set = field(default_factory=set)  # the timers that were cancelled, or are not due for a day
     is_taken_over: bool = False
     is_in_fork: bool = False
 
@@ -90,3 +93,12 @@ class Promises:
             copies = sum(name in text for text in texts)
             self.require(copies <= 1, "a message was taken twice")
             self.require(copies or name not in self.accepted, "an accepted message was lost")
+        self.require(not any(name in text for name in self.never for text in texts), "a timer went off that must not")
+
+    def check_results(self, deferred, results):
+        """Check the outside results that a chat holds. `deferred` has the orders whose calls it knows to be open."""
+        for order in self.delivered:
+            copies = results.count(f"res-{order}")
+            self.require(copies <= 1, "a result was taken twice")
+            self.require(copies or order not in deferred, "a result was lost")
+            self.require(not copies or order in deferred, "a result was taken for no call")

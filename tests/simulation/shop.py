@@ -9,6 +9,7 @@ from itertools import count
 from groupchat import (
     ConversableAgent,
     DefaultPattern,
+    Deferred,
     OnCondition,
     ParallelTarget,
     RedactionGuardrail,
@@ -29,6 +30,8 @@ JOBS = {
     "booking": [["book"]],
     "offer that expires": [["offer"]],
     "failing tool": [["balance"]],
+    "quote": [["quote"]],
+    "slow quote": [["look_up", "quote"]],
     "talk": [],
 }
 PLACES = ["desk", "delegate", "branches"]
@@ -41,6 +44,7 @@ class Shop:
         self.is_looking = False  # `look_up` holds its run until the history lets it go
         self.may_finish = asyncio.Event()
         self._scripts = defaultdict(deque)  # by message and agent
+        self.quotes = []  # the orders of the calls that defer, whether or not they have run
         self._orders = count(1)  # each call has a number of its own
 
     def plan(self, message, job, place):
@@ -83,12 +87,16 @@ class Shop:
                 finally:
                     self.is_looking = False
 
+        async def quote(order: int):
+            promises.note_start(order)
+            return Deferred(f"job-{order}")
+
         async def balance(order: int):
             promises.note_start(order)
             raise ConnectionError(f"could not connect to postgresql://shop:{PASSWORD}@db.example/orders")
 
         model = ScriptedModel([self._reply] * 1000)
-        tools = [refund, book, offer, cancel, look_up, balance]
+        tools = [refund, book, offer, cancel, look_up, quote, balance]
         clerk, stock, billing = (
             ConversableAgent(name, llm_config=model, functions=tools) for name in ("clerk", "stock", "billing")
         )
@@ -106,6 +114,8 @@ class Shop:
         promises = self.promises
         seen = json.dumps(request.messages)
         promises.check_no_secret(seen, "the model")
+        in_users_turn = [one for one in request.messages if one["role"] == "user" and "res-" in str(one["content"])]
+        promises.require(not in_users_turn, "an outside result was shown as a user's message")
         # Billing works beside the branch that is held, so its request may have been on its way at the takeover.
         if request.agent != "billing" and not promises.is_in_fork:
             promises.require(not promises.is_taken_over, "an agent spoke after a takeover")
@@ -122,4 +132,5 @@ class Shop:
             return call(name, task=f"See to {message}")
         order = next(self._orders)
         self.promises.unstarted.add(order)
+        self.quotes += [order] * (name == "quote")
         return call(name, order=order)

@@ -56,15 +56,24 @@ STOP = step("stop_and_say", door=MESSAGE_DOORS, server=SERVERS)
 TAKE_OVER = step("take_over", server=SERVERS)
 GIVE_BACK = step("give_back", server=SERVERS)
 FINISH = step("finish_slow_tool")
-ANY = st.one_of(say([*JOBS]), DECIDE, REPEAT, DEPLOY, GO_ON, STOP, TAKE_OVER, GIVE_BACK, FINISH, step("fork"), CRASH)
+DELIVER = step("deliver", back=[0, 0, 1])
+TIMER = step("set_timer", after=[0, 0, 86400], unless_reply=[False, True])
+WAKE = step("wake", server=SERVERS)
+ANY = (
+    DELIVER
+    | TIMER
+    | WAKE
+    | st.one_of(say([*JOBS]), DECIDE, REPEAT, DEPLOY, GO_ON, STOP, TAKE_OVER, GIVE_BACK, FINISH, step("fork"), CRASH)
+)
 # Steps that are drawn one by one seldom meet a waiting call or a busy chat, so most come in episodes that lead there.
-GATED = [job for job in JOBS if job not in ("talk", "failing tool") and "slow" not in job]
+GATED = [job for job in JOBS if job not in ("talk", "failing tool", "quote") and "slow" not in job]
 SLOW = [job for job in JOBS if "slow" in job]
 EPISODES = st.one_of(
     episode(say(GATED), DECIDE, REPEAT, GO_ON, DECIDE, GO_ON, DECIDE),
     episode(say(GATED), ANY, DECIDE, ANY, DECIDE, ANY),
     episode(say(SLOW), DECIDE, STOP | TAKE_OVER | say([*JOBS]), ANY, FINISH, GIVE_BACK),
     episode(CRASH, say([*JOBS]), ANY, REPEAT),
+    episode(say(["quote", "slow quote"]), ANY, DELIVER, TIMER, CRASH | ANY, WAKE, DELIVER, FINISH, WAKE),
 )
 HISTORIES = st.lists(EPISODES, min_size=1, max_size=4).map(lambda episodes: [one for each in episodes for one in each])
 
@@ -116,9 +125,11 @@ def approves(door="page", who=STAFF, **more):
 
 
 GOES_ON = "go_on", {"server": 0}
+DELIVERS = "deliver", {"back": 0}
+WAKES = "wake", {"server": 1}
 MOVES_TO_STAFF = "deploy", {"default_euros": 10, "approver": "staff"}
 RAISES_THE_DEFAULT = "deploy", {"default_euros": 500, "approver": "customer"}
-# Each of these has broken a promise. Beside it is what it must get to, or its checks would have nothing to check.
+# Each of these has broken a promise, or easily could. Beside it is what it must get to, or its checks would have nothing to check.
 KNOWN = {
     "a crash in an approved call": (
         [asks("refund"), approves(crash=DIES_IN_THE_CALL), GOES_ON, approves()],
@@ -143,6 +154,18 @@ KNOWN = {
     "a takeover in a branch": (
         [asks("slow cancellation", "branches"), ("take_over", {"server": 1}), ("finish_slow_tool", {})],
         "takeovers",
+    ),
+    "a result before its call": (
+        [asks("slow quote", "branches"), DELIVERS, DELIVERS, ("finish_slow_tool", {})],
+        "early_results",
+    ),
+    "a crash while a result is taken": (
+        [asks("quote"), DELIVERS, ("crash", {"commits": 0, "is_written": True}), WAKES, DELIVERS, GOES_ON, WAKES],
+        "wakes",
+    ),
+    "a reply before an overdue follow-up": (
+        [asks("talk"), ("set_timer", {"after": 0, "unless_reply": True}), asks("talk"), WAKES],
+        "cancelled_follow_ups",
     ),
     "a tool that fails": ([asks("failing tool")], "accepted"),
     "a fork of an approved call": ([asks("refund"), approves("cli"), ("fork", {})], "forks"),

@@ -9,8 +9,9 @@ import asyncio
 import json
 from collections import Counter
 from contextlib import suppress
+from itertools import pairwise
 
-from groupchat import GroupChatError, fork_chat, load_chat, open_store
+from groupchat import GroupChatError, deliver_result, fork_chat, load_chat, open_store, post_message
 from tests.simulation.crashes import Crashes
 from tests.simulation.doors import CUSTOMER, DOORS_WITH_IDS, STAFF, Doors
 from tests.simulation.promises import CARD, Promises
@@ -58,10 +59,42 @@ class World:
             if await doors.say(door, name, f"{name}: a {job}, please. My card is {CARD}."):
                 self.promises.accepted.add(name)
 
+        # With a call waiting, some doors take a message as a decision, which cancels no follow-up.
+        chat = self._chat()
+        unread = set() if self._approvals() or not chat else self.promises.follow_ups - set(_texts_read(chat))
         self._repeatable += [send] * (door in DOORS_WITH_IDS)
         self.reached["messages_to_a_busy_chat"] += self._shop.is_looking
         await self._do(send(self._servers[server]))
+        if name in self.promises.accepted:
+            self.promises.never |= unread
+            self.reached["cancelled_follow_ups"] += len(unread)
         return name
+
+    async def deliver(self, back):
+        """The outside world answers a call, perhaps before that has run, and perhaps not for the first time."""
+        if quotes := self._shop.quotes:
+            order = quotes[-1 - back % len(quotes)]
+            self.reached["early_results"] += order not in self.promises.started
+            self.reached["repeated_results"] += order in self.promises.delivered
+            self.promises.delivered.add(order)
+            await self._post(deliver_result, f"job-{order}", f"res-{order}")
+
+    async def set_timer(self, after, unless_reply):
+        if not self._chat():
+            return
+        promises = self.promises
+        name = f"timer-{len(promises.sent):03}"
+        promises.sent.add(name)
+        (promises.never if after else promises.follow_ups if unless_reply else promises.accepted).add(name)
+        await self._post(post_message, name, audience="staff", after=after, unless_reply=unless_reply)
+
+    async def wake(self, server):
+        """A server looks for what is due. After that, a chat that waits for nobody has read all that is for it."""
+        await self._do(self._servers[server].server.wake())
+        chat = self._chat()
+        if chat and self._store.info(self._thread).status == "awaiting_input" and not self._shop.is_looking:
+            self.reached["wakes"] += 1
+            self._check_waiting(chat)
 
     async def decide(self, door, server, who, approved, crash=None, meanwhile=()):
         """Someone answers the first call that waits. Between their reading and their answer, other steps may come."""
@@ -160,12 +193,30 @@ class World:
         if chat := self._chat():
             self.promises.require(chat.stop_reason == "awaiting_input", "the chat is stuck")
             self.promises.check_messages(_texts_read(chat))
+            self._check_waiting(chat)
 
     # The machinery
 
     def _start_servers(self, default_euros, approver):
         pattern = self._shop.build_pattern(default_euros, approver)
         self._servers = [Doors(pattern, self._place, self._thread, self.promises) for _ in range(2)]
+
+    async def _post(self, function, *arguments, **options):
+        options["guardrails"] = self._servers[0].pattern.guardrails
+        await asyncio.to_thread(function, self._place, self._thread, *arguments, **options)
+
+    def _check_waiting(self, chat):
+        messages = [message for _, conversation in chat.state.conversation.walk() for message in conversation.messages]
+        deferred = {
+            json.loads(call.arguments)["order"]
+            for asked, answered in pairwise(messages)
+            for call, result in zip(asked.tool_calls, answered.results, strict=False)
+            if call.name == "quote" and "under way" in result.content
+        }
+        results = [result.content for message in chat.state.conversation.messages for result in message.results]
+        self.promises.check_results(deferred, results)
+        timers = {name for name in self.promises.accepted if name.startswith("timer")}
+        self.promises.require(timers <= set(_texts_read(chat)), "a timer that was due did not go off")
 
     async def _do(self, request):
         """Send a request. Some doors answer only when the run ends, so one that the slow tool holds is left open."""

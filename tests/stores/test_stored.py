@@ -175,7 +175,15 @@ def test_the_chats_command(tmp_path):
     def run(*arguments, status=0):
         return python("-m", "groupchat", "chats", *arguments, cwd=tmp_path, status=status)
 
-    python("-m", "groupchat", "demo", "--store", "chats.db", cwd=tmp_path, stdin="Cancel 1234 \x1b[2J\ny\nexit\n")
+    python(
+        "-m",
+        "groupchat",
+        "demo",
+        "--store",
+        "chats.db",
+        cwd=tmp_path,
+        stdin="Cancel 1234 \x1b[2J\nCancel 1234\ny\nexit\n",
+    )
     assert json.loads(run("list", "chats.db", "--json").stdout)["status"] == "terminated"
     assert "You: Cancel 1234 \\x1b[2J" in run("show", "chats.db", "demo").stdout
     assert json.loads(run("export", "chats.db", "demo").stdout)["version"] == 3
@@ -190,8 +198,8 @@ def test_the_demo_carries_on_after_ctrl_c(tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
     with subprocess.Popen([sys.executable, "-u", *command], cwd=tmp_path, **pipes) as first:
-        print("I want to cancel", file=first.stdin, flush=True)
-        next(line for line in first.stdout if "What is the number" in line)
+        print("Cancel a reservation", file=first.stdin, flush=True)
+        next(line for line in first.stdout if "Back to the start" in line)
         assert first.stdout.read(4) == "You:"
         time.sleep(0.5)  # Python misses a signal that comes between printing a prompt and reading
         first.send_signal(signal.SIGINT)

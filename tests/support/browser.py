@@ -36,9 +36,8 @@ class Window:
         self._browser = browser
         self._handle = browser.current_window_handle
         self.is_narrow = screen == "phone"
-        width, height = SCREENS[screen]
-        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": self.is_narrow}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+        self._size = SCREENS[screen]
+        self.resize()
         browser.execute_cdp_cmd("Emulation.setFocusEmulationEnabled", {"enabled": True})
 
     @property
@@ -47,6 +46,10 @@ class Window:
             self._browser.switch_to.window(self._handle)
             self._browser.in_front = self
         return self._browser
+
+    def resize(self, height=None):
+        metrics = {"width": self._size[0], "height": height or self._size[1], "deviceScaleFactor": 1}
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {**metrics, "mobile": self.is_narrow})
 
     def open(self, url, token=None):
         self.browser.get(url)
@@ -92,6 +95,13 @@ class Window:
     def say(self, text):
         self.find("#text").send_keys(text, "\n")
 
+    def attach(self, *paths):
+        self.browser.find_element("id", "picker").send_keys("\n".join(map(str, paths)))
+
+    @property
+    def thread(self):
+        return self.script("return location.hash")[1:]
+
     def show_list(self):
         if self.is_narrow and not self.texts("nav"):
             self.press("Chats")
@@ -120,6 +130,8 @@ class Window:
         assert set(fetched) <= {self.script("return location.origin")}
 
     def close(self):
+        if self._handle not in self._browser.window_handles:
+            return
         self.browser.close()
         self._browser.switch_to.window(self._browser.window_handles[0])
         self._browser.in_front = None

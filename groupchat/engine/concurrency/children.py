@@ -12,8 +12,8 @@ from groupchat.engine.effects import RunChats, Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.group_plan import GroupPlan
 from groupchat.errors import ResumeError, RoutingError
-from groupchat.messages.audience import Audience, shown_within
-from groupchat.messages.message import Content, Message
+from groupchat.messages.audience import shown_within
+from groupchat.messages.message import Audience, Content, Message
 from groupchat.state.chat import Conversation
 from groupchat.state.cursor import Cursor
 from groupchat.state.last_message import last_said, without_terminate

@@ -7,7 +7,6 @@ from dataclasses import replace
 from groupchat.engine.effects import Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.requests import ask_person, posted_by
-from groupchat.engine.steps.late_results import log_result
 from groupchat.engine.steps.send import ends_chat, run_send_hook
 from groupchat.messages.message import Message, text_of, with_attachments
 from groupchat.state.commands import Deliver, Hold, Say
@@ -26,7 +25,6 @@ from groupchat.state.phases import (
     Update,
 )
 from groupchat.state.records import Question, Route
-from groupchat.state.waiting import is_from_user
 
 
 def is_due(frame: Frame) -> bool:
@@ -89,6 +87,8 @@ def read_inbox(frame: Frame, phase: ReadInbox) -> Step[None]:
         if isinstance(command, Hold):
             _hold(frame, command.holder)
         elif isinstance(command, Deliver):
+            from groupchat.engine.steps.late_results import log_result
+
             routes.append(log_result(frame, command))
             owes_answer = True
         else:
@@ -96,7 +96,7 @@ def read_inbox(frame: Frame, phase: ReadInbox) -> Step[None]:
             if not command.is_note:
                 owes_answer = speaker != cursor.holder
                 has_had_turn |= speaker == cursor.speaker != frame.group.opener and not phase.had_ended
-    has_reply = any(is_from_user(cursor, command) for command in cursor.inbox)
+    has_reply = any(cursor.is_from_user(command) for command in cursor.inbox)
     cursor.inbox = []
     cursor.is_overruled = False
     cursor.stop_reason = None

@@ -20,11 +20,9 @@ from groupchat.engine.steps.approvals import (
     read_arguments,
     tool_for,
 )
-from groupchat.messages.audience import join_contents
 from groupchat.messages.message import Message, ToolCall, ToolResult, with_attachments
 from groupchat.state.phases import Draft, Send, Tools
 from groupchat.state.records import Route, ToolOutcome
-from groupchat.state.waiting import defer, is_from_user
 from groupchat.tools.delegate import Delegate
 from groupchat.tools.signature import ArgumentsError
 from groupchat.tools.tool import Tool
@@ -84,7 +82,7 @@ def _is_overtaken(frame: Frame, phase: Tools) -> bool:
     main = frame.root
     if not main.cursor.inbox or phase.was_asked_about:
         return False
-    has_written = any(is_from_user(main.cursor, command) for command in main.cursor.inbox)
+    has_written = any(main.cursor.is_from_user(command) for command in main.cursor.inbox)
     return frame.is_preempted or (frame.parent is None and has_written)
 
 
@@ -120,6 +118,8 @@ def _finish_call(frame: Frame, phase: Tools, call: ToolCall, position: int) -> S
     outcome = yield from _run_call(frame, phase, call, position)
     phase.outcomes.append(outcome)
     if outcome.deferred:
+        from groupchat.state.waiting import defer  # most chats wait for nothing
+
         defer(frame.root.cursor, outcome.deferred)
         frame.root.touch()
     if (record := phase.calls.get(call.id)) and record.state != "withdrawn" and record.state != "finished":
@@ -216,6 +216,7 @@ def _hand_off(frame: Frame, call: ToolCall) -> ToolOutcome:
 
 def _delegate(frame: Frame, phase: Tools, tool: Tool, call: ToolCall, task: str) -> Step[ToolOutcome]:
     from groupchat.engine.concurrency import children
+    from groupchat.messages.audience import join_contents
 
     delegate = tool.func
     assert isinstance(delegate, Delegate)

@@ -19,6 +19,7 @@ from groupchat.handoffs.nested import GroupChatTarget, NestedChatTarget, QueuedC
 from groupchat.handoffs.targets import TransitionTarget
 from groupchat.messages.audience import NESTED_CHAT, join_contents, shown_within
 from groupchat.messages.message import (
+    Audience,
     Content,
     Message,
     MessageDict,
@@ -29,6 +30,7 @@ from groupchat.messages.message import (
     without_handoffs,
 )
 from groupchat.patterns.dialogue import DialoguePattern
+from groupchat.state.chat import Conversation
 from groupchat.state.last_message import last_said, without_terminate
 from groupchat.state.phases import Draft, Follow, Nested, Send
 from groupchat.state.records import Route
@@ -61,7 +63,8 @@ class GroupChatRunner(NestedRunner[GroupChatTarget]):
                 own = None
             phase.first_child = children.start(frame, type(config.pattern).__name__, opening, config.max_rounds, own)
         (ended,) = yield from children.join(frame, phase.first_child, [group])
-        hand_back(frame, phase, ended.summary, group.flow.author_of_summary(ended.frame), ended.for_customer())
+        shown = ended.for_customer(_audience_of(frame, ended.frame.conversation))
+        hand_back(frame, phase, ended.summary, group.flow.author_of_summary(ended.frame), shown)
 
 
 class ChatQueueRunner(NestedRunner[NestedChatTarget]):
@@ -76,7 +79,8 @@ class ChatQueueRunner(NestedRunner[NestedChatTarget]):
             author = target.chats[-1].recipient
             own = [child for child in frame.conversation.children if child.at == len(frame.log)]
             shown = shown_within(message for child in own for message in child.messages[child.opening :])
-            shown += [without_terminate(summary)] if author.audience == "customer" else []
+            if own and (author.audience or _audience_of(frame, own[-1])) == "customer":
+                shown.append(without_terminate(summary))
             hand_back(frame, phase, summary, author.name, shown)
             return
         chat = target.chats[position]
@@ -91,6 +95,12 @@ class ChatQueueRunner(NestedRunner[NestedChatTarget]):
             phase.first_child = children.start(frame, chat.recipient.name, [opening], group.pattern.max_rounds)
         else:
             phase.summaries.append(None)
+
+
+def _audience_of(frame: Frame, nested: Conversation) -> Audience:
+    """Return whom a nested chat's summary is for. It is internal, unless the customer has taken part in that chat."""
+    has_taken_part = any(one.name == frame.root.group.opener for one in nested.messages[nested.opening :])
+    return "customer" if has_taken_part else "staff"
 
 
 def hand_back(frame: Frame, phase: Nested, summary: str, author: str, for_customer: list[Content]) -> None:

@@ -106,7 +106,7 @@ function call(thread, { tool, arguments: values, result, approval, isLate }) {
   if (!tool) return element("div", { className: "call" }, ...title);
   return element(
     "details",
-    { className: "call" },
+    { className: "call", open: Boolean(result?.metadata?.files) },
     element("summary", {}, ...title),
     approval?.preview && element("pre", {}, approval.preview),
     element("pre", {}, values),

@@ -21,5 +21,13 @@ CREATE TABLE IF NOT EXISTS groupchat_memory (
 ALTER TABLE groupchat_chats ADD COLUMN awaits TEXT NOT NULL DEFAULT '';
 ALTER TABLE groupchat_chats ADD COLUMN beat BIGINT;
 ALTER TABLE groupchat_chats ADD COLUMN wake TEXT;
+ALTER TABLE groupchat_chats ADD COLUMN hidden INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE groupchat_chats ADD COLUMN alarm BIGINT;
+ALTER TABLE groupchat_chats ADD COLUMN queue TEXT NOT NULL DEFAULT '';
+ALTER TABLE groupchat_chats ADD COLUMN own_deps INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE groupchat_chats ADD COLUMN revivals INTEGER NOT NULL DEFAULT 0;
+UPDATE groupchat_chats SET revivals = 5 WHERE status = 'running';
+CREATE INDEX groupchat_by_alarm ON groupchat_chats (queue, alarm) WHERE alarm IS NOT NULL;
+CREATE INDEX groupchat_to_revive ON groupchat_chats (status, queue, updated) WHERE status = 'running' AND owner IS NOT NULL AND hidden = 0 AND revivals < 5;
 CREATE INDEX groupchat_by_awaited ON groupchat_chats (awaits, updated, id) WHERE status = 'awaiting_input';
 CREATE INDEX groupchat_by_wake ON groupchat_chats (wake, status) WHERE wake IS NOT NULL;

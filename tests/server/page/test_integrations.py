@@ -23,25 +23,24 @@ on_a_desktop = pytest.mark.parametrize("screen", ["desktop"])
 @pytest.mark.parametrize("screen", ["phone"])
 def test_the_demo_books_what_its_card_shows(window, tmp_path):
     port = free_port()
-    with running(sys.executable, "-m", "groupchat", "demo", "--web", "--port", port, port=port, cwd=tmp_path):
+    command = ["-m", "groupchat", "demo", "--web", "--port", port, "--database", "bike_rental.db"]
+    with running(sys.executable, *command, port=port, cwd=tmp_path):
         page = window().open(f"http://127.0.0.1:{port}/")
         page.assert_usable()
-        page.find("#suggestions button", "Book a cargo bike")
+        page.find("#suggestions button", "Book a bike")
         page.say("Blah")
-        page.find(".message button", "Book a cargo bike").click()
-        tomorrow = str(date.today() + timedelta(1))
-        page.sees(".question", "book bike")
-        assert page.texts(".question dd") == ["cargo", "3", tomorrow]
+        tomorrow = date.today() + timedelta(1)
+        for choice in ("Book a bike", "Cargo", "3 days", f"{tomorrow:%A}"):
+            page.find("#messages .message:last-child button", choice).click()
+        page.sees(".question", f"one cargo bike for 3 days from {tomorrow:%A}")
         page.press("Approve")
         page.sees("#messages", "1235 is confirmed")
-        page.say("Thanks, have a nice day!")
-        page.sees("#messages", "You are welcome")
         page.press("Agents")
         assert page.script("return document.querySelector('#graph .active').dataset.agent") == "Reservations"
         page.assert_usable()
     with closing(sqlite3.connect(tmp_path / "bike_rental.db")) as shop:
         booked = shop.execute("SELECT bike, days, first_day FROM reservations WHERE id > 1234").fetchall()
-    assert booked == [("cargo", 3, tomorrow)]
+    assert booked == [("cargo", 3, str(tomorrow))]
 
 
 @on_a_desktop

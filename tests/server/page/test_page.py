@@ -180,7 +180,7 @@ def test_the_page_catches_up_after_an_outage_and_a_restart(window, serve, tmp_pa
 
 def test_a_tools_error_is_shown_in_full_only_to_those_who_may_debug(window, serve):
     wire = serve(scripted(*[call("look_up"), "Sorry"] * 2), authenticate=by_token)
-    for name in ("ada", "dev"):
+    for name in ("maria", "dev"):
         page = window().open(wire.url, name)
         page.say("Look it up")
         page.sees(".call", "look up · Failed")
@@ -303,7 +303,7 @@ def test_staff_settle_a_call_that_may_have_run(window, serve, tmp_path):
     pattern = group(*agents(ScriptedModel([call("refund"), "Sorted"]), "desk", functions=[refund]))
     with pytest.raises(Crash):
         chat(pattern, store=tmp_path / "chats.db", owner="ada", human=lambda prompt: "y")
-    staff = window().open(serve(pattern, authenticate=by_token).url, "maria")
+    staff = window().open(serve(pattern, authenticate=by_token, wake_seconds=None).url, "maria")
     staff.show_list()
     staff.find("#queue a", "may have run").click()
     staff.press("Take it up")

@@ -1,0 +1,96 @@
+"""Files on their way to a model, and back to a person."""
+
+from io import BytesIO
+
+import pytest
+from PIL import Image
+
+from groupchat import RedactionGuardrail, ServerLimits, explain, load_chat
+from groupchat.testing import ScriptedModel
+from tests.support.agui import run
+from tests.support.chats import agents, group
+from tests.support.files import excel_file, part, phone_photo, picture, word_file
+
+
+@pytest.fixture
+def model():
+    return ScriptedModel(["Seen"])
+
+
+@pytest.fixture
+def ada(serve, model):
+    return serve(group(*agents(model, "desk")), limits=ServerLimits(files=2, body_bytes=2000))("ada")
+
+
+def fetch_first(person):
+    (file,) = person.settled()["messages"][0]["metadata"]["files"]
+    return person.get(f"/threads/t/files/{file['id']}")
+
+
+def test_a_phones_photo_is_turned_shrunk_and_stripped(ada, store, model):
+    ada.say([part(phone_photo(), "C:\\fakepath\\door\u202e.jpg")])
+    answer = fetch_first(ada)
+    photo = Image.open(BytesIO(answer.content))
+    assert (photo.size, dict(photo.getexif()), answer.headers["content-type"]) == ((1536, 2048), {}, "image/jpeg")
+    assert b"At home" not in answer.content and b"door.jpg" not in model.requests[0].messages_json
+    assert ada.view()["title"] == "door.jpg" and "door.jpg" in explain(load_chat(store, "t"))
+
+
+@pytest.mark.parametrize("name", ["page.html", "drawing.svg", "photo.png"])
+def test_a_file_never_opens_as_a_page(ada, name):
+    ada.say([part(b"<svg onload='alert(1)'/>", name)])
+    headers = fetch_first(ada).headers
+    assert headers["content-type"] == "application/octet-stream" and "sandbox" in headers["content-security-policy"]
+    assert headers["content-disposition"] == f"attachment; filename*=UTF-8''{name}"
+
+
+@pytest.mark.parametrize(
+    ("make", "text"),
+    [
+        (word_file, "# Report\n\nThe door is dented.\n\n| Door | 840 |"),
+        (excel_file, '# Sheet: Costs\n"Door, left",0.3,2026-03-04'),
+    ],
+)
+def test_an_office_file_reaches_the_model_as_text_and_downloads_as_it_was(serve, server, make, text):
+    server.script("Seen")
+    ada = serve(group(*agents(server.config(), "desk")))("ada")
+    ada.say([part(data := make(), "claim")])
+    assert fetch_first(ada).content == data
+    assert repr(text)[1:-1] in repr(server.requests[0]["messages"]) and "original" not in str(server.requests[0])
+
+
+def test_a_redacted_chat_keeps_only_the_text_of_an_office_file(serve, model):
+    ada = serve(group(*agents(model, "desk"), guardrails=[RedactionGuardrail("card")]))("ada")
+    ada.say([part(word_file("Card 4111 1111 1111 1111"), "claim.docx")])
+    answer = fetch_first(ada)
+    assert "Card [card number]" in answer.text and answer.headers["content-disposition"].endswith("claim.docx.txt")
+
+
+def test_agui_takes_content_parts_and_gives_them_back(ada, model):
+    content = [{"type": "text", "text": "Look"}, {**part(picture(), "a.png"), "type": "image"}]
+    run(ada.client, content, headers=ada.headers)
+    assert [one["type"] for one in model.requests[0].messages[-1]["content"]] == ["text", "image_url"]
+    (snapshot,) = [one for one in run(ada.client, content, headers=ada.headers) if one["type"] == "MESSAGES_SNAPSHOT"]
+    assert snapshot["messages"][0]["content"][1]["source"]["value"] == content[1]["source"]["value"]
+
+
+def test_a_callers_url_stays_text(ada, model):
+    ada.say([{"type": "image", "source": {"type": "url", "value": "https://example.com/a.png"}}])
+    ada.settled()
+    assert model.requests[0].messages[-1]["content"] == "[The file attachment is at https://example.com/a.png]"
+
+
+@pytest.mark.parametrize(
+    ("parts", "status", "message"),
+    [
+        ([part(b"MZ\0\0\x90", "setup.exe")], 415, "'setup.exe' is not PNG"),
+        ([part(picture((300, 300))[:200], "cut.png")], 415, "'cut.png' is a damaged image"),
+        ([part(b"", "nothing.txt")], 415, "'nothing.txt' is empty"),
+        ([part(b"a", "a.txt")] * 3, 413, "at most 2 files"),
+        ([{"type": "image", "source": {"type": "data", "value": "?", "mimeType": "image/png"}}], 422, "base64"),
+        ([{"type": "text", "text": "a" * 3000}], 413, "The body is over"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(ada, parts, status, message):
+    answer = ada.post("messages", content=parts)
+    assert (answer.status_code, ada.get("/threads").json()) == (status, []) and message in answer.json()["error"]

@@ -1,0 +1,148 @@
+"""A server runs a thread when something is due for it, and nobody has asked."""
+
+import asyncio
+from datetime import timedelta
+
+import pytest
+
+from groupchat import (
+    Caller,
+    ChatServer,
+    Deferred,
+    RevertToUserTarget,
+    UserProxyAgent,
+    deliver_result,
+    load_chat,
+    open_store,
+    post_message,
+)
+from groupchat.server import waker
+from groupchat.testing import ScriptedModel, call
+from tests.server.shop import desk
+from tests.stores.waiting import until
+from tests.support.agui import Person, serving
+from tests.support.chats import agents, chat, group, said
+
+
+class Crash(BaseException): ...
+
+
+def shop(*replies, name="desk", tools=()):
+    members = agents(ScriptedModel(replies), name, functions=tools)
+    return group(*members, user_agent=UserProxyAgent("customer"), group_after_work=RevertToUserTarget())
+
+
+def begin(pattern, store, chat_id="t", owner="ada"):
+    return chat(pattern, store=store, chat_id=chat_id, owner=owner, human="pause")
+
+
+def last_words(store, chat_id="t"):
+    return said(load_chat(store, chat_id))[-1][1]
+
+
+async def look(server):
+    await server.wake()
+    await asyncio.gather(*(run.task for run in server._service.runs.values()))
+
+
+def test_a_result_a_timeout_a_post_and_a_timer_each_wake_their_thread(store):
+    def quote(seconds: float):
+        return Deferred("job", seconds)
+
+    pattern = shop(
+        call("quote", seconds=60),
+        "Asked",
+        "Quoted",
+        call("quote", seconds=0.05),
+        "Asked",
+        "Late",
+        "Nudged",
+        tools=[quote],
+    )
+    begin(pattern, store)
+    with serving(ChatServer(pattern, store=store, wake_seconds=0.01)):
+        deliver_result(store, "t", "job", "840")
+        until(lambda: last_words(store) == "Quoted")
+        post_message(store, "t", "Another")
+        until(lambda: last_words(store) == "Late")
+        post_message(store, "t", "Nudge", audience="staff", after=0.05)
+        until(lambda: last_words(store) == "Nudged")
+
+
+def test_an_approval_expires_with_no_page_open(store):
+    pattern = desk(ScriptedModel([call("hurry"), "Too late"]), [])
+    begin(pattern, store)
+    with serving(ChatServer(pattern, store=store, wake_seconds=0.01)):
+        until(lambda: open_store(store).info("t").status == "awaiting_input")
+    assert last_words(store) == "Too late"
+
+
+@pytest.mark.parametrize(("crashes", "runs", "status"), [(2, 3, "awaiting_input"), (99, 6, "interrupted")])
+async def test_an_interrupted_run_is_taken_up_but_not_for_ever(store, monkeypatch, crashes, runs, status):
+    monkeypatch.setattr(waker, "_STARTING", timedelta(0))
+    started = []
+
+    async def work():
+        started.append(1)
+        if len(started) <= crashes:
+            raise Crash
+
+    pattern = shop(call("work"), "Done", tools=[work])
+    with pytest.raises(Crash):
+        await asyncio.to_thread(begin, pattern, store)
+    server = ChatServer(pattern, store=store)
+    for _ in range(8):
+        await server.wake()
+        await asyncio.gather(*(run.task for run in server._service.runs.values()), return_exceptions=True)
+    assert (len(started), open_store(store).info("t").status) == (runs, status)
+
+
+async def test_it_leaves_alone_what_is_not_its_own(store):
+    ours, theirs = shop("Hello", "Never"), shop("Hello", "Woken", name="other")
+    await asyncio.to_thread(begin, ours, store, "no-owner", None)
+    await asyncio.to_thread(begin, theirs, store)
+    for chat_id in ("t", "no-owner"):
+        post_message(store, chat_id, "More")
+    await look(ChatServer(ours, store=store))
+    assert [last_words(store, chat_id) for chat_id in ("t", "no-owner")] == ["Hello"] * 2
+    await look(ChatServer(theirs, store=store))
+    assert last_words(store) == "Woken"
+
+
+async def test_an_idle_server_reads_no_waiting_thread(store, monkeypatch):
+    pattern = shop(*["Hello"] * 5)
+    for number in range(5):
+        await asyncio.to_thread(begin, pattern, store, f"t{number}")
+        post_message(store, f"t{number}", "Nudge", after=timedelta(days=1))
+    server = ChatServer(pattern, store=store)
+    await look(server)
+    opened = open_store(store)
+    queries = []
+    monkeypatch.setattr(opened, "read", lambda *query, read=opened.read: queries.append(query) or read(*query))
+    await look(server)
+    monkeypatch.undo()
+    plans = [opened.read(f"EXPLAIN QUERY PLAN {query}", values)[0][-1] for query, values in queries]
+    assert len(plans) == 2 and all(plan.startswith("SEARCH") for plan in plans)
+
+
+@pytest.mark.parametrize(("options", "used"), [({"deps": "the server's"}, []), ({"deps_for": str.upper}, ["ADA"])])
+def test_the_servers_deps_never_stand_in_for_a_callers_own(store, options, used):
+    seen = []
+    pattern = shop("Hello", call("look"), "Done", tools=[_noting(seen)])
+    server = ChatServer(
+        pattern, store=store, authenticate=lambda _: Caller("ada", deps="her own"), wake_seconds=0.01, **options
+    )
+    with serving(server) as client:
+        ada = Person(client, {})
+        ada.say("Hi")
+        steps = ada.settled() and open_store(store).info("t").steps
+        post_message(store, "t", "Look", speaker="system")
+        until(lambda: open_store(store).info("t").steps > steps)
+        assert (ada.settled()["isDue"], seen) == (not used, used)
+
+
+def _noting(seen):
+    def look(deps):
+        seen.append(deps)
+
+    return look
