@@ -15,7 +15,7 @@ from groupchat import (
 )
 from groupchat.testing import ScriptedModel, call
 from tests.stores.waiting import until
-from tests.support.agui import run
+from tests.support.agui import run, text_of
 from tests.support.chats import agents, group
 from tests.support.files import picture
 
@@ -78,7 +78,7 @@ def test_a_customer_sees_only_what_is_theirs_and_staff_see_all(serve, store):
     maria.post("resume", resume=[refusal])
     assert ada.texts() == ["A claim", "Your receipt", "One moment", "Your receipt", "Done"]
     snapshot = run(ada.client, "A claim", headers=ada.headers)
-    assert "One moment" in str(streamed) and "One moment" in str(snapshot) and len(waiting["interrupts"]) == 1
+    assert "One moment" in text_of(streamed) and "One moment" in str(snapshot) and len(waiting["interrupts"]) == 1
     assert SECRET not in str(
         [streamed, waiting, ada.view(), snapshot, ada.get("/about").text, ada.get("/threads").text]
     )

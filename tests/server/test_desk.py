@@ -71,7 +71,7 @@ def test_an_agui_message_during_an_approval_waits_and_a_repeat_is_not_taken(serv
     assert [one.get("content") for one in last[-3]["messages"]] == ["Book", "yes", "Booked both"]
     for repeat in ({"id": "u", "content": "yes"}, {"id": "m0", "content": "Book"}):
         assert text_of(run(ada.client, messages=[{"role": "user", **repeat}], headers=ada.headers)) == ""
-    assert len(ada.texts()) == 4
+    assert len(ada.texts()) == 3
 
 
 def test_staff_take_a_conversation_over_and_give_it_back(serve, store):

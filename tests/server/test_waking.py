@@ -117,6 +117,7 @@ async def test_an_idle_server_reads_no_waiting_thread(store, monkeypatch):
     server = ChatServer(pattern, store=store)
     await look(server)
     opened = open_store(store)
+    opened.info("t0")
     queries = []
     monkeypatch.setattr(opened, "read", lambda *query, read=opened.read: queries.append(query) or read(*query))
     await look(server)

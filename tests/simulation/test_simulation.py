@@ -129,7 +129,8 @@ DELIVERS = "deliver", {"back": 0}
 WAKES = "wake", {"server": 1}
 MOVES_TO_STAFF = "deploy", {"default_euros": 10, "approver": "staff"}
 RAISES_THE_DEFAULT = "deploy", {"default_euros": 500, "approver": "customer"}
-# Each of these has broken a promise, or easily could. Beside it is what it must get to, or its checks would have nothing to check.
+# Each of these has broken a promise, or easily could.
+# Beside it is what it must get to, or its checks would have nothing to check.
 KNOWN = {
     "a crash in an approved call": (
         [asks("refund"), approves(crash=DIES_IN_THE_CALL), GOES_ON, approves()],

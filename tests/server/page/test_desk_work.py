@@ -17,7 +17,9 @@ HAND_OVER = """const [kind, name] = arguments;
 const data = new DataTransfer();
 data.items.add(new File(["a,1"], name));
 const options = { bubbles: true, cancelable: true };
-const event = kind === "drop" ? new DragEvent(kind, { ...options, dataTransfer: data }) : new ClipboardEvent(kind, { ...options, clipboardData: data });
+const event = kind === "drop"
+  ? new DragEvent(kind, { ...options, dataTransfer: data })
+  : new ClipboardEvent(kind, { ...options, clipboardData: data });
 document.getElementById("text").dispatchEvent(event);"""
 
 
