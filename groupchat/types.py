@@ -43,6 +43,7 @@ from groupchat.runtime.tool_calls import ToolErrorHook
 from groupchat.sandbox.mechanisms import Mechanism
 from groupchat.semantic.embedders import Embedder
 from groupchat.state.records import Approver, Check, CheckKind, ContextChange, DeferredCall, ModelCall, Rule, StopReason
+from groupchat.stats.totals import Totals
 from groupchat.stores import JournalEntry, StoreLike
 from groupchat.testing import Scripted, ScriptedHandoff
 from groupchat.tools.tool import ToolLike, ToolOptions, ToolSource
@@ -128,6 +129,7 @@ __all__ = [
     "ToolSource",
     "Toolbox",
     "Topology",
+    "Totals",
     "UncoveredHandoff",
     "WholeChatOptions",
 ]

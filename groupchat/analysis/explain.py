@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from html import escape
-from typing import Literal
+from collections.abc import Callable, Iterator
+from typing import Literal, Self
 
 from groupchat._util.text import dollars, printable, shortened
 from groupchat.analysis.graph import path_svg
+from groupchat.analysis.html_report import HtmlReport, safe
 from groupchat.analysis.turns import Turn, turns_of
 from groupchat.api.launch import StateLike, read_state
 from groupchat.api.result import ChatResult
@@ -20,12 +20,6 @@ from groupchat.state.chat import Conversation
 from groupchat.state.records import Approval, Check, Question, Retry
 
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1f2937; background: #f6f7f9 }
-body { max-width: 72rem; margin: auto; padding: 1rem }
-h1 { font-size: 1.3rem; margin-bottom: 0 } h2 { font-size: 1rem; margin: 0 } p { margin: .2rem 0; color: #4b5563 }
-figure, section { background: #fff; border: 1px solid #e5e7eb; border-radius: 8px }
-figure, section { margin: .8rem 0; padding: .7rem 1rem }
-figure { text-align: center; overflow: auto } svg { max-width: 100%; height: auto }
 dl { display: grid; grid-template-columns: 5.5rem 1fr; gap: .15rem .6rem; margin: .4rem 0 0 }
 dt { color: #6b7280 } dd { margin: 0; white-space: pre-wrap; overflow-wrap: anywhere }
 .taken + dd { color: #047857; font-weight: 600 } .hidden + dd, .false + dd, .used + dd { color: #6b7280 }
@@ -38,6 +32,8 @@ def explain(
     chat: ChatResult | StateLike, pattern: Pattern | None = None, format: Literal["text", "html"] = "text"
 ) -> str:
     """Tell a chat turn by turn: who spoke and why, each condition with its values, and the tokens, cost and time.
+
+    In a notebook, the result draws itself, with the chat's path on the graph.
 
     Args:
         chat: Its result, its state, or that state's JSON.
@@ -61,15 +57,32 @@ def explain(
         *(f"Has a timer for {timer.due:%Y-%m-%d %H:%M:%S} UTC" for timer in conversation.cursor.timers),
         *_all_retries(conversation),
     ]
-    if format == "text":
-        return "\n".join(map(printable, [title, *_text(conversation, ""), "", *totals]))
-    policy = "default-src 'none'; style-src 'unsafe-inline'"
-    return (
-        f'<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-        f'<meta http-equiv="Content-Security-Policy" content="{policy}"><title>{_safe(title)}</title>'
-        f"<style>{_STYLE}</style><h1>{_safe(title)}</h1>{''.join(f'<p>{_safe(line)}</p>' for line in totals)}"
-        f"<figure>{path_svg(pattern, turns_of(conversation))}</figure>{''.join(_html(conversation))}</html>\n"
-    )
+
+    def report() -> HtmlReport:
+        lines = "".join(f"<p>{safe(line)}</p>" for line in totals)
+        drawing = f"<figure>{path_svg(pattern, turns_of(conversation))}</figure>"
+        return HtmlReport(title, lines + drawing + "".join(_html(conversation)), _STYLE)
+
+    if format == "html":
+        return _Explanation(report().page(), report)
+    return _Explanation("\n".join(map(printable, [title, *_text(conversation, ""), "", *totals])), report)
+
+
+class _Explanation(str):
+    """Text that a notebook shows as a report with a drawing. It is copied and pickled as plain text."""
+
+    _report: Callable[[], HtmlReport]
+
+    def __new__(cls, text: str, report: Callable[[], HtmlReport]) -> Self:
+        explanation = super().__new__(cls, text)
+        explanation._report = report
+        return explanation
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (str(self),)
+
+    def _repr_html_(self) -> str:
+        return self._report().fragment()
 
 
 def _text(conversation: Conversation, margin: str) -> Iterator[str]:
@@ -82,8 +95,8 @@ def _text(conversation: Conversation, margin: str) -> Iterator[str]:
 
 def _html(conversation: Conversation) -> Iterator[str]:
     for heading, rows, children in _sections(conversation):
-        yield f"<section><h2>{_safe(heading)}</h2><dl>"
-        yield from (f'<dt class="{label}">{label}</dt><dd>{_safe(text)}</dd>' for label, text in rows)
+        yield f"<section><h2>{safe(heading)}</h2><dl>"
+        yield from (f'<dt class="{label}">{label}</dt><dd>{safe(text)}</dd>' for label, text in rows)
         yield "</dl>"
         for child in children:
             yield from _html(child)
@@ -177,7 +190,3 @@ def _spent(usage: Usage, seconds: float) -> str:
     cost = "cost unknown" if usage.cost is None else dollars(usage.cost, 5)
     tokens = f"{usage.prompt_tokens:,} + {usage.completion_tokens:,} tokens"
     return f"{usage.calls} model call{'s' * (usage.calls != 1)}, {tokens}, {cost}, {seconds:.2f} s"
-
-
-def _safe(text: str) -> str:
-    return escape(printable(text))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Literal
 
@@ -54,41 +54,65 @@ def outline_svg(pattern: Pattern, leaving_out: Collection[str] = ()) -> str:
 
 
 def path_svg(pattern: Pattern | None, turns: list[Turn]) -> str:
-    diagram = _diagram(pattern) if pattern else Diagram([_box(START)])
-    boxes = {box.key: box for box in diagram.boxes}
+    routes = _Routes(pattern)
     numbers = defaultdict[str, list[int]](list)
-    leaving = defaultdict(list)
-    for at, arrow in enumerate(diagram.arrows):
-        leaving[arrow.source].append(at)
-    source = repr(START)
+    source = START
     for turn in turns:
         if turn.agent is None and (turn.children or turn.rule == "takeover"):
             continue  # to a nested chat or a person, and then the turn comes back
         place = agent_place(turn.agent) if turn.agent else END
-        key = repr(place)
-        boxes.setdefault(key, _box(place))
-        numbers[key] += [turn.number] if turn.agent else []
-        taken = _arrows_taken(diagram.arrows, leaving, source, key, turn)
+        numbers[repr(place)] += [turn.number] if turn.agent else []
+        routes.take(source, place, turn.rule, turn.reason)
+        source = place
+    return to_svg(
+        Diagram([replace(box, turns=tuple(numbers[key])) for key, box in routes.boxes.items()], routes.arrows)
+    )
+
+
+def traffic_svg(pattern: Pattern | None, counts: Mapping[tuple[str | None, str | None, str], int]) -> str:
+    """Draw how often the turn passed each way. `counts` are by source, target and rule, with None for start and end."""
+    routes = _Routes(pattern)
+    for (source, target, rule), count in counts.items():
+        places = agent_place(source) if source else START, agent_place(target) if target else END
+        for at in routes.take(*places, rule, ""):
+            routes.arrows[at] = replace(routes.arrows[at], traffic=routes.arrows[at].traffic + count)
+    return to_svg(Diagram(list(routes.boxes.values()), routes.arrows))
+
+
+class _Routes:
+    """A pattern's diagram, on which the ways that chats took are marked. What the pattern lacks is added."""
+
+    def __init__(self, pattern: Pattern | None) -> None:
+        diagram = _diagram(pattern) if pattern else Diagram([_box(START)])
+        self.boxes = {box.key: box for box in diagram.boxes}
+        self.arrows = diagram.arrows
+        self._leaving = defaultdict[str, list[int]](list)
+        for at, arrow in enumerate(self.arrows):
+            self._leaving[arrow.source].append(at)
+
+    def take(self, source: Place, target: Place, rule: str, reason: str) -> list[int]:
+        """Mark the arrows by which a turn passed, and return their positions."""
+        for place in (source, target):
+            self.boxes.setdefault(repr(place), _box(place))
+        taken = self._find(repr(source), repr(target), rule, reason)
         if not taken:
-            taken = [len(diagram.arrows)]
-            leaving[source] += taken
-            diagram.arrows.append(Arrow(source, key, "plain", turn.rule.replace("_", " ") * (turn.number > 1)))
+            taken = [len(self.arrows)]
+            self._leaving[repr(source)] += taken
+            title = rule.replace("_", " ") * (rule != "initial_agent")
+            self.arrows.append(Arrow(repr(source), repr(target), _ARROW_KINDS.get(rule, "plain"), title))
         for at in taken:
-            diagram.arrows[at] = replace(diagram.arrows[at], taken=True)
-        source = key
-    return to_svg(Diagram([replace(box, turns=tuple(numbers[key])) for key, box in boxes.items()], diagram.arrows))
+            self.arrows[at] = replace(self.arrows[at], taken=True)
+        return taken
 
-
-def _arrows_taken(
-    arrows: list[Arrow], leaving: dict[str, list[int]], source: str, target: str, turn: Turn
-) -> list[int]:
-    """Find the arrow that a turn came by, or the two arrows if it came by way of a hub."""
-    kinds = (_ARROW_KINDS[turn.rule],) if turn.rule in _ARROW_KINDS else ("after", "plain")
-    direct = [at for at in leaving[source] if arrows[at].target == target and arrows[at].kind in kinds]
-    if direct:
-        return [next((at for at in direct if arrows[at].condition and arrows[at].condition in turn.reason), direct[0])]
-    hubs = [at for at in leaving[source] if arrows[at].target.startswith("Place(kind='hub'")]
-    return next(([at, on] for at in hubs for on in leaving[arrows[at].target] if arrows[on].target == target), [])
+    def _find(self, source: str, target: str, rule: str, reason: str) -> list[int]:
+        """Find the arrow that a turn came by, or the two arrows if it came by way of a hub."""
+        arrows, leaving = self.arrows, self._leaving
+        kinds = (_ARROW_KINDS[rule],) if rule in _ARROW_KINDS else ("after", "plain")
+        direct = [at for at in leaving[source] if arrows[at].target == target and arrows[at].kind in kinds]
+        if direct:
+            return [next((at for at in direct if arrows[at].condition and arrows[at].condition in reason), direct[0])]
+        hubs = [at for at in leaving[source] if arrows[at].target.startswith("Place(kind='hub'")]
+        return next(([at, on] for at in hubs for on in leaving[arrows[at].target] if arrows[on].target == target), [])
 
 
 def _diagram(pattern: Pattern) -> Diagram:

@@ -6,6 +6,7 @@ import json
 import sys
 from dataclasses import asdict
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import click
@@ -15,11 +16,14 @@ from groupchat.api.replay import find_resume_problems, replay_chat
 from groupchat.api.stored_chats import fork_chat, load_chat
 from groupchat.cli.approvals import approve, refuse
 from groupchat.cli.filters import filter_options
-from groupchat.cli.loader import load_pattern
+from groupchat.cli.loader import deps_option, load, load_pattern, users_lines
+from groupchat.cli.main import Failure, write_file
 from groupchat.engine.plan import Plan
-from groupchat.errors import ChatBusyError
+from groupchat.errors import ChatBusyError, GroupChatError
+from groupchat.evals.from_chat import case_of_chat
 from groupchat.messages.message import attachments_of, text_of
 from groupchat.state.commands import Say
+from groupchat.stats.chat_stats import chat_stats
 from groupchat.stores import ChatInfo, Store, UnknownChatError, open_store
 from groupchat.stores.base import QUEUED, RUNNING
 from groupchat.stores.entries import StateBuilder
@@ -31,7 +35,7 @@ id_argument = click.argument("chat_id")
 
 @click.group()
 def command() -> None:
-    """List, show, export, replay, try, fork, approve and delete chats. STORE is a SQLite file or a Postgres URL."""
+    """Work with the chats in a store. STORE is a SQLite file or a Postgres URL."""
 
 
 command.add_command(approve)
@@ -115,11 +119,47 @@ def export(store: str, chat_id: str) -> None:
 @click.argument("pattern", metavar="FILE.py:NAME")
 @store_argument
 @id_argument
-def replay(pattern: str, store: str, chat_id: str) -> None:
+@deps_option
+def replay(pattern: str, store: str, chat_id: str, deps: str | None) -> None:
     """Rerun a chat with today's agents, with no model or tool. Exits with 1 at the first difference."""
-    outcome = replay_chat(load_pattern(pattern), store, chat_id)
+    loaded, given = load_pattern(pattern), deps and load(deps)
+    try:
+        outcome = replay_chat(loaded, store, chat_id, deps=given)
+    except GroupChatError:
+        raise
+    except Exception as error:  # conditions and hooks do run
+        advice = "" if deps else " If it needs deps, pass --deps FILE.py:NAME."
+        raise Failure(f"The program's own code failed in the replay.{advice}\n{users_lines(error)}") from None
     _say(str(outcome))
     sys.exit(0 if outcome else 1)
+
+
+@command.command()
+@store_argument
+@id_argument
+def case(store: str, chat_id: str) -> None:
+    """Print a chat as one line for `groupchat eval`. It expects what happened, so correct what went wrong."""
+    with open_store(store, create=False) as opened:
+        entries = opened.entries(chat_id)
+    # As ASCII, so that the line is the same JSON in any terminal, and in a file of any encoding that it is added to.
+    click.echo(json.dumps(case_of_chat(chat_id, entries)))
+
+
+@command.command()
+@store_argument
+@filter_options
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Write one HTML file, with plots.")
+@click.option("--pattern", metavar="FILE.py:NAME", help="With --html, draw the traffic on this pattern's whole graph.")
+def stats(store: str, as_json: bool, html: Path | None, pattern: str | None, **filters: Any) -> None:
+    """Add up the chats' outcomes, tokens, cost and time, by day, agent, model and tool, and their commonest paths."""
+    if pattern and not html:
+        raise click.UsageError("--pattern goes with --html.")
+    found = chat_stats(store, **filters)
+    if html:
+        write_file(html, found.to_html(load_pattern(pattern) if pattern else None))
+    if as_json or not html:
+        click.echo(json.dumps(found.to_dict(), indent=2) if as_json else str(found))
 
 
 @command.command()

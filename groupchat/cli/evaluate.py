@@ -10,11 +10,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from groupchat.cli.loader import load_pattern
+from groupchat.cli.loader import deps_option, load, load_pattern
 from groupchat.cli.main import Failure
 from groupchat.cli.progress import progress_bar
-from groupchat.evals.evaluate import evaluate
-from groupchat.evals.terminal import print_heading, print_report
+from groupchat.evals.compare import compare_reports
+from groupchat.evals.evaluate import EvalOptions, evaluate
+from groupchat.evals.report import EvalReport
+from groupchat.evals.terminal import print_comparison, print_heading, print_report
 from groupchat.evals.thresholds import ThresholdSuggestion, suggest_thresholds
 
 
@@ -26,6 +28,8 @@ from groupchat.evals.thresholds import ThresholdSuggestion, suggest_thresholds
 @click.option("--run-tools", is_flag=True, help="Really run the tools that the model calls.")
 @click.option("--min-accuracy", type=click.FloatRange(0, 100), metavar="PERCENT", help="Exit with 1 below this.")
 @click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Save the results as JSON.")
+@click.option("--compare", "earlier", metavar="REPORT.json", help="Show what got better and worse since this report.")
+@deps_option
 @click.option("--suggest-thresholds", "suggests", is_flag=True, help="Tune SemanticConditions, with no model call.")
 def command(
     chat: str,
@@ -35,21 +39,29 @@ def command(
     run_tools: bool,
     min_accuracy: float | None,
     output: Path | None,
+    earlier: str | None,
+    deps: str | None,
     suggests: bool,
 ) -> None:
     """Measure how often a chat calls the expected tools, reaches the expected agent and says the expected facts."""
     if min_accuracy is not None and 0 < min_accuracy < 1:
         raise click.UsageError(f"--min-accuracy is in percent. For {min_accuracy:.0%}, write {100 * min_accuracy:g}.")
-    if suggests and (output or min_accuracy is not None):
-        raise click.UsageError("--suggest-thresholds runs no case, so it takes no --output or --min-accuracy.")
+    if suggests and (output or earlier or min_accuracy is not None):
+        raise click.UsageError(
+            "--suggest-thresholds runs no case, so it takes no --output, --compare or --min-accuracy."
+        )
     pattern = load_pattern(chat)
     console = Console(highlight=False)
     if suggests:
         _print_suggestions(suggest_thresholds(pattern, cases), console)
         return
+    before = EvalReport.load(earlier) if earlier else None
+    options = EvalOptions(n=repeats, concurrency=concurrency, run_tools=run_tools, deps=deps and load(deps))
     with progress_bar("Evaluating") as shown:
-        report = evaluate(pattern, cases, n=repeats, concurrency=concurrency, run_tools=run_tools, on_progress=shown)
+        report = evaluate(pattern, cases, **options | {"on_progress": shown})
     print_report(report, console)
+    if before:
+        print_comparison(compare_reports(before, report), console)
     if output:
         try:
             report.save(output)

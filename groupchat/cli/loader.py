@@ -17,6 +17,8 @@ from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
+import click
+
 import groupchat
 from groupchat._util.text import listing, suggest
 from groupchat.cli.main import Failure
@@ -25,6 +27,7 @@ from groupchat.patterns.pattern import Pattern
 _FORM = "Name a chat as FILE.py:NAME or module:NAME, where NAME is a pattern or a function that returns one."
 _AGENTCHAT = ("autogen_agentchat", "autogen_core", "autogen_ext")
 _IMPORTS_AGENTCHAT = re.compile(rb"^(?:from|import) autogen_agentchat\b", re.MULTILINE)
+deps_option = click.option("--deps", metavar="FILE.py:NAME", help="The object that tools and hooks get as deps.")
 
 
 def load_pattern(reference: str) -> Pattern:
@@ -52,7 +55,7 @@ def load(reference: str, calls: bool = False) -> Any:
     except Failure:
         raise
     except (Exception, SystemExit) as error:
-        raise Failure(f"{reference} could not be loaded.\n{_users_lines(error)}") from None
+        raise Failure(f"{reference} could not be loaded.\n{users_lines(error)}") from None
     return found
 
 
@@ -102,7 +105,7 @@ def _look_up(module: ModuleType, place: str, name: str) -> object:
     return getattr(module, name)
 
 
-def _users_lines(error: BaseException) -> str:
+def users_lines(error: BaseException) -> str:
     hidden = (str(Path(groupchat.__file__).parent), sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(hidden)]
     return "".join([*traceback.format_list(frames[-5:]), *traceback.format_exception_only(error)]).rstrip()

@@ -21,7 +21,7 @@ _COMMANDS = {
     "eval": ("groupchat.cli.evaluate:command", "Measure a chat on a file of cases or conversations."),
     "run": ("groupchat.cli.run:command", "Run a chat for each row of a file."),
     "doctor": ("groupchat.cli.doctor:command", "Try a model, and say what works with it."),
-    "chats": ("groupchat.cli.chats:command", "Find, export, replay, try, fork, approve and delete stored chats."),
+    "chats": ("groupchat.cli.chats:command", "Find, count, export, replay, fork, approve and delete stored chats."),
     "serve": ("groupchat.cli.serve:command", "Serve a chat to browsers."),
     "worker": ("groupchat.cli.worker:command", "Run chats from a Temporal queue."),
     "migrate": ("compat.migrate.command:migrate", "Rewrite old swarm and group chat code."),

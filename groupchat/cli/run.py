@@ -21,7 +21,7 @@ from groupchat.batch.run_many import DEFAULT_CONCURRENCY, results_of
 from groupchat.batch.runners import LocalRunner, Runner
 from groupchat.cli.batch_progress import BatchProgress
 from groupchat.cli.filters import metadata_option
-from groupchat.cli.loader import load, load_pattern
+from groupchat.cli.loader import deps_option, load, load_pattern
 from groupchat.cli.main import Failure
 from groupchat.messages.attachments import with_files
 from groupchat.runtime.budget import Budget
@@ -43,7 +43,7 @@ _INTERRUPTED = 130
 @click.option("--message-column", metavar="NAME", help="The column that opens each chat. By default 'message'.")
 @click.option("--id-column", metavar="NAME", help="The column of the chats' ids. By default 'id', if there is one.")
 @click.option("--file-column", metavar="NAME", help="A column of paths, from the folder of INPUTS, to attach.")
-@click.option("--deps", metavar="FILE.py:NAME", help="The object that tools get as deps.")
+@deps_option
 @click.option("--owner", help="Whose chats they are.")
 @metadata_option
 @click.option("--temporal", metavar="ADDRESS", help="Run the chats on the workers of this Temporal server.")

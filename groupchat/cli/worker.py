@@ -8,7 +8,7 @@ import signal
 import click
 
 from groupchat.api.options import RunOptions
-from groupchat.cli.loader import load, load_pattern
+from groupchat.cli.loader import deps_option, load, load_pattern
 from groupchat.engine.plan import Plan
 from groupchat.providers.gateway import ModelGateway
 from groupchat.runtime.budget import Budget
@@ -25,7 +25,7 @@ from groupchat.workers.worker import running_worker
 @click.option("--namespace", default="default", show_default=True)
 @click.option("--max-chats", type=click.IntRange(1), default=200, show_default=True, help="Chats at a time.")
 @click.option("--max-tokens", type=click.IntRange(1), help="A budget for each chat.")
-@click.option("--deps", metavar="FILE.py:NAME", help="The object that tools get as deps.")
+@deps_option
 @click.option("--deps-for", metavar="FILE.py:NAME", help="A function from a chat's owner to the deps of its run.")
 def command(
     chat: str,

@@ -36,6 +36,18 @@ class ExpectedCall:
     argument: Any = None  # a value that one of its arguments has, whichever that is
 
 
+@frozen_struct
+class GivenResult:
+    """What one call of a tool comes to, in place of running it."""
+
+    name: str
+    arguments: dict[str, Any]
+    result: Any
+    failed: bool = False
+    context: dict[str, Any] = field(default_factory=dict)  # the variables that it sets
+    next: str | None = None  # the agent that it hands off to, or "end"
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Case:
     """A conversation, or one turn of a longer one, and what is expected after it. What is None is not checked."""
@@ -56,6 +68,7 @@ class Case:
     facts: list[str] = field(default_factory=list)  # what the agents must say
     never: list[str] = field(default_factory=list)  # tools that must not be called, unless `calls` has them
     result: Any = None  # what a tool gives in place of running
+    results: list[GivenResult] = field(default_factory=list)  # the same for particular calls
     approve: bool | None = None
 
     @property
@@ -146,7 +159,7 @@ def read_case(entry: object, position: str) -> Case:
         raise CaseError(f"{position} has 'arguments' but names no 'function' that would take them.")
     agent = fields.name("agent")
     return Case(
-        conversation=_conversation(fields["conversation"], position),
+        conversation=read_messages_of(fields["conversation"], position),
         function=function,
         arguments=arguments or None,
         agent=agent,
@@ -158,7 +171,7 @@ def read_case(entry: object, position: str) -> Case:
     )
 
 
-def _conversation(value: object, position: str) -> list[MessageDict]:
+def read_messages_of(value: object, position: str) -> list[MessageDict]:
     entries = [value] if isinstance(value, str | Mapping) else value
     if not isinstance(entries, list | tuple):
         raise CaseError(f"{position}: 'conversation' must be a list of messages or text, not {kind_of(value)}.")

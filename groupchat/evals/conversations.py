@@ -5,19 +5,21 @@ from __future__ import annotations
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from groupchat.api import launch
 from groupchat.api.options import ResumeOptions, StartOptions
 from groupchat.api.result import ChatResult
 from groupchat.api.usage import Usage
-from groupchat.context.variables import ContextVariables
+from groupchat.context.codec import decode_context
 from groupchat.engine.effects import CallTool, Effect, Fetch
 from groupchat.engine.frame import Frame
-from groupchat.evals.cases import Case
-from groupchat.evals.probe import describe_failure
+from groupchat.engine.routes import route_to
+from groupchat.evals.cases import Case, ExpectedCall, GivenResult
+from groupchat.evals.probe import context_for, describe_failure
 from groupchat.evals.report import EvalRun, MadeCall
+from groupchat.evals.score import has_arguments
 from groupchat.messages.message import Message, ToolResult
 from groupchat.patterns.pattern import Pattern
 from groupchat.runtime.journal import Journal
@@ -38,6 +40,7 @@ class _TurnJournal(Journal):
     run_tools: bool
     turn: Case
     calls: dict[str, MadeCall]
+    used: set[int] = field(default_factory=set)  # the ids of the given results that calls have had
 
     async def perform(self, frame: Frame, effect: Effect, run: Callable[[], Awaitable[Any]]) -> Any:
         if isinstance(effect, Fetch) and effect.purpose == "write":
@@ -46,11 +49,27 @@ class _TurnJournal(Journal):
             return await run()
         call = effect.call
         self.calls[call.id] = _record_call(call.name, call.arguments)
+        if given := self._take_result(self.calls[call.id]):
+            frame.context.update(decode_context(given.context, frame.context))
+            is_end = given.next == "end" and "end" not in frame.group.members
+            reason = f"the result of {call.name} names it"
+            route = route_to(frame, None if is_end else given.next, "tool_target", reason) if given.next else None
+            return ToolOutcome(ToolResult(call.id, _as_text(given.result), given.failed), route)
         result = self.turn.result
         if result is None and self.run_tools:
             return await run()
-        text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)
-        return ToolOutcome(ToolResult(call.id, "Done." if result is None else text))
+        return ToolOutcome(ToolResult(call.id, "Done." if result is None else _as_text(result)))
+
+    def _take_result(self, call: MadeCall) -> GivenResult | None:
+        """Return the result that the turn gives for a call: the first that fits and is unused, or else the last."""
+        fitting = [
+            one
+            for one in self.turn.results
+            if one.name == call.name and has_arguments(call.arguments, ExpectedCall(one.name, one.arguments))
+        ]
+        found = next((one for one in fitting if id(one) not in self.used), fitting[-1] if fitting else None)
+        self.used.add(id(found))
+        return found
 
     async def commit(self, state: ChatState, changed: Mapping[Path, Conversation], final: bool) -> None:
         pass
@@ -85,6 +104,7 @@ async def try_conversation(pattern: Pattern, turns: Sequence[Case], run_tools: b
 
 async def _play(pattern: Pattern, before: ChatResult | None, stage: _TurnJournal, deps: Any) -> ChatResult:
     turn = stage.turn
+    said = turn.conversation[-1]
 
     def settings() -> RunSettings:
         return RunSettings(journal=stage, skips_last_chat=True)
@@ -94,13 +114,13 @@ async def _play(pattern: Pattern, before: ChatResult | None, stage: _TurnJournal
         return (await launch.resume(pattern, result.state, options | answer, settings()))[0]
 
     if before is None:
-        context = ContextVariables({**(pattern.context_variables or {}), **turn.context}).copy()
+        context = context_for(pattern, turn)
         options = StartOptions(
             silent=True, human="pause", context_variables=context, start_with=turn.start, deps=deps, seed=0
         )
         result = (await launch.start(pattern, turn.conversation, ROUNDS_A_TURN, options, settings()))[0]
     else:
-        result = await resume(before, {"reply": turn.text})
+        result = await resume(before, {"reply": turn.text if isinstance(said["content"], str) else said})
     approves = not stage.run_tools if turn.approve is None else turn.approve
     for _ in range(ROUNDS_A_TURN):
         asked = [question for question in result.pending if question.kind == "approval"]
@@ -115,7 +135,7 @@ async def _play(pattern: Pattern, before: ChatResult | None, stage: _TurnJournal
 def _run_of(
     before: ChatResult | None, after: ChatResult, stage: _TurnJournal, error: str | None, pattern: Pattern
 ) -> EvalRun:
-    known = len(before.state.conversation.messages) if before else 0
+    known = len(before.state.conversation.messages) if before else after.state.conversation.opening
     messages = after.state.conversation.messages[known:]
     user = pattern.user_agent.name if pattern.user_agent else None
     by_agents = [message for message in messages if message.role == "assistant" and message.name != user]
@@ -148,6 +168,10 @@ def _answered_calls(messages: Sequence[Message]) -> dict[str, MadeCall]:
     answered = {result.call_id for message in messages for result in message.results if not result.failed}
     calls = [call for message in messages for call in message.tool_calls if call.id in answered]
     return {call.id: _record_call(call.name, call.arguments, call.handoff) for call in calls}
+
+
+def _as_text(result: object) -> str:
+    return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)
 
 
 def _record_call(name: str, arguments: Any, handoff: bool = False) -> MadeCall:

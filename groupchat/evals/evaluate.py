@@ -88,8 +88,9 @@ async def a_evaluate(
     require_count(concurrency, "concurrency")
     run_tools = options.get("run_tools", False)
     build = pattern if callable(pattern) else lambda: pattern
-    group = Plan(build()).root
-    fitted = [score.resolve_names(case, group) for case in load_cases(cases)]
+    plan = Plan(build())
+    group = plan.root
+    fitted = [score.resolve_names(case, group, plan.groups) for case in load_cases(cases)]
     if not run_tools:
         _require_results(fitted)
     results = [CaseResult(case, score.expectation(case), []) for case in fitted]
@@ -135,7 +136,7 @@ async def _try(pattern: Pattern, cases: list[Case], run_tools: bool, deps: Any) 
 
 def _require_results(cases: list[Case]) -> None:
     for case in cases:
-        if case.calls and case.facts and case.result is None:
+        if case.calls and case.facts and case.result is None and not case.results:
             raise CaseError(
                 f"{case.position} expects facts after a tool call, but tools are not run. "
                 "Pass --run-tools (run_tools=True), or give the turn the 'result' that its tool would give."

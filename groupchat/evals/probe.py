@@ -10,6 +10,7 @@ from typing import Any
 from groupchat.api import launch
 from groupchat.api.options import StartOptions
 from groupchat.api.result import ChatResult
+from groupchat.context.codec import TAG, decode_context
 from groupchat.context.variables import ContextVariables
 from groupchat.engine.effects import CallModel, CallTool, Effect, Fetch, Halt
 from groupchat.engine.frame import Frame
@@ -76,7 +77,7 @@ async def try_case(pattern: Pattern, case: Case, run_tools: bool, deps: Any) -> 
     """
     probe = _Probe(case, run_tools)
     error = None
-    context = ContextVariables({**(pattern.context_variables or {}), **case.context}).copy()
+    context = context_for(pattern, case)
     options = StartOptions(silent=True, human=str, context_variables=context, start_with=case.start, deps=deps, seed=0)
     if deps is None and not run_tools:
         options["deps"] = object()  # no tool will get it
@@ -102,6 +103,13 @@ async def try_case(pattern: Pattern, case: Case, run_tools: bool, deps: Any) -> 
         tokens=result.usage.total_tokens,
         cost=result.usage.cost,
     )
+
+
+def context_for(pattern: Pattern, case: Case) -> ContextVariables:
+    """Copy the pattern's context, with a case's values on top. Those may be tagged, as a store tags a date."""
+    defaults: Mapping[str, Any] = pattern.context_variables or {}
+    tagged = {name: value for name, value in case.context.items() if f"'{TAG}'" in repr(value)}
+    return ContextVariables({**defaults, **case.context, **decode_context(tagged, defaults)}).copy()
 
 
 def describe_failure(failure: Exception) -> tuple[ChatResult, str]:

@@ -14,9 +14,10 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
 from groupchat._util.structs import frozen_struct
+from groupchat._util.text import shortened
 from groupchat.evals.cases import Case, CaseError
 
-FORMAT_VERSION = 2  # it added the turns of whole conversations
+FORMAT_VERSION = 3  # 2 added the turns of whole conversations, and 3 their tools' results
 _Z_95 = 1.959964
 
 
@@ -197,6 +198,8 @@ class EvalReport:
             version = saved["version"]
             if version <= FORMAT_VERSION:
                 return TypeAdapter(cls).validate_python(saved)
+        except OSError as error:
+            raise CaseError(f"Cannot read {os.fspath(path)}: {error.strerror}.") from None
         except (ValueError, KeyError, TypeError, RecursionError, ValidationError) as error:
-            raise CaseError(f"{os.fspath(path)} is not a saved evaluation: {error}") from None
+            raise CaseError(f"{os.fspath(path)} is not a saved evaluation: {shortened(str(error))}") from None
         raise CaseError(f"{os.fspath(path)} was saved by a later release (format {version}). Upgrade to read it.")

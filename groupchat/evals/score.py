@@ -11,7 +11,7 @@ from typing import Any
 from groupchat._util.text import listing, suggest, wire_name
 from groupchat.engine.group_plan import GroupPlan
 from groupchat.evals.cases import NO_FUNCTION, Case, CaseError, ExpectedCall, fold_name
-from groupchat.evals.report import EvalRun, MadeCall, UncoveredHandoff
+from groupchat.evals.report import EvalRun, UncoveredHandoff
 from groupchat.handoffs.conditions import describe
 
 STAYS = "(no handoff)"
@@ -25,11 +25,13 @@ def short_name(function: str) -> str:
     return re.sub(r"^(transfer_to_.+)_\d+$", r"\1", function)
 
 
-def resolve_names(case: Case, group: GroupPlan) -> Case:
+def resolve_names(case: Case, group: GroupPlan, groups: Collection[GroupPlan]) -> Case:
     """Return the case with its names spelt as the chat spells them. A name that the chat lacks is an error."""
     members = group.members
-    names = [name for member in members.values() for name in (*member.tools, *member.handoffs)]
-    has_unlisted_tools = any(member.agent._tool_sources for member in members.values())
+    # The tools of a turn may also be called in nested chats.
+    everyone = [member for one in groups for member in one.members.values()]
+    names = [name for member in everyone for name in (*member.tools, *member.handoffs)]
+    has_unlisted_tools = any(member.agent._tool_sources for member in everyone)
 
     def function(name: str) -> str:
         if name == NO_FUNCTION or has_unlisted_tools:
@@ -40,6 +42,7 @@ def resolve_names(case: Case, group: GroupPlan) -> Case:
         case,
         function=case.function and function(case.function),
         calls=[replace(call, name=function(call.name)) for call in case.calls],
+        results=[replace(one, name=function(one.name)) for one in case.results],
         never=[function(name) for name in case.never],
         agent=case.agent and _known(case.agent, members, f"{case.position} expects the agent"),
         start=case.start and _known(case.start, members, f"{case.position} starts with the agent"),
@@ -58,12 +61,10 @@ def judge_run(case: Case, run: EvalRun, start: str) -> EvalRun:
     if case.turn:
         return _judge_turn(case, run)
     called = run.function or NO_FUNCTION
-    given = run.arguments if isinstance(run.arguments, dict) else {}
-    wrong = [name for name, value in (case.arguments or {}).items() if name not in given or given[name] != value]
     problem = None
     if case.function and case.function not in (called, short_name(called)):
         problem = f"expected {case.function}, got {called}"
-    elif wrong:
+    elif not has_arguments(run.arguments, ExpectedCall(called, case.arguments or {})):
         problem = f"expected the arguments {case.arguments}, got {run.arguments}"
     elif (case.agent or case.stays) and run.agent != (case.agent or start):
         problem = f"expected the agent {case.agent or start}, got {run.agent}"
@@ -82,7 +83,7 @@ def _judge_turn(case: Case, run: EvalRun) -> EvalRun:
     # The most exact expectation chooses first, so that a looser one does not take its call.
     for expected in sorted(case.calls, key=lambda call: -len(call.arguments) - (call.argument is not None)):
         named = [call for call in others if expected.name in (call.name, short_name(call.name))]
-        if match := next((call for call in named if _has_arguments(call, expected)), None):
+        if match := next((call for call in named if has_arguments(call.arguments, expected)), None):
             others.remove(match)
         elif named:
             wanted = expected.arguments or expected.argument
@@ -110,8 +111,8 @@ def _outcome_of_turn(case: Case, run: EvalRun) -> str:
     return short_name(case.function) if was_called else run.function or NO_FUNCTION
 
 
-def _has_arguments(call: MadeCall, expected: ExpectedCall) -> bool:
-    given = call.arguments if isinstance(call.arguments, dict) else {}
+def has_arguments(arguments: object, expected: ExpectedCall) -> bool:
+    given = arguments if isinstance(arguments, dict) else {}
     if expected.argument is not None and not any(_is_same(value, expected.argument) for value in given.values()):
         return False
     return all(name in given and _is_same(given[name], value) for name, value in expected.arguments.items())
@@ -129,9 +130,11 @@ def _is_same(given: object, expected: object) -> bool:
 
 
 def _as_text(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    """Write a value so that 12.5 and "12.50" come out the same, and so do true and "True"."""
+    text = str(value).strip()
+    if re.fullmatch(r"-?(0|[1-9][0-9]*)\.[0-9]+", text):
+        return text.rstrip("0").removesuffix(".")
+    return text.lower() if text.lower() in ("true", "false") else text
 
 
 def _is_said(fact: str, reply: str) -> bool:

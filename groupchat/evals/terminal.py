@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from statistics import fmean
 
 from rich import box
 from rich.console import Console
@@ -10,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from groupchat._util.text import printable
+from groupchat.evals.compare import Comparison
 from groupchat.evals.report import CaseResult, EvalReport
 
 MOST_LISTED = 50
@@ -26,6 +28,24 @@ def print_report(report: EvalReport, console: Console) -> None:
         for handoff in report.uncovered:
             console.print(_line(f"  {handoff.agent} -> {handoff.target}: {_short(handoff.condition)}"), soft_wrap=True)
     _print_totals(report, console)
+
+
+def print_comparison(comparison: Comparison, console: Console) -> None:
+    for title, pairs, style in (("Better", comparison.better, "green"), ("Worse", comparison.worse, "red")):
+        if pairs:
+            print_heading(f"{title} than before ({len(pairs)})", console)
+        for old, new in pairs[:MOST_LISTED]:
+            console.print(_name_case(new), soft_wrap=True)
+            problem = next((f": {_short(run.problem, 400)}" for run in new.runs if run.problem), "")
+            console.print(_line(f"    {old.accuracy:.0f}% -> {new.accuracy:.0f}%{problem}", style), soft_wrap=True)
+    both = [*comparison.better, *comparison.worse, *comparison.same]
+    counts = {name: len(getattr(comparison, name)) for name in ("better", "worse", "same", "added", "removed")}
+    print_heading(
+        f"Against the earlier report: {', '.join(f'{count} {name}' for name, count in counts.items())}", console
+    )
+    if both:
+        before, after = (fmean(result.accuracy for result in side) for side in zip(*both, strict=True))
+        console.print(f"On what both have, the accuracy went from {before:.1f}% to {after:.1f}%.", soft_wrap=True)
 
 
 def as_text(report: EvalReport) -> str:
@@ -80,10 +100,14 @@ def _print_failures(report: EvalReport, console: Console) -> None:
         console.print(Text(f"  and {len(failed) - MOST_LISTED} more, which --output saves"))
 
 
-def _print_failure(result: CaseResult, console: Console) -> None:
+def _name_case(result: CaseResult) -> Text:
     case = result.case
     name = f" [{_short(case.name)}]" if case.name else ""
-    console.print(_line(f"  {case.position}{name}: {_short(case.text)}"), soft_wrap=True)
+    return _line(f"  {case.position}{name}: {_short(case.text)}")
+
+
+def _print_failure(result: CaseResult, console: Console) -> None:
+    console.print(_name_case(result), soft_wrap=True)
     wrong = [run for run in result.runs if not run.correct]
     for problem, times in Counter(run.problem or "" for run in wrong).most_common():
         share = f"{times} of {len(result.runs)}: " if len(result.runs) > 1 else ""

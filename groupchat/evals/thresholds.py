@@ -75,7 +75,7 @@ def suggest_thresholds(pattern: Pattern, cases: Cases) -> list[ThresholdSuggesti
         DefinitionError: No case starts with an agent that has a `SemanticCondition`.
     """
     group = Plan(pattern).root
-    fitted = [score.resolve_names(case, group) for case in load_cases(cases) if not case.turn]
+    fitted = [score.resolve_names(case, group, [group]) for case in load_cases(cases) if not case.turn]
     found = []
     for member in group.members.values():
         own = [case for case in fitted if (case.start or pattern.initial_agent.name) == member.name]

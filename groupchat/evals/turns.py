@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from groupchat.evals.cases import NO_FUNCTION, Case, CaseError, ExpectedCall, Fields, kind_of
+from groupchat.evals.cases import (
+    NO_FUNCTION,
+    Case,
+    CaseError,
+    ExpectedCall,
+    Fields,
+    GivenResult,
+    kind_of,
+    read_messages_of,
+)
 
 MAX_TURNS = 1000
 
@@ -13,6 +22,7 @@ _CONVERSATION_SPELLINGS = {
     "turns": ("turns",),
     "start": ("start", "start_agent", "starting_agent", "initial_agent"),
     "context": ("context", "context_variables"),
+    "history": ("history",),
     "never": ("never",),
     "name": ("name", "id"),
 }
@@ -20,6 +30,11 @@ _CALL_SPELLINGS = {
     "tool": ("tool", "function", "expected_tool", "expected_function"),
     "arguments": ("arguments", "expected_arguments", "args"),
     "argument": ("argument", "expected_argument"),
+}
+_RESULT_SPELLINGS = {
+    "tool": _CALL_SPELLINGS["tool"],
+    "arguments": _CALL_SPELLINGS["arguments"],
+    **{name: (name,) for name in ("result", "failed", "context", "next")},
 }
 _TURN_SPELLINGS = {
     "user": ("user",),
@@ -29,10 +44,11 @@ _TURN_SPELLINGS = {
     "agent": ("agent", "expected_agent"),
     "never": ("never",),
     "result": ("result",),
+    "results": ("results",),
     "approve": ("approve",),
 }
 # In the wrong place, these would be taken for notes, and nothing would come of them.
-_ONLY_BESIDE_TURNS = {*_CONVERSATION_SPELLINGS["start"], *_CONVERSATION_SPELLINGS["context"]}
+_ONLY_BESIDE_TURNS = {*_CONVERSATION_SPELLINGS["start"], *_CONVERSATION_SPELLINGS["context"], "history"}
 _ONLY_IN_A_TURN = {one for known in _TURN_SPELLINGS.values() for one in known} - {"user", "never"}
 
 
@@ -82,7 +98,8 @@ def _read_turn(entry: object, number: int, whole: Fields, position: str) -> Case
         )
     turn = Fields(entry, _TURN_SPELLINGS, position)
     said = turn.get("user")
-    if not isinstance(said, str) or not said.strip():
+    has_parts = isinstance(said, list) and said and all(isinstance(part, dict) for part in said)
+    if not has_parts and (not isinstance(said, str) or not said.strip()):
         raise CaseError(f"{position}: 'user' must be what the user says, not {kind_of(said)}.")
     if not isinstance(turn.get("approve"), bool | None):
         raise CaseError(f"{position}: 'approve' must be true or false, not {kind_of(turn['approve'])}.")
@@ -90,8 +107,9 @@ def _read_turn(entry: object, number: int, whole: Fields, position: str) -> Case
     function = None
     if "tool" in turn or "tools" in turn:
         function = calls[0].name if calls else NO_FUNCTION
+    history = read_messages_of(whole["history"], position) if number == 1 and whole.get("history") else []
     return Case(
-        conversation=[{"role": "user", "content": said}],
+        conversation=[*history, {"role": "user", "content": said}],
         turn=number,
         function=function,
         calls=calls,
@@ -99,12 +117,27 @@ def _read_turn(entry: object, number: int, whole: Fields, position: str) -> Case
         never=whole.texts("never") + turn.texts("never"),
         agent=turn.name("agent"),
         result=turn.get("result"),
+        results=_given_results(turn),
         approve=turn.get("approve"),
         start=whole.name("start"),
         context=whole.object("context") or {},
         name=whole.label(),
         position=position,
     )
+
+
+def _given_results(turn: Fields) -> list[GivenResult]:
+    listed = turn.get("results") or []
+    if not isinstance(listed, list | tuple) or not all(isinstance(one, Mapping) for one in listed):
+        raise CaseError(f"{turn.position}: 'results' must be a list of objects with 'tool' and 'result'.")
+    results = []
+    for fields in (Fields(one, _RESULT_SPELLINGS, turn.position) for one in listed):
+        if not (name := fields.name("tool")) or "result" not in fields:
+            raise CaseError(f"{turn.position}: each of 'results' needs a 'tool' and a 'result'.")
+        arguments, context = fields.object("arguments") or {}, fields.object("context") or {}
+        failed = fields.get("failed") is True
+        results.append(GivenResult(name, arguments, fields["result"], failed, context, fields.name("next")))
+    return results
 
 
 def _expected_calls(turn: Fields) -> list[ExpectedCall]:

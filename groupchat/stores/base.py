@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field
 from datetime import date, datetime
 from typing import Any, Self
@@ -100,6 +100,7 @@ class Claim(ABC):
 
     is_held: bool = True
     spent: tuple[int, float | None] | None = None  # the chat's tokens and cost, set before its run's last entry
+    figures: str | None = None  # as `figures.py` writes them; set with `spent`
     awaits: str = ""  # the one person whose message the chat waits for, if any; set with `spent`
 
     @abstractmethod
@@ -268,6 +269,14 @@ class Store(ABC):
     @property
     def _coordination(self) -> Coordination:
         return Coordination()
+
+    def _read_figures(self, filters: Mapping[str, Any]) -> Iterator[list[tuple[Any, ...]]]:
+        """Yield pages of the chats that pass the filters of `chats`: each one's id, status, and figures or None."""
+        yield [(chat.id, chat.status, None) for chat in self.chats(**filters)]
+
+    def _keep_figures(self, found: Sequence[tuple[str, int, str]]) -> None:
+        """Keep the figures that were worked out for some chats, each given with its id and its number of steps."""
+        return
 
     def _keeps_no_memories(self) -> StoreError:
         return StoreError(

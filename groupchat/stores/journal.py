@@ -6,6 +6,7 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from groupchat.engine.effects import Effect
@@ -17,10 +18,11 @@ from groupchat.state.upgrade import FORMAT_VERSION
 from groupchat.stores import executors, inbox, outcomes
 from groupchat.stores.base import RUNNING, ChatExistsError, Claim, Store
 from groupchat.stores.entries import ChangeTracker, Data, as_json, status_of
+from groupchat.stores.figures import Figures
 from groupchat.stores.files import StoredFiles
 from groupchat.stores.filters import metadata_text
 from groupchat.stores.locations import StoreLike, find_store
-from groupchat.stores.reader import UsageTotals, reopen_state
+from groupchat.stores.reader import reopen_state
 
 T = TypeVar("T")
 
@@ -34,7 +36,7 @@ class StoredJournal:
         self._effects: list[Data] = []
         self._quoted: set[str] = set()
         self._files = StoredFiles()
-        self._tally = UsageTotals()
+        self._figures = Figures()
         self._is_first = True
         self._posts_to_remove: list[str] = []
         self.may_have_posts = False
@@ -80,8 +82,8 @@ class StoredJournal:
         try:
             if text := self._entry(state, changed, final):
                 if final:
-                    tally = self._tally.up_to(state)
-                    self._claim.spent = (tally.tokens, tally.cost)
+                    self._claim.spent = (self._figures.tokens, self._figures.cost)
+                    self._claim.figures = self._figures.as_text()
                     self._claim.awaits = awaited_in(state)
                     await self._ring_if_waiting(state)
                 await self._claim.append(text, status_of(state) if final else None)
@@ -199,7 +201,7 @@ class StoredJournal:
         self._tracker = reopened.tracker
         self._quoted = reopened.quoted
         self._files = reopened.files
-        self._tally = reopened.tally
+        self._figures = reopened.figures
         self._take_posts(state, inbox.read_posts(store, chat_id))
         return state
 
@@ -225,6 +227,7 @@ class StoredJournal:
         if not entry["changes"] and len(entry) == 2:  # only the clock has moved
             return None
         entry["head"] = head_of(state)
+        self._figures.add(entry, datetime.now(UTC))
         text = as_json(entry)
         return as_json(self._files.pack(entry)) if '"data:' in text else text
 

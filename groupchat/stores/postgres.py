@@ -66,15 +66,15 @@ _APPEND = """
     WITH given AS (
         SELECT * FROM unnest(
             $1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::text[], $6::text[], $7::bigint[], $8::float8[],
-            $9::text[])
-        WITH ORDINALITY AS given (chat, claim, seq, time, entry, status, tokens, cost, awaits, place)),
+            $9::text[], $10::text[])
+        WITH ORDINALITY AS given (chat, claim, seq, time, entry, status, tokens, cost, awaits, figures, place)),
     held AS (
         SELECT given.* FROM given, LATERAL (
             SELECT FROM groupchat_chats WHERE id = given.chat AND claim = given.claim FOR NO KEY UPDATE) AS locked),
     added AS (INSERT INTO groupchat_journal SELECT chat, seq, time, entry FROM held ON CONFLICT DO NOTHING),
     finished AS (
         UPDATE groupchat_chats SET status = held.status, updated = held.time, holder = NULL, claim = NULL,
-            tokens = held.tokens, cost = held.cost, awaits = held.awaits
+            tokens = held.tokens, cost = held.cost, awaits = held.awaits, figures = held.figures
         FROM held WHERE id = ANY ($1) AND id = held.chat AND held.status IS NOT NULL)
     SELECT place FROM held UNION ALL SELECT place FROM given
     WHERE (SELECT time FROM groupchat_journal WHERE chat = given.chat AND seq = given.seq) = given.time"""
@@ -254,7 +254,8 @@ def _row_of(write: Write) -> Row:
     claim = write.claim
     status = write.status and str(write.status)
     spent = claim.spent or (None, None)
-    return claim.chat_id, claim.token, write.seq, write.time, write.text, status, *spent, claim.awaits
+    ending = status, *spent, claim.awaits, status and claim.figures
+    return claim.chat_id, claim.token, write.seq, write.time, write.text, *ending
 
 
 def _parse(url: str) -> dict[str, str]:

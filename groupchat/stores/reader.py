@@ -6,38 +6,17 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import field, replace
 from weakref import WeakKeyDictionary
 
 from groupchat._util.structs import struct
-from groupchat.providers.prices import cost_of
-from groupchat.state.chat import ChatState, Path
+from groupchat.state.chat import ChatState
 from groupchat.stores.base import JournalEntry, Store
 from groupchat.stores.entries import ChangeTracker, StateBuilder
+from groupchat.stores.figures import Figures
 from groupchat.stores.files import StoredFiles
 
 MAX_KEPT_CHATS = 1000
 MAX_KEPT_CHARACTERS = 16 * 2**20  # of their journals
-
-
-@struct
-class UsageTotals:
-    """A chat's tokens, and its cost if the price of every call is known."""
-
-    tokens: int = 0
-    cost: float | None = 0.0
-    counted: dict[Path, int] = field(default_factory=dict)
-
-    def up_to(self, state: ChatState) -> UsageTotals:
-        tally = replace(self, counted=dict(self.counted))
-        for path, conversation in state.conversation.walk():
-            first = max(self.counted.get(path, 0), conversation.cursor.inherited_calls)
-            for call in conversation.model_calls[first:]:
-                cost = cost_of(call.use) if call.use else None
-                tally.tokens += call.use.prompt_tokens + call.use.completion_tokens if call.use else 0
-                tally.cost = None if cost is None or tally.cost is None else tally.cost + cost
-            tally.counted[path] = len(conversation.model_calls)
-        return tally
 
 
 @struct
@@ -48,7 +27,7 @@ class Reopened:
     tracker: ChangeTracker
     quoted: set[str]
     files: StoredFiles
-    tally: UsageTotals
+    figures: Figures
 
 
 class _Reader:
@@ -61,7 +40,7 @@ class _Reader:
         self.builder = StateBuilder(self._chat_id)
         self.size = 0
         self.quoted: set[str] = set()
-        self.tally = UsageTotals()
+        self.figures = Figures()
         self._last: JournalEntry | None = None
 
     @property
@@ -81,7 +60,9 @@ class _Reader:
             for entry in entries[1:] if self._last else entries:
                 if step is not None and entry.seq > step:
                     break
-                for record in self.builder.add(entry).get("effects", ()):
+                data = self.builder.add(entry)
+                self.figures.add(data, entry.time)
+                for record in data.get("effects", ()):
                     self.quoted.update(record.get("texts", ()))
                 self.size += len(entry.text)
                 self._last = entry
@@ -142,8 +123,7 @@ def reopen_state(store: Store, chat_id: str) -> Reopened:
         state = reader.builder.state()
         tracker = ChangeTracker()
         tracker.catch_up(state, reader.builder)
-        reader.tally = reader.tally.up_to(state)
-        return Reopened(state, tracker, set(reader.quoted), reader.builder.files.copy(), reader.tally)
+        return Reopened(state, tracker, set(reader.quoted), reader.builder.files.copy(), reader.figures.copy())
 
 
 def builder_up_to(store: Store, chat_id: str, step: int) -> tuple[StateBuilder, int]:

@@ -10,7 +10,8 @@ import json
 import os
 import threading
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from functools import cache
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ from groupchat.stores.base import (
     NEW,
     QUEUED,
     RUNNING,
+    UNFINISHED,
     ChatExistsError,
     ChatInfo,
     Claim,
@@ -84,6 +86,7 @@ _TO_VERSION_2 = (
 )
 _TO_VERSION_3 = (
     "ALTER TABLE groupchat_chats ADD COLUMN awaits TEXT NOT NULL DEFAULT ''",
+    "ALTER TABLE groupchat_chats ADD COLUMN figures TEXT",
     "ALTER TABLE groupchat_chats ADD COLUMN beat BIGINT",
     "ALTER TABLE groupchat_chats ADD COLUMN wake TEXT",
     "ALTER TABLE groupchat_chats ADD COLUMN hidden INTEGER NOT NULL DEFAULT 0",
@@ -110,6 +113,7 @@ _CLAIM = f"""UPDATE groupchat_chats SET status = ?, updated = ?, holder = ?, cla
 # No process records that a chat was interrupted, and "error" is the stop reason of one that has failed.
 _STORED_STATUS = {INTERRUPTED: RUNNING, "error": FAILED}
 _NO_LIMIT = 2**62
+_FIGURES_PER_READ = 25_000
 _stores: WeakSet[SqlStore] = WeakSet()
 
 
@@ -187,23 +191,7 @@ class SqlStore(Store):
         before: date | None = None,
     ) -> list[ChatInfo]:
         self._send_releases()
-        tests: list[str] = ["TRUE"]
-        values: list[Any] = []
-        if owner is not None:
-            tests.append("owner = ?")
-            values.append(check_name(owner, "An owner"))
-        if status is not None:
-            tests.append("status = ?")
-            values.append(_STORED_STATUS.get(check_name(status, "A status"), status))
-        for pair in wanted_pairs(metadata or {}):
-            tests.append(self.has_metadata)
-            values += pair
-        for name, moment, test in (("since", since, "updated >= ?"), ("before", before, "updated < ?")):
-            if moment is not None:
-                tests.append(test)
-                values.append(microseconds(moment, name))
-        if metadata and not self.has_tables(2):
-            return []
+        tests, values = self._filter(status, owner, metadata, since, before)
         if after is not None:
             tests.append("(updated, id) < (?, ?)")
             values += position_in(after)
@@ -322,6 +310,53 @@ class SqlStore(Store):
     @property
     def _coordination(self) -> SqlCoordination:
         return SqlCoordination(self)
+
+    def _read_figures(self, filters: Mapping[str, Any]) -> Iterator[list[Row]]:
+        self._send_releases()
+        tests, values = self._filter(**filters)
+        figures = "figures" if self.has_tables(3) else "NULL"
+        query = f"SELECT id, status, {figures} FROM groupchat_chats WHERE {' AND '.join(tests)} AND id > ? ORDER BY id"
+        after = ""
+        while rows := self.read(f"{query} LIMIT {_FIGURES_PER_READ}", [*values, after]):
+            after = rows[-1][0]
+            # A run stores its figures when it ends, so those of a chat that is running or was killed are behind.
+            rows = [(row[0], self._find_status(row[0]), None) if row[1] in UNFINISHED else row for row in rows]
+            yield [row for row in rows if row[1] == filters["status"]] if filters["status"] in UNFINISHED else rows
+
+    def _find_status(self, chat_id: str) -> str:
+        return next((self._info(row).status for row in self._read_chats("id = ?", [chat_id])), INTERRUPTED)
+
+    def _keep_figures(self, found: Sequence[tuple[str, int, str]]) -> None:
+        query = f"UPDATE groupchat_chats SET figures = ? WHERE id = ? AND status <> ? AND {_STEPS} = ?"
+        with suppress(StoreError):  # whoever reads the figures may have no right to write
+            for chat_id, steps, text in found if self.has_tables(3) else ():
+                self.write(query, [text, chat_id, RUNNING, steps])
+
+    def _filter(
+        self,
+        status: str | None,
+        owner: str | None,
+        metadata: Mapping[str, Any] | None,
+        since: date | None,
+        before: date | None,
+    ) -> tuple[list[str], list[Any]]:
+        """Return the filters of `chats` as tests in SQL, with the values for their placeholders."""
+        tests: list[str] = ["TRUE"]
+        values: list[Any] = []
+        if owner is not None:
+            tests.append("owner = ?")
+            values.append(check_name(owner, "An owner"))
+        if status is not None:
+            tests.append("status = ?")
+            values.append(_STORED_STATUS.get(check_name(status, "A status"), status))
+        for pair in wanted_pairs(metadata or {}):
+            tests.append(self.has_metadata)
+            values += pair
+        for name, moment, test in (("since", since, "updated >= ?"), ("before", before, "updated < ?")):
+            if moment is not None:
+                tests.append(test)
+                values.append(microseconds(moment, name))
+        return (["FALSE"], []) if metadata and not self.has_tables(2) else (tests, values)
 
     def _read_chats(self, where: str, values: Sequence[Any]) -> list[_ChatRow]:
         added = "metadata, tokens, cost" if self.has_tables(2) else "NULL, NULL, NULL"

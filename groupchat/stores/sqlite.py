@@ -24,7 +24,7 @@ _WIPE_SECONDS = 5  # how long a deletion waits for other readers to let go of th
 
 _APPEND = "INSERT INTO groupchat_journal SELECT id, ?, ?, ? FROM groupchat_chats WHERE id = ? AND claim = ?"
 _FINISH = """UPDATE groupchat_chats SET status = ?, updated = ?, holder = NULL, claim = NULL, tokens = ?, cost = ?,
-    awaits = ? WHERE id = ?"""
+    awaits = ?, figures = ? WHERE id = ?"""
 _IDENTITY = """SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
     FROM pragma_application_id, pragma_user_version"""
 _ADVICE = {
@@ -198,7 +198,7 @@ def _append(connection: sqlite3.Connection, write: Write) -> bool:
     held = connection.execute(_APPEND, (write.seq, write.time, write.text, claim.chat_id, claim.token)).rowcount == 1
     if held and write.status:
         spent = claim.spent or (None, None)
-        connection.execute(_FINISH, (str(write.status), write.time, *spent, claim.awaits, claim.chat_id))
+        connection.execute(_FINISH, (str(write.status), write.time, *spent, claim.awaits, claim.figures, claim.chat_id))
     return held
 
 

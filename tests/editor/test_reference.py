@@ -30,7 +30,7 @@ PAGES = {
     "context": ("Context", "context.variables context expressions"),
     "models": ("Models", "models.config models messages providers"),
     "stores": ("Stores", "stores.locations stores api.stored_chats api.post api.replay"),
-    "analysis": ("Checking and measuring", "analysis evals.evaluate evals integrations"),
+    "analysis": ("Checking and measuring", "analysis stats evals.evaluate evals integrations"),
     "serving": ("Serving", "server workers"),
     "events": ("Events", "events"),
     "ag2-events": ("Events for AG2's programs", "api.ag2.run api.ag2.responses api.ag2"),

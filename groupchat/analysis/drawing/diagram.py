@@ -36,6 +36,7 @@ class Arrow:
     title: str = ""  # the kind, in words
     condition: str = ""
     taken: bool = False
+    traffic: int = 0  # how often it was taken, in a drawing of many chats
 
     @property
     def label(self) -> str:

@@ -33,13 +33,14 @@ class _Drawing:
     def __init__(self, diagram: Diagram, page_width: int) -> None:
         self._boxes = diagram.boxes
         self._shows_path = any(arrow.taken for arrow in diagram.arrows)
+        self._busiest = max((arrow.traffic for arrow in diagram.arrows), default=0)
         parallel: dict[tuple[str, str, str], list[Arrow]] = defaultdict(list)
         for arrow in diagram.arrows:
             parallel[arrow.source, arrow.target, arrow.kind].append(arrow)
         self._groups = list(parallel.values())
         self._labels = [_label(group) for group in self._groups]
         links = [
-            Link(group[0].source, group[0].target, label, _label_size(label))
+            Link(group[0].source, group[0].target, (label, _traffic(group) and group[0].source), _label_size(label))
             for group, label in zip(self._groups, self._labels, strict=True)
         ]
         sizes = {box.key: _box_size(box) for box in self._boxes}
@@ -106,11 +107,13 @@ class _Drawing:
         kind = group[0].kind
         colour = _FADED if self._shows_path and not taken else COLOURS[kind]
         back = tip - arrives * _HEAD
-        head = f"M{self._at(tip, end)}L{self._at(back, end - 4)}L{self._at(back, end + 4)}z"
+        width = 1.3 + 5 * _traffic(group) / self._busiest if self._busiest else 2.8 if taken else 1.3
+        barb = max(4, width)
+        head = f"M{self._at(tip, end)}L{self._at(back, end - barb)}L{self._at(back, end + barb)}z"
         dashes = ' stroke-dasharray="5 4"' if kind in ("after", "unknown") and not taken else ""
         return (
             f'<g class="edge {kind}{" taken" if taken else ""}"><path d="{path}" fill="none" stroke="{colour}" '
-            f'stroke-width="{2.8 if taken else 1.3}"{dashes}/><path d="{head}" fill="{colour}"/></g>'
+            f'stroke-width="{width:.1f}"{dashes}/><path d="{head}" fill="{colour}"/></g>'
         )
 
     def _text(self, group: list[Arrow], label: tuple[_Line, ...], cell: Cell) -> str:
@@ -170,8 +173,12 @@ def _is_taken(group: list[Arrow]) -> bool:
     return any(arrow.taken for arrow in group)
 
 
+def _traffic(group: list[Arrow]) -> int:
+    return sum(arrow.traffic for arrow in group)
+
+
 def _label(group: list[Arrow]) -> tuple[_Line, ...]:
-    lines: list[_Line] = []
+    lines = [_Line(f"{count:,} ×", group[0].kind, True)] if (count := _traffic(group)) else []
     title = ""
     for arrow in group:
         if arrow.title != title:

@@ -19,6 +19,7 @@ CREATE TABLE IF NOT EXISTS groupchat_inbox (
 CREATE TABLE IF NOT EXISTS groupchat_memory (
     key TEXT NOT NULL, agent TEXT NOT NULL, memory TEXT NOT NULL, archive TEXT NOT NULL, PRIMARY KEY (key, agent));
 ALTER TABLE groupchat_chats ADD COLUMN awaits TEXT NOT NULL DEFAULT '';
+ALTER TABLE groupchat_chats ADD COLUMN figures TEXT;
 ALTER TABLE groupchat_chats ADD COLUMN beat BIGINT;
 ALTER TABLE groupchat_chats ADD COLUMN wake TEXT;
 ALTER TABLE groupchat_chats ADD COLUMN hidden INTEGER NOT NULL DEFAULT 0;

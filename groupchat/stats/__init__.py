@@ -1,0 +1,1 @@
+"""Figures across the chats of a store, and their reports."""
