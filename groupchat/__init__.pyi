@@ -177,6 +177,8 @@ from .server.app import ChatServer as ChatServer
 from .server.options import Caller as Caller, ServerLimits as ServerLimits
 from .state.chat import ChatState as ChatState
 from .state.records import Approval as Approval, Decision as Decision, PanelRound as PanelRound, Question as Question
+from .owners.erase import erase_owner as erase_owner
+from .owners.export import export_owner as export_owner
 from .stats.chat_stats import ChatStats as ChatStats, chat_stats as chat_stats
 from .stores import ChatInfo as ChatInfo, Store as Store, open_store as open_store
 from .tools.results import ReplyResult as ReplyResult

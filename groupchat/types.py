@@ -33,6 +33,7 @@ from groupchat.models.calls import Purpose, TextSink
 from groupchat.models.config import LLMConfigLike
 from groupchat.models.keywords import ModelOptions
 from groupchat.models.settings import ConfigEntry, ModelSettings
+from groupchat.owners.holdings import OwnerData
 from groupchat.patterns.consensus import Aggregation, SamplingOptions, Topology
 from groupchat.patterns.pattern import ContextUpgrade, PatternOptions, StopCondition, WholeChatOptions
 from groupchat.providers.dialects.base import Quirk
@@ -95,6 +96,7 @@ __all__ = [
     "Opening",
     "Openings",
     "Outcome",
+    "OwnerData",
     "PatternOptions",
     "Printer",
     "ProviderOptions",

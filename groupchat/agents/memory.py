@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
@@ -99,10 +99,27 @@ class Memory:
         """
         if self.shared:
             raise DefinitionError("This Memory is shared, so it keeps no user apart. Delete its file.")
+        self._delete(digest_of(key))
+
+    @property
+    def _location(self) -> object:
+        """Return a value that is equal for two memories in the same folder or store."""
+        return self._folder(None).resolve() if self.store is None else id(self._store)
+
+    def _list(self, digest: str, agent_names: Collection[str]) -> list[tuple[str, str, str]]:
+        """Return the agent, text and archive of each memory under a key. A program's own store needs the names."""
+        if self.store is None:
+            paths = sorted(self._folder(digest).glob("agents/*/MEMORY.md"))
+            return [(path.parent.name, _read(path), _read(path.with_name("ARCHIVE.md"))) for path in paths]
+        if found := getattr(self._store, "_list_memories", lambda digest: None)(digest):
+            return list(found)
+        return [(name, text, "") for name in sorted(agent_names) if (text := self._store.read_memory(digest, name))]
+
+    def _delete(self, digest: str) -> None:
         if self.store is not None:
-            self._store.delete_memory(digest_of(key))
+            self._store.delete_memory(digest)
             return
-        folder = self._folder(digest_of(key))
+        folder = self._folder(digest)
         try:
             if folder.exists():
                 shutil.rmtree(folder)

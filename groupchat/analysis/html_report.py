@@ -36,6 +36,11 @@ class HtmlReport:
         style = f"<style>.groupchat-report {{{_STYLE}{self.style}}}</style>"
         return f'{style}<div class="groupchat-report"><h1>{safe(self.title)}</h1>{self.body}</div>'
 
+    def for_shadow_root(self) -> dict[str, str]:
+        """Return the report's style and HTML apart, for a page that allows no inline style."""
+        html = self.body.replace(' style="', ' data-style="')  # text has no bare quote, so only attributes match
+        return {"style": f".report {{{_STYLE}{self.style}}}", "html": f'<div class="report">{html}</div>'}
+
 
 def safe(text: str) -> str:
     return escape(printable(text))

@@ -85,11 +85,8 @@ def apply_options(options: RunOptions, settings: RunSettings) -> RunSettings:
 
         _expect(options, "budget", Budget, "a Budget, such as Budget(tokens=50_000)")
     _expect(options, "chat_id", str, "text")
-    on_event = options.get("on_event") or ()
     on_tool_error = options.get("on_tool_error")
-    functions = list(on_event) if isinstance(on_event, Sequence) else [on_event]
-    if not all(map(callable, functions)):
-        raise DefinitionError("on_event= is a function of one event, or a list of such functions.")
+    functions = event_functions_in(options.get("on_event"))
     if on_tool_error is not None and not callable(on_tool_error):
         raise DefinitionError("on_tool_error= is a function of (error, call).")
     if terminal := own_terminal():
@@ -106,6 +103,13 @@ def apply_options(options: RunOptions, settings: RunSettings) -> RunSettings:
     settings.on_tool_error = on_tool_error
     settings.streams = options.get("stream", settings.streams)
     return settings
+
+
+def event_functions_in(on_event: EventFunction | Sequence[EventFunction] | None) -> list[EventFunction]:
+    functions = list(on_event) if isinstance(on_event, Sequence) else [on_event] if on_event else []
+    if not all(map(callable, functions)):
+        raise DefinitionError("on_event= is a function of one event, or a list of such functions.")
+    return functions
 
 
 def _expect(options: Mapping[str, Any], name: str, kind: type, wanted: str) -> None:

@@ -13,11 +13,12 @@ import click
 
 from groupchat._util.text import dollars, printable, shortened
 from groupchat.api.replay import find_resume_problems, replay_chat
-from groupchat.api.stored_chats import fork_chat, load_chat
+from groupchat.api.stored_chats import fork_chat
 from groupchat.cli.approvals import approve, refuse
 from groupchat.cli.filters import filter_options
 from groupchat.cli.loader import deps_option, load, load_pattern, users_lines
 from groupchat.cli.main import Failure, write_file
+from groupchat.cli.owners import erase, export
 from groupchat.engine.plan import Plan
 from groupchat.errors import ChatBusyError, GroupChatError
 from groupchat.evals.from_chat import case_of_chat
@@ -38,8 +39,8 @@ def command() -> None:
     """Work with the chats in a store. STORE is a SQLite file or a Postgres URL."""
 
 
-command.add_command(approve)
-command.add_command(refuse)
+for other in (approve, refuse, export, erase):
+    command.add_command(other)
 
 
 @command.command("list")
@@ -105,14 +106,6 @@ def show(store: str, chat_id: str) -> None:
             _say(f"Unread, from {said.speaker or 'the user'}: {shortened(text_of(said.content), 300)}")
     for question in state.pending:
         _say(f"Waiting for {question.id}: {question.prompt}")
-
-
-@command.command()
-@store_argument
-@id_argument
-def export(store: str, chat_id: str) -> None:
-    """Print a chat's state as JSON, which resume_group_chat and explain take."""
-    click.echo(json.dumps(load_chat(store, chat_id).state.model_dump(mode="json"), indent=2))
 
 
 @command.command()

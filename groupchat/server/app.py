@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
@@ -11,15 +11,18 @@ from typing import Any
 from groupchat._util.extras import needs
 from groupchat._util.generics import NeededDeps
 from groupchat._util.text import require_count
+from groupchat.api.options import event_functions_in
 from groupchat.engine.plan import Plan
 from groupchat.errors import DefinitionError
 from groupchat.patterns.pattern import Pattern
 from groupchat.providers.gateway import ModelGateway
 from groupchat.runtime.budget import Budget
+from groupchat.runtime.listeners import EventFunction
 from groupchat.server.access import Gate
-from groupchat.server.options import ServerLimits, raise_file_limit
+from groupchat.server.options import Caller, ServerLimits, raise_file_limit
 from groupchat.server.roles import Roles
 from groupchat.stores import StoreLike, open_store
+from groupchat.stores.filters import metadata_text
 from groupchat.stores.reader import enable_chat_cache
 
 DRAIN_SECONDS = 25
@@ -55,6 +58,9 @@ class ChatServer:
             includes the runs that no request starts.
         wake_seconds: How often it looks for threads with a result, a timer or anything else that is due. With None,
             it looks only when `wake` is called.
+        on_event: A function, or a list of them, that gets the `events` of every run, also those that customers are
+            not shown. It must not block. With `temporal`, it gets those that `WorkerClient.follow` gives.
+        metadata: JSON data that each new thread is stored with, or `function(caller)`, sync or async, which gives it.
 
     Raises:
         DefinitionError: The pattern or an option has a mistake.
@@ -86,6 +92,8 @@ class ChatServer:
         suggestions: Sequence[str] = (),
         deps_for: Callable[[str], Any] | None = None,
         wake_seconds: float | None = 1,
+        on_event: EventFunction | Sequence[EventFunction] | None = None,
+        metadata: Mapping[str, Any] | Callable[[Caller], Any] | None = None,
     ) -> None:
         with needs("server"):
             from starlette.applications import Starlette
@@ -107,6 +115,9 @@ class ChatServer:
             raise DefinitionError("deps_for= is a function of a thread's owner, and takes the place of deps=.")
         if temporal and (deps is not None or deps_for or budget or on_tool_error):
             raise DefinitionError("With temporal=, the workers run the chats. Give deps and budgets to them.")
+        listeners = event_functions_in(on_event)
+        if not callable(metadata):
+            metadata_text(metadata)
         plan = Plan(pattern, bool(temporal or authenticate or deps_for) or deps is not None)
         limits = limits or ServerLimits()
         limits = replace(limits, concurrent_runs=raise_file_limit(limits.concurrent_runs))
@@ -115,14 +126,19 @@ class ChatServer:
         enable_chat_cache(opened)
         backend: InProcess | OnWorkers
         if temporal:
-            backend = OnWorkers(opened, temporal, queue=queue, namespace=namespace, guardrails=pattern.guardrails)
+            backend = OnWorkers(
+                opened, temporal, listeners, queue=queue, namespace=namespace, guardrails=pattern.guardrails
+            )
         else:
             backend = InProcess(
-                pattern, opened, {"deps": deps, "budget": budget, "on_tool_error": on_tool_error}, deps_for
+                pattern,
+                opened,
+                {"deps": deps, "budget": budget, "on_tool_error": on_tool_error, "on_event": listeners},
+                deps_for,
             )
         self._models = [] if temporal else list(plan.unchecked.values())
         roles = Roles(plan, tells_callers_apart=authenticate is not None, has_no_customers=not (token or authenticate))
-        self._service = Service(pattern, roles, opened, backend, limits, max_rounds)
+        self._service = Service(pattern, roles, opened, backend, limits, max_rounds, metadata)
         self._waker = Waker(self._service, wake_seconds)
         about = {"title": title, "suggestions": list(suggestions)}
         routes = Routes(self._service, gate, public_context, about).routes() + page_routes(gate)

@@ -19,6 +19,7 @@ from groupchat.errors import DefinitionError, GroupChatError
 from groupchat.events import ChatStarted, Event, MessageAdded
 from groupchat.patterns.pattern import Pattern
 from groupchat.runtime import threads
+from groupchat.runtime.listeners import EventFunction, make_listener
 from groupchat.runtime.settings import RunSettings
 from groupchat.runtime.stopper import Stopper
 from groupchat.server.options import Caller
@@ -44,11 +45,17 @@ class Job:
     max_rounds: int
     title: str | None  # of a new thread
     owner: str | None = None  # of a thread that has begun
+    metadata: Mapping[str, Any] | None = None  # of a new thread
 
     @property
     def length(self) -> int:
         """Return how many messages the thread has."""
         return len(self.earlier.conversation.messages) if self.earlier else 0
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """Return what a new thread is stored with."""
+        return {"owner": self.caller.id, "title": self.title, "metadata": self.metadata}
 
     @property
     def context(self) -> Mapping[str, Any]:
@@ -84,7 +91,7 @@ class InProcess:
             return await self._leave_to_owner(job)
         settings = RunSettings()
         async with self._live.watch(job.thread_id, job.length, settings.stopper) as live:
-            listeners: list[Tell] = [live, tell]
+            listeners: list[EventFunction] = [live, tell, *self._options["on_event"]]
             options: Any = {**self._options, "store": self._store, "chat_id": job.thread_id, "on_event": listeners}
             options |= {"human": "pause", "silent": True, "stream": True}
             if job.caller.deps is not None:
@@ -104,7 +111,7 @@ class InProcess:
 
     async def _start(self, job: Job, options: Any, settings: RunSettings) -> ChatResult:
         with suppress(ChatExistsError):  # the run that stores the first step has the thread, and any other is refused
-            await executors.run_write(self._store.create, job.thread_id, owner=job.caller.id, title=job.title)
+            await executors.run_write(self._store.create, job.thread_id, **job.labels)
         await self._note_runner(job)
         context = ContextVariables({**(self._pattern.context_variables or {}), **job.context}).copy()
         options |= {"context_variables": context, "owner": job.caller.id}
@@ -136,7 +143,8 @@ class InProcess:
 
 
 class OnWorkers:
-    def __init__(self, store: Store, address: str, **where: Any) -> None:
+    def __init__(self, store: Store, address: str, on_event: list[EventFunction], **where: Any) -> None:
+        self._listeners = list(map(make_listener, on_event))
         self._store = store
         self._address = address
         self._where = where
@@ -159,12 +167,12 @@ class OnWorkers:
         if job.length:
             after = await client._submit(job.thread_id, job.submission, job.context, job.max_rounds)
         else:
-            await client.start(
-                job.submission.reply or "", chat_id=job.thread_id, owner=job.caller.id, title=job.title, **options
-            )
+            await client.start(job.submission.reply or "", chat_id=job.thread_id, **job.labels, **options)
         tell(ChatStarted(job.thread_id, (), None, "", bool(job.length)))
         async for event in client.follow(job.thread_id, after):
             tell(event)
+            for listener in self._listeners:
+                await listener([event], False)
         result = ChatResult(await executors.run_read(read_state, self._store, job.thread_id))
         if result.stop_reason == "error":
             raise GroupChatError(result.stop_detail)

@@ -26,6 +26,8 @@ from groupchat.server.responses import route
 from groupchat.server.runs import Feed
 from groupchat.server.service import Service
 from groupchat.server.views import THREADS_PER_PAGE, View, Views
+from groupchat.stats.chat_stats import ChatStats, chat_stats
+from groupchat.stats.page import as_report
 from groupchat.stores import ChatInfo, executors
 from groupchat.stores.base import AWAITING_STAFF
 
@@ -46,6 +48,8 @@ class Routes:
             Route("/health", self._health),
             route("/about", self._about),
             route("/approvals", self._approvals),
+            route("/stats", self._stats),
+            route("/stats/report", self._stats_report),
             route("/threads", self._threads),
             route("/threads/{id}", self._thread),
             route("/threads/{id}", self._delete, "DELETE"),
@@ -79,6 +83,20 @@ class Routes:
     async def _approvals(self, request: Request) -> Response:
         caller = _require_staff(await self._gate.caller(request))
         return JSONResponse(await self._views.queue(caller, _cursor_in(request)))
+
+    async def _stats(self, request: Request) -> Response:
+        return JSONResponse((await self._read_stats(request)).to_dict())
+
+    async def _stats_report(self, request: Request) -> Response:
+        report = await asyncio.to_thread(as_report, await self._read_stats(request), self._service.pattern)
+        return JSONResponse(report.for_shadow_root())
+
+    async def _read_stats(self, request: Request) -> ChatStats:
+        caller = _require_staff(await self._gate.caller(request))
+        stats = await executors.run_write(chat_stats, self._service.store)
+        if not caller.may_debug:  # an error's text is for those who may debug
+            stats.failures.clear()
+        return stats
 
     async def _threads(self, request: Request) -> Response:
         caller = await self._gate.caller(request)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -16,6 +16,7 @@ from groupchat.engine.submission import Submission
 from groupchat.errors import ChatBusyError, ResumeError, StoreError, UnstorableError
 from groupchat.events import Event
 from groupchat.patterns.pattern import Pattern
+from groupchat.runtime import threads
 from groupchat.server import inputs
 from groupchat.server.backends import InProcess, Job, OnWorkers, Tell
 from groupchat.server.options import Caller, RefusedError, ServerLimits
@@ -42,6 +43,7 @@ class Service:
     backend: InProcess | OnWorkers
     limits: ServerLimits
     max_rounds: int
+    metadata: Mapping[str, Any] | Callable[[Caller], Any] | None = None
     is_draining: bool = False
     runs: dict[str, UnderWay | None] = field(default_factory=dict)  # None while a request is being checked
     background_tasks: set[asyncio.Task[None]] = field(default_factory=set)
@@ -113,7 +115,8 @@ class Service:
         title = inputs.title_of(opening, self.pattern)
         if info:
             await executors.run_write(self.store.set_title, thread_id, title)
-        return Job(thread_id, caller, Submission(opening), None, False, self.max_rounds, title)
+        metadata = await threads.call(self.metadata, (caller,)) if callable(self.metadata) else self.metadata
+        return Job(thread_id, caller, Submission(opening), None, False, self.max_rounds, title, metadata=metadata)
 
     async def start(
         self,

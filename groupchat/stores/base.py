@@ -278,6 +278,10 @@ class Store(ABC):
         """Keep the figures that were worked out for some chats, each given with its id and its number of steps."""
         return
 
+    def _find_mentions(self, text: str) -> list[str]:
+        """Return the ids of the chats in whose steps this text may stand. It reads the whole store."""
+        return [chat.id for chat in self.chats() if any(text in entry.text for entry in self.entries(chat.id))]
+
     def _keeps_no_memories(self) -> StoreError:
         return StoreError(
             f"{type(self).__name__} keeps no memories. Define read_memory, swap_memory and delete_memory."

@@ -323,6 +323,15 @@ class SqlStore(Store):
             rows = [(row[0], self._find_status(row[0]), None) if row[1] in UNFINISHED else row for row in rows]
             yield [row for row in rows if row[1] == filters["status"]] if filters["status"] in UNFINISHED else rows
 
+    def _find_mentions(self, text: str) -> list[str]:
+        return [
+            row[0] for row in self.read("SELECT DISTINCT chat FROM groupchat_journal WHERE entry LIKE ?", [f"%{text}%"])
+        ]
+
+    def _list_memories(self, key: str) -> list[Row]:
+        query = "SELECT agent, memory, archive FROM groupchat_memory WHERE key = ? ORDER BY agent"
+        return self.read(query, [key]) if self.has_tables(2) else []
+
     def _find_status(self, chat_id: str) -> str:
         return next((self._info(row).status for row in self._read_chats("id = ?", [chat_id])), INTERRUPTED)
 

@@ -29,7 +29,7 @@ PAGES = {
     "tools": ("Tools", "tools.tool tools callbacks.run_context agents.toolbox integrations.mcp_tools sandbox"),
     "context": ("Context", "context.variables context expressions"),
     "models": ("Models", "models.config models messages providers"),
-    "stores": ("Stores", "stores.locations stores api.stored_chats api.post api.replay"),
+    "stores": ("Stores", "stores.locations stores api.stored_chats api.post api.replay owners"),
     "analysis": ("Checking and measuring", "analysis stats evals.evaluate evals integrations"),
     "serving": ("Serving", "server workers"),
     "events": ("Events", "events"),

@@ -4,6 +4,7 @@ import { explain, pause, request } from "./api.js";
 import { Conversation } from "./conversation.js";
 import { setUpDetails } from "./details.js";
 import { $, focusConversation, setText } from "./dom.js";
+import { setUpFigures } from "./figures.js";
 import { Sidebar } from "./sidebar.js";
 
 function threadInAddress() {
@@ -44,6 +45,7 @@ function start(about) {
   document.title = $("title").textContent = about.title;
   showAccount(about);
   setUpDetails(about);
+  setUpFigures(about);
   const conversation = new Conversation(about, threadInAddress(), () => sidebar.refresh());
   const sidebar = new Sidebar(about, conversation, (deleted) => {
     conversation.forget(deleted);
