@@ -48,6 +48,7 @@ nav:
       - docs/durability.md
       - docs/upgrading.md
       - docs/routing.md
+      - docs/batches.md
       - docs/agents.md
       - docs/files.md
       - docs/parallel.md

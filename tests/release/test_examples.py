@@ -47,6 +47,17 @@ def test_the_analyst_mends_its_code_and_returns_a_plot(tmp_path):
     assert [plot.read_bytes()[:4] for plot in tmp_path.glob("plots/*/rentals.png")] == [b"\x89PNG"]
 
 
+@pytest.mark.slow
+def test_the_review_crew_goes_on_from_its_store_and_its_commands_work(tmp_path):
+    first, second = (python(EXAMPLES / "review_crew.py", cwd=tmp_path).stdout for _ in range(2))
+    assert (first.count(": approved\n"), second.count(": approved (from the store)")) == (5, 5)
+    assert "writer → critic → writer → critic" in second and "<svg" in (tmp_path / "reviews.html").read_text("utf-8")
+    make_case, run_case, erase = (line.split() for line in second.splitlines()[-3:])
+    (tmp_path / "cases.jsonl").write_text(python("-m", *make_case[:-2], cwd=tmp_path).stdout)
+    assert "Accuracy: 100.0%" in python("-m", *run_case, cwd=tmp_path).stdout
+    assert python("-m", *erase, cwd=tmp_path).stdout.startswith("Erased 5 chats")
+
+
 def test_the_support_desk_refunds_redacts_and_keeps_its_customers_apart(tmp_path):
     printed = python(EXAMPLES / "support_desk.py", cwd=tmp_path).stdout
     assert "Approved for customer-1: Case(tier='gold', refunded=180)" in printed
