@@ -82,9 +82,8 @@ def main() -> None:
 
     stats = chat_stats(STORE)
     Path("reviews.html").write_text(stats.to_html(pattern), encoding="utf-8")
-    print(
-        f"\n{stats}\n\nThe plots are in reviews.html. These commands make a test of a chat, run it, and erase the chats:"
-    )
+    print(f"\n{stats}\n\nThe plots are in reviews.html.")
+    print("These commands make a test of a chat, run it, and erase the chats:")
     print(f"  groupchat chats case {STORE} {paths[0].name} >> cases.jsonl")
     print(f"  groupchat eval {sys.argv[0]}:pattern cases.jsonl")
     print(f"  groupchat chats erase {STORE} --owner legal")
