@@ -92,10 +92,19 @@ def _choose_next(turn: ReplyContext, parts: PromptParts, progress: Progress) -> 
     said = next((sentence for sentence in reversed(split_sentences(message)) if not is_question(sentence)), message)
     has_changed = any(frame.cursor.of(turn.agent.name).kept.get(_CHANGES, {}).get(call.name) for call in made)
     is_bare_answer = has_changed and bool(values.message_before(frame)) and len(said.split()) <= _LONGEST_BARE_ANSWER
+    if not (unused or has_failed) and len(split_sentences(message)) == 1 and _was_asked(frame):
+        # One sentence that answers a question asks for nothing more, unless it names that.
+        done = word_stems(" ".join(questions.in_words(call.name) for call in made))
+        named = word_stems(message) - done
+        actions = {name: one for name, one in actions.items() if named & word_stems(questions.in_words(name))}
     if not actions or (is_bare_answer and not unused and not has_failed):
         return go_to(progress, "write")
     name = str((yield from ask(turn, parts, questions.which_next(message, list(actions), unused))).get("next"))
     return _take(turn, progress, name, actions[name]) if name in actions else go_to(progress, "write")
+
+
+def _was_asked(frame: Frame) -> bool:
+    return any(map(is_question, split_sentences(values.message_before(frame))))
 
 
 def _open_actions(frame: Frame, parts: PromptParts) -> dict[str, Action]:
