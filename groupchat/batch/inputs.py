@@ -149,7 +149,7 @@ class _RowReader:
         file_name = _find_column(rest, [columns.file], where, required=True) if columns.file else None
         file = self._find_file(rest.pop(file_name), where) if file_name else None
         name = _find_column(rest, columns.for_message, where, required=bool(columns.message))
-        if name is None and id_name and len(rest) == 1 and not file_name:
+        if name is None and id_name and len(rest) == 1 and not (file_name or _fold(*rest) in self._variable_names):
             (name,) = rest
         if name is None and not file_name:
             problem = f"{where} has no column 'message'. Its columns are {listing(cells)}."
