@@ -30,7 +30,7 @@ def summarize(result: BatchResult) -> dict[str, Any]:
         "stop_detail": result.stop_detail,
         "summary": result.summary if result.stop_reason != "error" and result.chat_history else "",
         "tokens": result.usage.total_tokens,
-        "cost": result.usage.cost,
+        "cost": result.usage.cost and round(result.usage.cost, 9),
         "outputs": {name: _output_of(result, name) for name in agents},
         "context": {key: value for key, value in result.state.context.items() if key in changed},
     }

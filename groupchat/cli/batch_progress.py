@@ -10,6 +10,7 @@ from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
+from rich.table import Column
 from rich.text import Text
 
 from groupchat._util.text import dollars, printable, shortened
@@ -31,8 +32,8 @@ class BatchProgress:
         self._unpriced_calls = 0
         self._began = self._last_line = monotonic()
         self._console = Console(stderr=True, highlight=False)
-        columns = BarColumn(bar_width=20), TextColumn("{task.description}")
-        self._bar = Progress(*columns, console=self._console, transient=True)
+        columns = BarColumn(bar_width=20), TextColumn("{task.description}", table_column=Column(ratio=1))
+        self._bar = Progress(*columns, console=self._console, transient=True, expand=True)
         self._task = self._bar.add_task(f"0 of {total:,} chats", total=total)
 
     def __enter__(self) -> Self:

@@ -34,7 +34,7 @@ def show_cost(totals: Totals) -> str:
 def show_time(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.2f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
 
 
 COLUMNS: dict[str, Callable[[Totals], str]] = {
@@ -83,7 +83,9 @@ def _counts(title: str, name: str, unit: str, counts: Mapping[str, int]) -> Tabl
 def _totals(title: str, name: str, group: Mapping[str, Totals], columns: tuple[str, ...]) -> Table:
     shown = list(group.items())[:_MOST_ROWS]
     rows = [[key, *(COLUMNS[column](totals) for column in columns)] for key, totals in shown]
-    sizes = [float(totals.tokens if "tokens" in columns else totals.tool_calls) for _, totals in shown]
+    measures = ("cost", "tokens", "tool_calls") if "cost" in columns else ("tool_calls",)
+    measure = next((one for one in measures if any(getattr(totals, one) for _, totals in shown)), "chats")
+    sizes = [getattr(totals, measure) for _, totals in shown]
     more = f" (the first {len(shown)} of {len(group):,})" * (len(shown) < len(group))
     return Table(title + more, [name, *columns], rows, sizes)
 
