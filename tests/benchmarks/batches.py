@@ -58,7 +58,7 @@ def scale(folder):
 
 
 async def against_quota(label, quota, hints, settings):
-    """Runs a batch of three minutes' worth of calls, which take a second each."""
+    """Runs a batch of four minutes' worth of calls, which take a second each."""
     arrivals, refused = [], []
     unit, cost = ("tokens", TOKENS) if quota.limit > LIMIT else ("requests", 1)
 
@@ -84,8 +84,8 @@ async def against_quota(label, quota, hints, settings):
     openings = dict.fromkeys(range(LIMIT * (MINUTES + 1) // 2), "Review this.")
     failed = sum([bool(one.error) async for one in a_run_many(pattern, openings, max_rounds=3, concurrency=50)])
     await runner.cleanup()
-    # The first minute's worth goes at once, so the rest can be done in MINUTES and no sooner.
-    used = MINUTES * 60 / (arrivals[-1] - arrivals[0])
+    # The first minute's worth goes at once, so the count begins after that burst.
+    used = sum(50 <= at - arrivals[0] < 50 + MINUTES * 60 for at in arrivals) / (LIMIT * MINUTES)
     print(f"{label}: {used:.0%} of the quota, {len(refused)} refusals for {len(arrivals)} calls")
     report("  Failed chats", failed, 0, "")
     report("  Quota left unused", 100 * max(1 - used, 0), 15, "%")
