@@ -81,6 +81,7 @@ def test_an_identifier_inside_an_argument_is_grounded_too():
     [
         (lambda code: "ran", {"code": "2340/17"}),
         (lambda number: "ran", {"number": 8191}),
+        (lambda key: "ran", {"key": "plans-2026"}),
         (lambda zip_code: "ran", {"zip_code": "90210"}),
         (lambda email: "ran", {"email": "Dear Bob, I am late."}),
         (lambda todos: "ran", {"todos": [{"id": "1", "text": "Plan"}, {"id": "2", "text": "Do"}]}),

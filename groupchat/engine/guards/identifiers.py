@@ -61,6 +61,7 @@ def _is_models_own(words: list[str], schema: object, value: object) -> bool:
     return (
         sum(word.isalpha() for word in text.split()) >= _FEWEST_WORDS_OF_PROSE  # email="Dear Bob, I am late."
         or (words == ["number"] and isinstance(value, int | float))  # is_prime(number=8191)
+        or words == ["key"]  # save_note(key="plans-2026"), unlike a license_key
         or (words == ["code"] and not text.replace("-", "").isalnum())  # run(code="2340/17")
         or (words[-1] == "code" and not _PUBLIC_CODES.isdisjoint(words))
         or (words[-1] == "id" and text.isalpha() and bool(re.search(rf"[\"'`]{text}[\"'`]", description)))  # "primary"
