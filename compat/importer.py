@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
@@ -13,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 
 from compat import agentchat_names, names, shadowing
-from compat.placeholders import unsupported_message
+from compat.placeholders import placeholder, unsupported_message
 
 _ALIASED = ("swarm", "swarms", "pyagent_patterns", "pyagent_providers")
 # A program may have its own module under these everyday names. A copy of the original library has this subfolder.
@@ -56,6 +57,8 @@ class _Finder(MetaPathFinder):
             return None
         if name in names.AG2_MODULES:
             return ModuleSpec(name, _AutogenLoader(), is_package=True)
+        if names.has_stand_ins(name):
+            return ModuleSpec(name, _StandInLoader(), is_package=True)
         if root in agentchat_names.ROOTS and agentchat_names.has_module(name):
             return ModuleSpec(name, _AgentChatLoader(), is_package=True)
         if own := root == "autogen" and names.OWN_MODULES.get(name.removeprefix("autogen.")):
@@ -92,15 +95,26 @@ class _AutogenLoader(Loader):
             if name == "__all__":
                 return names.ag2_names(path)
             found = names.find_ag2(name, swarm_era="group" not in path.split("."))
-            if found is None:
-                raise AttributeError(unsupported_message(f"{path}.{name}"))
-            return found
+            return _stand_in(path, name) if found is None else found
 
         vars(module).update(__getattr__=look_up, __dir__=lambda: names.ag2_names(path), __version__=names.AG2_VERSION)
         if path == "autogen.tools":
             # The `tool` decorator hides the submodule `tool`. Importing that later would replace the decorator.
             import_module("autogen.tools.tool")
             vars(module)["tool"] = names.find_ag2("tool")
+
+
+class _StandInLoader(Loader):
+    """Makes a module of `autogen` that we lack."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__getattr__"] = partial(_stand_in, module.__name__)
+
+
+def _stand_in(module: str, name: str) -> type:
+    if name.startswith("_") or not names.has_stand_ins(module):
+        raise AttributeError(unsupported_message(f"{module}.{name}"))
+    return placeholder(f"{module}.{name}")
 
 
 class _AgentChatLoader(Loader):

@@ -12,7 +12,7 @@ _SUBMODULES = {
     "autogen.agentchat": "agent assistant_agent chat contrib conversable_agent group groupchat user_proxy_agent utils",
     "autogen.agentchat.contrib": "capabilities multimodal_conversable_agent retrieve_assistant_agent "
     "retrieve_user_proxy_agent swarm_agent",
-    "autogen.agentchat.contrib.capabilities": "agent_capability transform_messages transforms",
+    "autogen.agentchat.contrib.capabilities": "agent_capability teachability transform_messages transforms",
     "autogen.cache": "abstract_cache_base cache",
     "autogen.coding": "base docker_commandline_code_executor factory local_commandline_code_executor "
     "markdown_code_extractor",
@@ -24,7 +24,7 @@ _SUBMODULES = {
     "autogen.events": "agent_events base_event client_events print_event",
     "autogen.io": "base console run_response",
     "autogen.oai": "client openai_utils",
-    "autogen.tools": "tool",
+    "autogen.tools": "dependency_injection tool",
 }
 AG2_MODULES = frozenset(
     {"autogen", *(f"{parent}.{child}" for parent, children in _SUBMODULES.items() for child in children.split())}
@@ -42,9 +42,11 @@ _DEFINED_IN = {
     "config_list_openai_aoai get_config_list",
     "compat.ag2.contrib.multimodal": "MultimodalConversableAgent",
     "compat.ag2.contrib.retrieval": "RetrieveAssistantAgent RetrieveUserProxyAgent",
+    "compat.ag2.contrib.teachability": "Teachability",
+    "compat.ag2.dependencies": "BaseContext ChatContext Depends on",
     "compat.ag2.errors": "AgentNameConflictError InvalidCarryOverTypeError NoEligibleSpeakerError "
     "SenderRequiredError UndefinedNextAgentError",
-    "compat.ag2.model_clients": "ModelClient",
+    "compat.ag2.model_clients": "ModelClient OpenAIClient",
     "compat.ag2.usage": "gather_usage_summary",
     "compat.ag2.wrapper": "OpenAIWrapper",
     "compat.ag2.group": "GroupChat",
@@ -101,8 +103,14 @@ _STARRED = {
     "autogen.graph_utils": "visualize_speaker_transitions_dict",
     "autogen.io": "AsyncRunResponse IOStream RunResponse",
     "autogen.token_count_utils": "count_token get_max_token_limit token_left",
-    "autogen.tools": "Tool tool",
+    "autogen.tools": "BaseContext ChatContext Depends Tool tool",
 }
+_NOT_STARRED = ("compat.ag2.utilities", "compat.ag2.dependencies")
+# The packages of AG2's that we lack, or lack parts of. What is missing in them can be imported, and raises when used.
+_PARTIAL_PACKAGES = """
+    agentchat.contrib agentchat.realtime agentchat.realtime_agent agents a2a browser_utils coding doc_utils environments
+    extensions function_utils import_utils interop io logger math_utils mcp messages oai retrieve_utils tools types
+"""
 _OF_BOTH_ERAS = ("OnCondition", "OnContextCondition")
 _OF_SWARM = ("Agent", "Response", "Result", "Swarm", "run_demo_loop", "run_function_evals")
 
@@ -122,6 +130,11 @@ def find_ag2(name: str, *, swarm_era: bool = True) -> object | None:
     return _get("groupchat", name) if is_native(name) else None
 
 
+def has_stand_ins(module: str) -> bool:
+    """Tell whether a missing name of this module of AG2's may be imported."""
+    return f"{module}.".startswith(tuple(f"autogen.{package}." for package in _PARTIAL_PACKAGES.split()))
+
+
 def is_native(name: str) -> bool:
     """Tell whether `groupchat` has a public name."""
     return name in import_module("groupchat").__all__
@@ -132,7 +145,7 @@ def ag2_names(module: str = "autogen") -> list[str]:
 
     Our additions are left out, since they could hide a program's own.
     """
-    everywhere = [name for name, home in OWN_NAMES.items() if home != "compat.ag2.utilities"]
+    everywhere = [name for name, home in OWN_NAMES.items() if home not in _NOT_STARRED]
     here = [listed for package, listed in _STARRED.items() if f"{module}.".startswith(f"{package}.")]
     return sorted({*everywhere, *" ".join(here).split()})
 

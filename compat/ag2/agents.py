@@ -16,11 +16,11 @@ from compat.ag2.classic.histories import Histories
 from compat.ag2.classic.reply_mixin import ReplyMixin
 from compat.ag2.classic.scheduler import inherited_options, shows_native_chat
 from compat.ag2.missing import explains_missing, warn_of_uncalled
-from compat.ag2.options import LLMConfig, model_options
+from compat.ag2.options import LLMConfig, agent_options, model_options
 from compat.ag2.wrapper import OpenAIWrapper
 from compat.notices import warn_deprecated, warn_ignored
 from groupchat._util.overrides import builtin
-from groupchat.api.host import wait
+from groupchat.api.host import wait, withhold_tools
 from groupchat.callbacks.active_chat import refuse_inside_chat
 
 Parameters = ParamSpec("Parameters")
@@ -41,6 +41,26 @@ class _SystemMessage(dict[str, Any]):
     def __setitem__(self, key: str, value: Any) -> None:
         super().__setitem__(key, value)
         self._agent.update_system_message(self["content"])
+
+
+class _FunctionMap(dict[str, Any]):
+    """An agent's `function_map`. Assigning to a key registers that function for the agent to run."""
+
+    def __init__(self, agent: groupchat.ConversableAgent, functions: Mapping[str, Any]) -> None:
+        super().__init__(functions)
+        self._agent = agent
+
+    def __setitem__(self, name: str, function: Any) -> None:
+        self._agent.register_function({name: function})
+        super().__setitem__(name, function)
+
+    def __delitem__(self, name: str) -> None:
+        self._agent.register_function({name: None})
+        super().__delitem__(name)
+
+    def update(self, *functions: Any, **named: Any) -> None:
+        for name, function in dict(*functions, **named).items():
+            self[name] = function
 
 
 def _alias(name: str) -> Any:
@@ -67,7 +87,7 @@ class ConversableAgent(ReplyMixin):
     _description = _alias("description")
     _default_auto_reply = _alias("default_auto_reply")
     _is_termination_msg = _alias("is_termination_msg")
-    _function_map = _alias("function_map")
+    _silent = _alias("silent")
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -80,7 +100,7 @@ class ConversableAgent(ReplyMixin):
         self._histories = Histories()
         self._finished_chats: Any = None
         self._spent: dict[str, Any] = {}
-        super().__init__(**given)
+        super().__init__(**agent_options(given))
         self._histories.messages.update(histories or {})
         self._set_up_replies(code_execution_config)
 
@@ -88,12 +108,14 @@ class ConversableAgent(ReplyMixin):
         """Talk with one other agent, or with a group through its manager."""
         options |= dict(zip(_CHAT_PARAMETERS, values, strict=False))
         if not two_agent_chat.is_classic(self, recipient, options):
+            two_agent_chat.refuse_overrides(self, recipient, options)
             return super().initiate_chat(recipient, clear_history, **inherited_options() | options)
         return wait(two_agent_chat.initiate_chat, self, recipient, clear_history, options, False)[0]
 
     async def a_initiate_chat(self, recipient: Any, clear_history: bool = True, *values: Any, **options: Any) -> Any:
         options |= dict(zip(_CHAT_PARAMETERS, values, strict=False))
         if not two_agent_chat.is_classic(self, recipient, options):
+            two_agent_chat.refuse_overrides(self, recipient, options)
             return await super().a_initiate_chat(recipient, clear_history, **inherited_options() | options)
         return (await two_agent_chat.initiate_chat(self, recipient, clear_history, options, True))[0]
 
@@ -107,6 +129,7 @@ class ConversableAgent(ReplyMixin):
     def _prepare_run(self, recipient: Any, options: dict[str, Any], is_async: bool) -> Any:
         if two_agent_chat.is_classic(self, recipient, options) and not options.get("tools"):
             return two_agent_chat.prepare_run(self, recipient, options, is_async)
+        two_agent_chat.refuse_overrides(self, recipient, options)
         return super()._prepare_run(recipient, options, is_async)
 
     def initiate_chats(self, chat_queue: Iterable[Mapping[str, Any]]) -> list[groupchat.ChatResult]:
@@ -146,27 +169,65 @@ class ConversableAgent(ReplyMixin):
     @client.setter
     def client(self, client: Any) -> None:
         if isinstance(client, OpenAIWrapper):
-            self.llm_config = client.llm_config
+            self.llm_config = config = client.llm_config
+            if "tools" in config:  # as in AG2, the new client offers only those, and with None no handoffs either
+                listed = {schema["function"]["name"] for schema in config.tool_schemas}
+                withhold_tools(self, self._tools.keys() - listed, with_handoffs=client._has_no_tools)
         else:  # a subclass's own attribute of the same name
             raise groupchat.DefinitionError(f"The client of {self.name!r} must be an OpenAIWrapper. Use another name.")
+
+    @property
+    def function_map(self) -> dict[str, Any]:
+        return _FunctionMap(self, super().function_map)
+
+    @property
+    def _function_map(self) -> dict[str, Any]:
+        return self.function_map
+
+    @_function_map.setter
+    def _function_map(self, functions: Mapping[str, Any]) -> None:
+        self.register_function({**dict.fromkeys(self._runs), **functions})
+
+    def _wrap_function(self, func: Any, inject_params: Any = None, **options: Any) -> Any:
+        """Return the function as it is, since a tool's arguments and result are converted when it is called."""
+        return func
+
+    def _generate_oai_reply_from_client(self, llm_client: Any, messages: Any, cache: Any = None, **options: Any) -> Any:
+        """Return a client's reply to messages that begin with the system message: text, or a dict with calls."""
+        (reply,) = llm_client.extract_text_or_completion_object(
+            llm_client.create(messages=messages, cache=cache, agent=self)
+        )
+        return reply if isinstance(reply, str) else reply.model_dump()
 
     def register_model_client(self, model_client_cls: Any, **options: Any) -> None:
         self.llm_config = model_clients.with_client(self._own_config(), model_client_cls, options)
 
+    def add_tools(self, *functions: Any) -> None:
+        known = dict(self._tools)
+        super().add_tools(*functions)
+        for name, tool in self._tools.items():
+            if known.get(name) is not tool:
+                self._list_in_config(tool, "tools")
+
     def register_for_llm(
         self, **options: Any
     ) -> Callable[[Callable[Parameters, Returned]], groupchat.Tool[Parameters, Returned]]:
-        """Offer a function to the model, and also list it in `llm_config["tools"]`, where programs look for it."""
         offer = super().register_for_llm(**options)
 
         def register(function: Callable[Parameters, Returned]) -> groupchat.Tool[Parameters, Returned]:
             tool = offer(function)
-            with suppress(groupchat.DefinitionError):  # its annotations may name what is defined later
-                if self.llm_config and tool.tool_schema["function"]["name"] == tool.name:
-                    self._replace_schema(tool.name, tool.tool_schema)
+            self._list_in_config(tool, "functions" if options.get("api_style") == "function" else "tools")
             return tool
 
         return register
+
+    def _list_in_config(self, tool: groupchat.Tool[Any, Any], key: str) -> None:
+        """List a tool in `llm_config`, where programs look for it."""
+        with suppress(groupchat.DefinitionError):  # its annotations may name what is defined later
+            if self.llm_config and tool.tool_schema["function"]["name"] == tool.name:
+                schema = tool.tool_schema
+                schema["function"]["parameters"].setdefault("required", [])
+                self._replace_schema(tool.name, schema, key)
 
     def register_for_execution(
         self, name: str | None = None, description: str | None = None, *, serialize: bool = True, **options: Any
@@ -197,12 +258,17 @@ class ConversableAgent(ReplyMixin):
     ) -> None:
         schema = func_sig if isinstance(func_sig, str) else {"type": "function", "function": func_sig}
         self.update_tool_signature(schema, is_remove)
+        if not is_remove:
+            self._replace_schema(func_sig["name"], {"function": func_sig}, "functions")
 
-    def _replace_schema(self, name: str, schema: Mapping[str, Any] | None) -> None:
+    def _replace_schema(self, name: str, schema: Mapping[str, Any] | None, key: str = "tools") -> None:
+        """Take the schema of this name out of the config's two lists, and put the new one into that under `key`."""
         config = self._own_config()
-        others = [one for one in config.tool_schemas if one["function"]["name"] != name]
-        config.pop("functions", None)
-        config["tools"] = [*others, schema] if schema else others
+        added = [] if schema is None else [schema if key == "tools" else schema["function"]]
+        for listing in ("tools", "functions"):
+            if listing == key or config.get(listing):
+                others = [one for one in config.get(listing, ()) if one.get("function", one)["name"] != name]
+                config[listing] = others + added * (listing == key)
 
     def _own_config(self) -> Any:
         if not self.llm_config:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import random
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from compat.ag2.classic import speaker_selection
 from compat.ag2.classic.histories import chat_local
+from compat.ag2.coding.blocks import content_str
 from compat.ag2.errors import AgentNameConflictError, UndefinedNextAgentError
 from compat.ag2.missing import warn_of_uncalled
 from compat.ag2.options import model_options
@@ -146,6 +148,15 @@ class GroupChat:
     def _prepare_and_select_agents(self, last_speaker: Any) -> speaker_selection.Selection:
         return wait(speaker_selection.prepare_selection, self, last_speaker)
 
+    def _mentioned_agents(self, message_content: Any, agents: list[Any] | None = None) -> dict[str, int]:
+        """Count how often a text names each agent, for a program's own selection."""
+        text = content_str(message_content["content"] if isinstance(message_content, dict) else message_content)
+        spellings = {
+            one.name: r"(?:_| |\\_)".join(map(re.escape, one.name.split("_"))) for one in agents or self.agents
+        }
+        counts = {name: len(re.findall(rf"(?<!\w){spelling}(?!\w)", text)) for name, spelling in spellings.items()}
+        return {name: count for name, count in counts.items() if count}
+
     def _participant_roles(self, agents: list[Any] | None = None) -> str:
         return "\n".join(f"{agent.name}: {agent.description}".strip() for agent in agents or self.agents)
 
@@ -172,14 +183,7 @@ class GroupChat:
         return {agent: [one for one in self.agents if one not in graph.get(agent, ())] for agent in self.agents}
 
     def _check(self) -> None:
-        method = self.speaker_selection_method
         graph = self.allowed_or_disallowed_speaker_transitions
-        if len(set(self.agent_names)) < len(self.agents):
-            raise AgentNameConflictError(f"Each agent of a GroupChat needs a name of its own: {self.agent_names}.")
-        if not callable(method) and str(method).lower() not in speaker_selection.METHODS:
-            raise DefinitionError(
-                f"speaker_selection_method is a function or one of {speaker_selection.METHODS}, not {method!r}."
-            )
         if self.eligibility_policies:
             raise DefinitionError("eligibility_policies is not supported. Use a speaker_selection_method function.")
         if graph is None:

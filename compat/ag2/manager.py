@@ -9,7 +9,7 @@ from copy import deepcopy
 from typing import Any
 
 from compat.ag2.agents import ConversableAgent
-from compat.ag2.classic import group_chat, native_chats
+from compat.ag2.classic import group_chat
 from compat.ag2.classic.histories import claim_messages
 from compat.ag2.classic.replies import Messages, make_reply_methods
 from compat.ag2.classic.speaker_selection import METHODS, allowed_speakers
@@ -56,7 +56,7 @@ class GroupChatManager(ConversableAgent):
         options |= {"max_consecutive_auto_reply": max_consecutive_auto_reply, "human_input_mode": human_input_mode}
         super().__init__(name, system_message, silent=silent, **options)
         self.groupchat = self._groupchat = groupchat
-        self.last_speaker: Any = None
+        self._note_speaker(None)
         self._as_target: tuple[list[Any], GroupChatTarget] | None = None
         groupchat._manager = self  # type: ignore[attr-defined]
         if clients := groupchat.select_speaker_auto_model_client_cls:
@@ -149,7 +149,6 @@ class GroupChatManager(ConversableAgent):
         self, sender: Any, opening: dict[str, Any], clear_history: bool, summary: Mapping[str, Any]
     ) -> tuple[Pattern, Messages, int]:
         group = self.groupchat
-        native_chats.warn_of_overrides(group, "select_speaker", "a_select_speaker", "append")
         earlier = [] if clear_history else list(group.messages)
         if group.send_introductions and not earlier:
             earlier = [{"role": "system", "content": group.introductions_msg()}]

@@ -37,6 +37,9 @@ UNCALLED = frozenset(
     | {"_finalize_speaker", "_mentioned_agents", "_validate_speaker_name", "_create_internal_agents"}
 )
 
+#: Those of them that a program can still call itself.
+SERVED = frozenset({"_generate_oai_reply_from_client", "_match_trigger", "_mentioned_agents"})
+
 
 class _Missing:
     def __init__(self, message: str) -> None:

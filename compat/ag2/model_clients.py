@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from groupchat import DefinitionError, Model, ModelReply, ModelRequest, TokenUse
 from groupchat.messages.message import read_message
@@ -21,16 +22,52 @@ class ModelClient(Protocol):
     def get_usage(response: Any) -> dict[str, Any]: ...
 
 
-class ClientModel(Model):
-    """The model of an entry with `model_client_cls`.
+class OpenAIClient:
+    """A model client around one of OpenAI's library, for a program's own to build on."""
+
+    def __init__(self, client: Any, response_format: Any = None) -> None:
+        self._oai_client = client
+        self.response_format = response_format
+
+    def create(self, params: dict[str, Any]) -> Any:
+        send = self._oai_client.chat.completions.create
+        known = inspect.signature(send).parameters.keys() - {"stream"}
+        return send(**{key: value for key, value in params.items() if key in known})
+
+    def message_retrieval(self, response: Any) -> list[Any]:
+        return [one.message if one.message.tool_calls else one.message.content for one in response.choices]
+
+    def cost(self, response: Any) -> float | None:
+        """Leave the price to the model's entry in the price table."""
+        return None
+
+    @staticmethod
+    def get_usage(response: Any) -> dict[str, Any]:
+        counts = {kind: getattr(response.usage, kind, 0) for kind in ("prompt_tokens", "completion_tokens")}
+        return {**counts, "total_tokens": sum(counts.values()), "cost": response.cost, "model": response.model}
+
+
+class ClientModel(str, Model):
+    """The model of an entry with `model_client_cls`. It is its own name too, which programs read and filter by.
 
     It cannot be called until `register_model_client` gives it a client.
     """
 
+    def __new__(cls, entry: Mapping[str, Any], client: ModelClient | None = None) -> Self:
+        return super().__new__(cls, entry.get("model") or entry["model_client_cls"])
+
+    def __eq__(self, other: object) -> bool:
+        return self is other if isinstance(other, ClientModel) else str(self) == other  # two may have other clients
+
+    __hash__ = str.__hash__
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
     def __init__(self, entry: Mapping[str, Any], client: ModelClient | None = None) -> None:
         self.entry = dict(entry)
         self.client = client
-        self.name = str(entry.get("model") or entry["model_client_cls"])
+        self.name = str(self)
 
     async def complete(
         self, request: ModelRequest, on_text: Callable[[str], Awaitable[None]] | None = None

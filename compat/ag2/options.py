@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import math
+import sys
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from typing import Any, NoReturn
 
 import groupchat
 from compat.ag2.model_clients import ClientModel
 from compat.notices import warn_ignored
+from groupchat._util.text import suggest
+from groupchat.models.keywords import ModelOptions
 
 # None of these decides where a request goes. Those that do, such as `http_client`, are still refused.
 IDLE_MODEL_KEYS = frozenset(
     {"api_rate_limit", "cache", "check_every_ms", "hide_tools", "max_retry_period", "native_tool_calls"}
     | {"retry_wait_time", "use_cache"}
 )
+_MODEL_KEYS = ("config_list", *ModelOptions.__annotations__)
+_NUMBERS = ("temperature", "top_p", "max_tokens", "seed", "timeout", "request_timeout", "max_retries")
 _IDLE_MANAGER_KEYS = frozenset(
     {"code_execution_config", "default_auto_reply", "human_input_mode", "max_consecutive_auto_reply"}
 )
@@ -37,11 +44,46 @@ def model_options(config: Any) -> Any:
     if not isinstance(config, dict):
         return config
     if config.get("model_client_cls") and "config_list" not in config:
-        return {"model": ClientModel(config)}
-    for key in config.keys() & IDLE_MODEL_KEYS:
+        return {"model": ClientModel(config), **({"tags": config["tags"]} if "tags" in config else {})}
+    idle = {key for key in config if key in IDLE_MODEL_KEYS or _means_nothing(key, config[key])}
+    for key in idle:
         warn_ignored(f"{key!r} in llm_config")
-    kept = {key: value for key, value in config.items() if key not in IDLE_MODEL_KEYS}
+    kept = {key: _as_number(value) if key in _NUMBERS else value for key, value in config.items() if key not in idle}
     return {**kept, "config_list": model_options(kept["config_list"])} if "config_list" in kept else kept
+
+
+def _means_nothing(key: object, value: object) -> bool:
+    """Tell whether a key is unknown, and safe to drop. One that may be a misspelt address or key is not."""
+    name = str(key).strip().lower()
+    if name in _MODEL_KEYS or suggest(name, _MODEL_KEYS) or "://" in str(value):
+        return False
+    return not any(word in name for word in ("url", "host", "endpoint", "base", "client", "prox", "model", "config"))
+
+
+def _as_number(value: object) -> object:
+    """Read a number that came as text, as from an environment variable."""
+    for kind in (int, float) if isinstance(value, str) else ():
+        with suppress(ValueError):
+            return kind(str(value))
+    return value
+
+
+def agent_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return an agent's options in the types that a native agent wants. AG2 checked none until it was used."""
+    options = dict(given)
+    if (test := options.get("is_termination_msg")) is not None and not callable(test):
+
+        def refuse(message: object) -> NoReturn:
+            raise groupchat.DefinitionError(f"is_termination_msg must be a function, not {type(test).__name__}.")
+
+        options["is_termination_msg"] = refuse
+    for key in ("system_message", "description"):
+        lines = options.get(key)
+        if isinstance(lines, tuple | list | set) and all(isinstance(line, str) for line in lines):  # a stray comma
+            options[key] = "\n".join(lines)
+    if isinstance(limit := _as_number(options.get("max_consecutive_auto_reply")), int | float):
+        options["max_consecutive_auto_reply"] = math.ceil(max(0, min(limit, sys.maxsize)))
+    return options
 
 
 def manager_options(given: Mapping[str, Any]) -> dict[str, Any]:

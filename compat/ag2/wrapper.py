@@ -33,6 +33,7 @@ class OpenAIWrapper:
 
     def __init__(self, **config: Any) -> None:
         self.llm_config = LLMConfig(**config)
+        self._has_no_tools = config.get("tools", ()) is None
         self._usage: dict[str, Any] = {}
 
     @classmethod
@@ -64,6 +65,10 @@ class OpenAIWrapper:
     @classmethod
     def extract_text_or_completion_object(cls, response: Any) -> list[Any]:
         return [choice.message if choice.message.tool_calls else choice.message.content for choice in response.choices]
+
+    @property
+    def _config_list(self) -> list[dict[str, Any]]:
+        return self.llm_config.resolved()
 
     def register_model_client(self, model_client_cls: Any, **options: Any) -> None:
         self.llm_config = model_clients.with_client(self.llm_config, model_client_cls, options)

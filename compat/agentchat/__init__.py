@@ -1,7 +1,10 @@
 """Microsoft's AgentChat on the native engine: the names of `autogen_agentchat`, `autogen_ext` and `autogen_core`."""
 
+from compat.agentchat.agents import AssistantAgentState as AssistantAgentState
 from compat.agentchat.agents import BaseChatAgent as BaseChatAgent
+from compat.agentchat.agents import BaseState as BaseState
 from compat.agentchat.agents import ChatAgent as ChatAgent
+from compat.agentchat.agents import TeamState as TeamState
 from compat.agentchat.agents import UserProxyAgent as UserProxyAgent
 from compat.agentchat.assistant import AssistantAgent as AssistantAgent
 from compat.agentchat.assistant import Handoff as Handoff
@@ -113,6 +116,7 @@ from compat.agentchat.model_messages import LLMMessage as LLMMessage
 from compat.agentchat.model_messages import RequestUsage as RequestUsage
 from compat.agentchat.model_messages import SystemMessage as SystemMessage
 from compat.agentchat.model_messages import UserMessage as UserMessage
+from compat.agentchat.model_messages import remove_images as remove_images
 from compat.agentchat.teams import RoundRobinGroupChat as RoundRobinGroupChat
 from compat.agentchat.teams import SelectorGroupChat as SelectorGroupChat
 from compat.agentchat.teams import Swarm as Swarm

@@ -114,6 +114,9 @@ class BaseChatAgent(ABC, ComponentBase[BaseModel]):
     async def close(self) -> None:
         """Release what the agent holds."""
 
+    async def _leave_chat(self) -> None:
+        await self.on_reset(CancellationToken())
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Copy the agent for one chat of a served team. What cannot be copied, such as a connection, is shared."""
         twin = memo[id(self)] = copy(self)
@@ -140,8 +143,25 @@ class StreamingAgent(BaseChatAgent):
         return response
 
 
+class BaseState(BaseModel):
+    """The base of the states that a program's own agents save."""
+
+    type: str = "BaseState"
+    version: str = "1.0.0"
+
+
+class AssistantAgentState(BaseState):
+    type: str = "AssistantAgentState"
+    llm_context: Mapping[str, Any] = {"messages": []}
+
+
+class TeamState(BaseState):
+    type: str = "TeamState"
+    agent_states: Mapping[str, Any] = {}
+
+
 def state_of(kind: str, **fields: Any) -> dict[str, Any]:
-    return {"type": kind, "version": "1.0.0", **fields}
+    return {**BaseState(type=kind).model_dump(), **fields}
 
 
 class UserProxyAgent(StreamingAgent):

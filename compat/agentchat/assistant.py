@@ -154,6 +154,12 @@ class AssistantAgent(StreamingAgent):
     async def load_state(self, state: Mapping[str, Any]) -> None:
         await self._model_context.load_state(state.get("llm_context", {"messages": state.get("llm_messages", [])}))
 
+    async def _leave_chat(self) -> None:
+        await super()._leave_chat()
+        for tool in self._tools:
+            if isinstance(tool, TaskRunnerTool):
+                await tool._task_runner._leave_chat()
+
     # The steps of a turn
 
     def _is_stepped(self) -> bool:

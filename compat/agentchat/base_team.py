@@ -163,7 +163,10 @@ class BaseGroupChat(TeamPattern, ComponentBase[BaseModel]):
         said = [{"role": "user", "content": content_of(one)} for one in chat.task or ()]
         stored = None
         if store is not None:
-            options["chat_id"] = self._chat_id = given.get("chat_id") or self._chat_id or uuid4().hex
+            options["chat_id"] = given.get("chat_id") or self._chat_id or uuid4().hex
+            if self._chat_id not in (None, options["chat_id"]):
+                await self._leave_chat()
+            self._chat_id = options["chat_id"]
             stored = await asyncio.to_thread(_find_chat, store, options["chat_id"])
         if stored is None:
             return (await a_initiate_group_chat(pattern, said or _NO_TASK, **options))[0]
@@ -179,6 +182,15 @@ class BaseGroupChat(TeamPattern, ComponentBase[BaseModel]):
         self._require_idle()
         for one in self._participants:
             await (one.reset() if isinstance(one, BaseGroupChat) else one.on_reset(CancellationToken()))
+        await self._clear()
+
+    async def _leave_chat(self) -> None:
+        """Forget one stored chat before another. Unlike `reset`, this reaches the agents behind tools too."""
+        for one in self._participants:
+            await one._leave_chat()
+        await self._clear()
+
+    async def _clear(self) -> None:
         await self._retry_conditions([])
         self._forget()
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, ClassVar, Literal, Self, TypedDict
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
@@ -18,10 +20,10 @@ from compat.agentchat.model_messages import (
     CreateResult,
     LLMMessage,
     RequestUsage,
+    remove_images,
     reply_of,
     result_of,
     to_chat_format,
-    without_images,
 )
 from compat.notices import warn_ignored
 from compat.placeholders import unsupported
@@ -37,6 +39,7 @@ claude-4-opus claude-4-sonnet llama-3.3-8b llama-3.3-70b llama-4-scout llama-4-m
 open-codestral-mamba mistral ministral pixtral unknown
 """
 _FAMILIES = _FAMILY_NAMES.split()
+_GEMINI_ADDRESS = "https://generativelanguage.googleapis.com/v1beta/openai/"
 # They say how the original lays out a request. Ours follows each provider's own rules.
 _LAYOUT_OPTIONS = ("add_name_prefixes", "include_name_in_message", "stream_options")
 
@@ -145,7 +148,7 @@ class Call:
         """Make the call as a step of a chat."""
         client = self.client
         if not client.model_info.get("vision", True):
-            self.messages = without_images(self.messages)
+            self.messages = remove_images(self.messages)
         overrides = None
         is_ours = isinstance(client, _ProviderClient)
         if is_ours and (self.agent is None or client._is_unchanged()):
@@ -313,10 +316,13 @@ class OpenAIChatCompletionClient(_ProviderClient):
 
     def _translate(self, options: dict[str, Any]) -> dict[str, Any]:
         # The original sends these two families to their makers, unless it is given an address.
-        for prefix, api_type in (("gemini-", "google"), ("claude-", "anthropic")):
-            if options.get("model", "").startswith(prefix) and not options.get("base_url"):
-                return {**options, "api_type": api_type}
-        return {**options, "api_type": self._api_type} if "api_type" in options else options
+        model = "" if options.get("base_url") else options.get("model", "")
+        if model.startswith("gemini-"):
+            key = options.get("api_key") or os.environ.get("GEMINI_API_KEY")
+            if not key:  # or OpenAI's key would be sent to Google
+                raise ValueError(f"{model} needs api_key=, or the variable GEMINI_API_KEY.")
+            return {**options, "base_url": _GEMINI_ADDRESS, "api_key": key}
+        return {**options, "api_type": "anthropic"} if model.startswith("claude-") else options
 
 
 class AzureOpenAIChatCompletionClient(_ProviderClient):
@@ -333,7 +339,17 @@ class OllamaChatCompletionClient(_ProviderClient):
     def _translate(self, options: dict[str, Any]) -> dict[str, Any]:
         renamed = {"host": "client_host", "headers": "default_headers", "format": "response_format"}
         flat = {**options, **dict(options.get("options") or {}), "options": None}
+        if "model" in flat and not flat.get("base_url"):
+            flat["host"] = _ollama_address(flat.get("host") or os.environ.get("OLLAMA_HOST"))
         return {renamed.get(key, key): value for key, value in flat.items()}
+
+
+def _ollama_address(host: str | None) -> str | None:
+    """Complete an address as Ollama's own client does: one without a scheme is HTTP, by default at Ollama's port."""
+    if not host or "://" in host:
+        return host
+    address = urlsplit(f"http://{host}")
+    return (address if address.port else address._replace(netloc=f"{address.netloc}:11434")).geturl()
 
 
 _PROVIDERS = _ProviderClient.__subclasses__()

@@ -120,7 +120,7 @@ def to_content(content: str | Sequence[str | Image]) -> Content:
     return [{"type": "text", "text": part} if isinstance(part, str) else part.to_openai_format() for part in content]
 
 
-def without_images(messages: Sequence[LLMMessage]) -> list[LLMMessage]:
+def remove_images(messages: Sequence[LLMMessage]) -> list[LLMMessage]:
     return [
         UserMessage(content=text_of(one.content), source=one.source) if isinstance(one, UserMessage) else one
         for one in messages

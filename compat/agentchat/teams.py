@@ -129,8 +129,8 @@ class SelectorGroupChat(BaseGroupChat):
     def first_speaker(self, chat: ChatView) -> TargetLike | None:
         return self.group_after_work
 
-    async def reset(self) -> None:
-        await super().reset()
+    async def _clear(self) -> None:
+        await super()._clear()
         await self._model_context.clear()
 
     async def _load(self, state: Mapping[str, Any]) -> None:

@@ -27,11 +27,12 @@ A scheduler's state is in its own Python objects, so its chat cannot be stored o
 from __future__ import annotations
 
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeVar
+from weakref import WeakKeyDictionary
 
 from groupchat._util.text import encodable
 from groupchat.agents.agent import AgentBase
@@ -47,7 +48,7 @@ from groupchat.engine.chat_view import running_frame
 from groupchat.engine.effects import CallTool, Fetch, Halt, RunCode, Step
 from groupchat.engine.flows.turns import DialogueFlow, GroupFlow
 from groupchat.engine.frame import Frame
-from groupchat.engine.group_plan import GroupPlan
+from groupchat.engine.group_plan import GroupPlan, MemberPlan, OwnedTool
 from groupchat.engine.history.summaries import reflect
 from groupchat.engine.interfaces import Planner, flows
 from groupchat.engine.plan import merge_gates
@@ -58,6 +59,7 @@ from groupchat.engine.requests import ask_person
 from groupchat.engine.steps.reply import first_draft
 from groupchat.engine.targets.speaker_selection import pick_by_manager
 from groupchat.engine.views import Views
+from groupchat.handoffs.handoffs import OnCondition
 from groupchat.handoffs.selection import GroupManagerSelectionMessageString
 from groupchat.messages.message import Content, Message, MessageDict, ToolCall, ToolResult, with_attachments
 from groupchat.models.config import LLMConfig
@@ -92,6 +94,7 @@ __all__ = [
     "wait",
     "with_changing_tools",
     "with_code_runner",
+    "withhold_tools",
 ]
 
 T = TypeVar("T")
@@ -99,6 +102,8 @@ T = TypeVar("T")
 _ROUNDS_OF_ONE_CALL = 3  # the opening, the call and its result
 # The event loops whose threads are waiting for the code that is running. They can take no step on its behalf.
 _blocked_loops: ContextVar[tuple[object, ...]] = ContextVar("blocked_loops", default=())
+# What each member was offered before `withhold_tools` first took any of it away.
+_all_offers: WeakKeyDictionary[MemberPlan, tuple[dict[str, OwnedTool], dict[str, OnCondition]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -411,6 +416,22 @@ def with_changing_tools(sources: list[T], current_tools: Callable[[], Sequence[T
     The tools are not stored, so this suits only chats that are never resumed.
     """
     return _before_model(sources, _ToolRefresher(current_tools))
+
+
+def withhold_tools(agent: AgentBase, names: Collection[str], with_handoffs: bool) -> None:
+    """Stop offering these tools to the agent's model, and offer its others again.
+
+    Inside a chat this holds for the rest of the run. Outside one it removes the tools from the agent.
+    """
+    frame = running_frame()
+    member = frame.group.members.get(agent.name) if frame and chat_of(agent) else None
+    if member is None:
+        for name in () if chat_of(agent) else names:
+            agent.remove_tool_for_llm(name)
+        return
+    tools, handoffs = _all_offers.setdefault(member, (member.tools, member.handoffs))
+    member.tools = {key: owned for key, owned in tools.items() if owned.tool.name not in names}
+    member.handoffs = {} if with_handoffs else handoffs
 
 
 def _before_model(sources: list[T], added: ReplySource) -> list[T | ReplySource]:

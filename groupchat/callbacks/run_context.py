@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -91,6 +92,14 @@ class Supply(Enum):
     TYPED_CONTEXT = "context as its own class"
     DEPS = "deps"
     KEY = "idempotency_key"
+    PROVIDED = "what its provider gives"
+
+
+class Provider(ABC):
+    """Fills a tool's parameter in the model's place. It stands in `Annotated[...]`, or as the parameter's default."""
+
+    @abstractmethod
+    def provide(self, run: RunContext[Any, Any]) -> Any: ...
 
 
 _BY_NAME = {"context_variables": Supply.CONTEXT, "deps": Supply.DEPS, "idempotency_key": Supply.KEY}
@@ -103,8 +112,11 @@ _run_parameters: WeakKeyDictionary[Any, str | None] = WeakKeyDictionary()
 class Injection:
     supply: Supply
     context_class: type[ContextVariables] = ContextVariables
+    provider: Provider | None = None
 
     def value(self, run: RunContext[Any, Any], context: ContextVariables) -> Any:
+        if self.provider:
+            return self.provider.provide(run)
         match self.supply:
             case Supply.RUN:
                 return run
@@ -187,7 +199,16 @@ def resolved_type(function: Callable[..., Any], annotation: object, known: Mappi
 
 
 def _injection(function: Callable[..., Any], parameter: inspect.Parameter) -> Injection | None:
-    classes = list(_classes_in(_best_guess(function, parameter.annotation)))
+    annotation = _best_guess(function, parameter.annotation)
+    classes = list(_classes_in(annotation))
+    # A class may name the provider of every parameter that is annotated with it.
+    marks = [
+        *getattr(annotation, "__metadata__", ()),
+        parameter.default,
+        *(vars(one).get("_provider") for one in classes),
+    ]
+    if provider := next((mark for mark in marks if isinstance(mark, Provider)), None):
+        return Injection(Supply.PROVIDED, provider=provider)
     if any(issubclass(one, RunContext) for one in classes):
         return Injection(Supply.RUN)
     supply = _BY_NAME.get(parameter.name)

@@ -26,7 +26,7 @@ from groupchat.patterns.pattern import Pattern
 
 _FORM = "Name a chat as FILE.py:NAME or module:NAME, where NAME is a pattern or a function that returns one."
 _AGENTCHAT = ("autogen_agentchat", "autogen_core", "autogen_ext")
-_IMPORTS_AGENTCHAT = re.compile(rb"^(?:from|import) autogen_agentchat\b", re.MULTILINE)
+_IMPORTS_AGENTCHAT = re.compile(rb"^(?:\xef\xbb\xbf)?(?:from|import) autogen_agentchat\b", re.MULTILINE)
 deps_option = click.option("--deps", metavar="FILE.py:NAME", help="The object that tools and hooks get as deps.")
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from groupchat._util.text import suggest
 from groupchat.errors import DefinitionError
-from groupchat.models.keys import KNOWN_KEYS, expected_instead
+from groupchat.models.keys import KNOWN_KEYS, InProcessModel, expected_instead
 
 ModelSettings: TypeAlias = dict[str, Any]
 """One model's settings, by name."""
@@ -86,7 +86,7 @@ def _validate_value(key: str, value: Any) -> Any:
         value = str(value)  # pydantic's and httpx's URL types
     elif key == "tags" and isinstance(value, str):
         value = [value]
-    if isinstance(value, str) and key != "stop":
+    if isinstance(value, str) and not isinstance(value, InProcessModel) and key != "stop":
         value = value.strip() or None
     if value is None:
         return None

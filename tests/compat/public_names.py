@@ -67,12 +67,18 @@ def describe():
     return described
 
 
+def real(value):
+    if isinstance(value, type) and type(value).__module__ == "compat.placeholders":
+        value()  # a stand-in raises
+    return value
+
+
 def absent(original):
     """The original's names and keywords that are not here, each with its owner."""
     for label, owner in owners().items():
         for name, theirs in original[label].items():
             try:
-                ours = keywords(getattr(owner, name))
+                ours = keywords(real(getattr(owner, name)))
             except (AttributeError, ImportError):
                 yield label, name
                 continue

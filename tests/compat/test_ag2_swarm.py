@@ -117,14 +117,19 @@ from swarm.repl import run_demo_loop
 from swarms.structs.agent import Agent
 assert isinstance(AssistantAgent("a"), ConversableAgent)
 assert OnCondition(StayTarget(), StringLLMCondition("x")).target == StayTarget()
-for line in ("from autogen import DEFAULT_MODEL", "import autogen.agents", "from swarms import SwarmRouter"):
+from autogen.agents import DocAgent
+for line in ("from autogen import DEFAULT_MODEL", "DocAgent()", "from swarms import SwarmRouter"):
     try:
         exec(line)
     except ImportError as error:
         print(error)
 """
     lines = python("-c", program).stdout.splitlines()
-    assert [line.split()[0] for line in lines] == ["autogen.DEFAULT_MODEL", "autogen.agents", "swarms.SwarmRouter"]
+    assert [line.split()[0] for line in lines] == [
+        "autogen.DEFAULT_MODEL",
+        "autogen.agents.DocAgent",
+        "swarms.SwarmRouter",
+    ]
     assert all("MIGRATION.md" in line for line in lines)
 
 

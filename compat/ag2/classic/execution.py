@@ -18,10 +18,12 @@ from compat.ag2.classic.scheduler import running_scheduler
 from compat.ag2.coding.blocks import PYTHON_VARIANTS, fenced_blocks, infer_lang
 from groupchat import DefinitionError, Tool, ToolCall
 from groupchat._util.frozen import thawed
+from groupchat._util.text import refuse_unknown
 from groupchat.messages.message import Message
 from groupchat.runtime import threads
 
 _SHELLS = ("bash", "shell", "sh")
+_CODE_KEYS = ("work_dir", "use_docker", "timeout", "executor", "last_n_messages", "commandline-local")
 _FILE_NAME = "# filename: "
 # The sender and the messages whose tool call is being run. AG2's `execute_function` has no parameters for them.
 _answering: ContextVar[tuple[Any, Messages] | None] = ContextVar("answering", default=None)
@@ -152,13 +154,16 @@ def _recent_messages(agent: Any, messages: Messages) -> Messages:
     """Return the messages to search for code, newest first: by default, those since the agent last spoke."""
     count = agent._code_execution_config.get("last_n_messages", "auto")
     if count == "auto":
-        return list(takewhile(lambda message: message.get("role") == "user", reversed(messages)))
+        unanswered = list(takewhile(lambda message: message.get("role") == "user", reversed(messages)))
+        # As in AG2, an executor that has just spoken searches all of its history, and so runs the newest code again.
+        return unanswered if unanswered or not agent.code_executor else messages[::-1]
     if not isinstance(count, int | float) or count < 0:
         raise DefinitionError(f"last_n_messages of {agent.name!r} is 'auto' or a number from 0, not {count!r}.")
     return messages[::-1][: int(min(count, len(messages)))]
 
 
 def _run_blocks(agent: Any, blocks: list[Any]) -> str:
+    refuse_unknown(agent._code_execution_config, _CODE_KEYS, f"The code_execution_config of {agent.name!r}")
     if executor := agent.code_executor:
         result = executor.execute_code_blocks(blocks)
         status = result.exit_code

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 from groupchat.messages.message import Message, read_messages
@@ -104,7 +105,7 @@ def claim_messages(group: Any, is_fresh: bool) -> None:
 
 def as_messages(entries: Iterable[Mapping[str, Any]]) -> list[Message]:
     """Convert the entries of a history to groupchat's messages."""
-    return read_messages([part for entry in entries for part in _parts(entry)], "messages")
+    return read_messages([part for entry in _as_tool_calls(list(entries)) for part in _parts(entry)], "messages")
 
 
 def as_seen_by(agent: Any, entries: list[dict[str, Any]], sender: Any) -> list[Message]:
@@ -127,6 +128,16 @@ def as_seen_by(agent: Any, entries: list[dict[str, Any]], sender: Any) -> list[M
             name = None
         seen.append(replace(message, name=name))
     return seen
+
+
+def _as_tool_calls(entries: list[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """Rewrite each `function_call` that is followed by its result in today's form, which every provider takes."""
+    for at, (entry, answer) in enumerate(pairwise(list(entries))):
+        if entry.get("function_call") and answer.get("role") == "function":
+            call = {"id": f"f{at:08d}", "function": entry["function_call"]}
+            entries[at] = {**entry, "function_call": None, "tool_calls": [call]}
+            entries[at + 1] = {"role": "tool", "tool_call_id": call["id"], "content": answer.get("content")}
+    return entries
 
 
 def _parts(entry: Mapping[str, Any]) -> Iterator[Mapping[str, Any]]:

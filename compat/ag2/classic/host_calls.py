@@ -26,6 +26,9 @@ async def ask_model(agent: Any, messages: Messages, sender: Any, config: LLMConf
         return reply.text
     entry = {**reply.to_dict(), "content": reply.text or None}
     del entry["name"]
+    old_style = {one.get("name") for one in (config or agent.llm_config).get("functions", ())}
+    if len(reply.tool_calls) == 1 and reply.tool_calls[0].name in old_style:  # the older form has room for one call
+        entry["function_call"] = entry.pop("tool_calls")[0]["function"]
     return entry
 
 

@@ -19,6 +19,21 @@ from groupchat.callbacks.active_chat import refuse_inside_chat
 Message = dict[str, Any] | str
 
 
+class _ReplyLimits(dict[Any, int]):
+    """An agent's limit on replies to each sender. Assigning to a key changes that limit."""
+
+    def __init__(self, agent: MessageMixin) -> None:
+        super().__init__(agent._reply_limits)
+        self._agent = agent
+
+    def __missing__(self, sender: Any) -> int:
+        return self._agent._reply_limit(sender)
+
+    def __setitem__(self, sender: Any, limit: int) -> None:
+        self._agent.update_max_consecutive_auto_reply(limit, sender)
+        super().__setitem__(sender, limit)
+
+
 @builtin
 class MessageMixin(groupchat.ConversableAgent):
     """AG2's methods for messages and histories."""
@@ -137,6 +152,18 @@ class MessageMixin(groupchat.ConversableAgent):
     @property
     def _consecutive_auto_reply_counter(self) -> dict[Any, int]:
         return histories_of(self).auto_replies
+
+    @property
+    def _max_consecutive_auto_reply(self) -> int:
+        return self._reply_limit(None)
+
+    @_max_consecutive_auto_reply.setter
+    def _max_consecutive_auto_reply(self, value: int) -> None:
+        self.update_max_consecutive_auto_reply(value)
+
+    @property
+    def _max_consecutive_auto_reply_dict(self) -> dict[Any, int]:
+        return _ReplyLimits(self)
 
     _message_to_dict = staticmethod(messaging.as_dict)
 

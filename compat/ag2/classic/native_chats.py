@@ -10,21 +10,22 @@ from groupchat._util.overrides import overridden
 from groupchat.api.host import needs_tools_step, with_code_runner
 
 _MESSAGING = ("send", "receive", "_process_received_message", "_print_received_message", "a_send", "a_receive")
+_SELECTION = ("select_speaker", "a_select_speaker", "append")
 
 
 def reply_sources_of(agent: Any, standard: list[Any]) -> list[Any]:
     """Add the running of code blocks to an agent's sources of a reply, and warn of overrides that are skipped."""
-    warn_of_overrides(agent, *_MESSAGING)
+    for name in skipped_overrides(agent):
+        warn_once(f"{name} is not called in a swarm or a pattern's chat. Use on_event= or a hook. See MIGRATION.md.")
     return standard if agent._code_execution_config is False else with_code_runner(standard, execution.code_to_run)
 
 
-def warn_of_overrides(owner: Any, *names: str) -> None:
-    for name in names:
-        if overridden(owner, name):
-            warn_once(
-                f"{type(owner).__name__}.{name} is not called in a swarm, in a pattern's chat, or where an agent has "
-                "a native feature. Use on_event= or a hook. See MIGRATION.md."
-            )
+def skipped_overrides(agent: Any) -> list[str]:
+    """Return the program's methods, on an agent of compat's or on its group, that a native chat never calls."""
+    if not hasattr(agent, "_histories"):
+        return []
+    owners = [(agent, _MESSAGING), (getattr(agent, "groupchat", None), _SELECTION)]
+    return [f"{type(owner).__name__}.{name}" for owner, names in owners for name in names if overridden(owner, name)]
 
 
 def is_classic(agent: Any) -> bool:

@@ -180,21 +180,22 @@ async def _ask_person_if_due(agent: Any, message: dict[str, Any], sender: Any, i
         return _EXIT if is_at_limit or await ends_chat(agent, message) else ""
     is_always = agent.human_input_mode == "ALWAYS"
     if is_always:
-        said = await host_calls.ask_person(agent, _build_prompt(agent, sender, "lets the agent reply"))
+        said = await host_calls.ask_person(agent, _build_prompt(agent, sender, ends=False))
         return said or (_EXIT if await ends_chat(agent, message) else "")
     if await ends_chat(agent, message):
-        return await host_calls.ask_person(agent, _build_prompt(agent, sender, "ends it too")) or _EXIT
-    return (
-        await host_calls.ask_person(agent, _build_prompt(agent, sender, "lets the agent reply")) if is_at_limit else ""
-    )
+        return await host_calls.ask_person(agent, _build_prompt(agent, sender, ends=True)) or _EXIT
+    return await host_calls.ask_person(agent, _build_prompt(agent, sender, ends=False)) if is_at_limit else ""
 
 
 async def ends_chat(agent: Any, message: dict[str, Any]) -> bool:
     return bool(await call_hook(agent._is_termination_msg, (message,), {}))
 
 
-def _build_prompt(agent: Any, sender: Any, enter_does: str) -> str:
-    # Web front ends recognise the prompt by its first words.
+def _build_prompt(agent: Any, sender: Any, ends: bool) -> str:
+    """Word the question exactly as AG2 does, since web front ends look for its phrases. `ends` says what Enter does."""
     other = sender.name if sender else "the sender"
-    start = f"Replying as {agent.name}. Provide" if agent.human_input_mode == "ALWAYS" else "Please give"
-    return f"{start} feedback to {other}. Type 'exit' to end the chat; Enter alone {enter_does}: "
+    choice = "Press enter" if ends else "Press enter to skip and use auto-reply,"
+    if agent.human_input_mode == "ALWAYS":
+        start = f"Replying as {agent.name}. Provide feedback to {other}."
+        return f"{start} {choice} or type 'exit' to end the conversation: "
+    return f"Please give feedback to {other}. {choice} or type 'exit' to stop the conversation: "

@@ -17,14 +17,12 @@ from compat.ag2.coding import code_utils
 from compat.ag2.coding.executors import CodeExecutorFactory
 from groupchat import Agent, DefinitionError, GroupChatTarget, NestedChatTarget
 from groupchat._util.overrides import builtin
-from groupchat._util.text import refuse_unknown
 from groupchat.agents import hooks
 from groupchat.api.host import is_in_native_chat, wait
 from groupchat.callbacks.active_chat import refuse_inside_chat
 
 _ANYONE = [Agent, None]
 _CODE_KEYS = ("work_dir", "use_docker", "timeout")
-_ALL_CODE_KEYS = (*_CODE_KEYS, "executor", "last_n_messages", "commandline-local")
 
 
 async def _ask_model(agent: Any, messages: Messages, sender: Any, config: Any, is_async: bool) -> ReplyPair:
@@ -75,7 +73,6 @@ class ReplyMixin(MessageMixin):
             return
         self._expect(config, isinstance(config, Mapping | None), "code_execution_config", "a dict or False")
         config = self._code_execution_config = dict(config or {})
-        refuse_unknown(config, _ALL_CODE_KEYS, f"The code_execution_config of {self.name!r}")
         if config.get("executor") is not None:
             for key in config.keys() & _CODE_KEYS:
                 raise DefinitionError(f"With an executor, give {key} to the executor, not in code_execution_config.")
@@ -173,6 +170,9 @@ class ReplyMixin(MessageMixin):
                 entry["reset_config"](entry["config"])
             else:
                 entry["config"] = copy(entry["init_config"])
+
+    def _match_trigger(self, trigger: Any, sender: Any) -> bool:
+        return wait(replies.matches_trigger, trigger, sender)
 
     def update_agent_state_before_reply(self, messages: Messages) -> None:
         wait(replies.update_state, self, messages)

@@ -84,6 +84,8 @@ async def prepare_selection(group: Any, last: Any) -> Selection:
 
 def allowed_speakers(group: Any, last: Any, executors: Sequence[Any] = ()) -> list[Any]:
     """Return the agents who may follow `last`. If a tool call waits, `executors` holds those who can run it."""
+    if len(executors) == 1 and group.allowed_or_disallowed_speaker_transitions is None:
+        return list(executors)  # even if it has just spoken, or the call would go unanswered
     agents = list(executors) or list(group.agents)
     repeat = group.allow_repeat_speaker
     may_repeat = last in repeat if isinstance(repeat, list | tuple) else repeat is not False

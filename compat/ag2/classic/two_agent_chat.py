@@ -71,10 +71,29 @@ def prepare_run(sender: Any, recipient: Any, options: dict[str, Any], is_async: 
 
 
 def is_classic(sender: Any, recipient: Any, options: Mapping[str, Any]) -> bool:
-    """Tell whether the classic scheduler can run this chat. It cannot if an option or a member needs a native chat."""
-    if recipient is None or options.get("human") == "pause" or options.get("store") or "start_with" in options:
-        return False
-    return all(map(native_chats.is_classic, members_of(sender, recipient)))
+    """Tell whether the classic scheduler can run this chat."""
+    return recipient is not None and _why_native(sender, recipient, options) is None
+
+
+def refuse_overrides(sender: Any, recipient: Any, options: Mapping[str, Any]) -> None:
+    """Raise if a chat that has to be a native one counts on a method that only the classic scheduler calls."""
+    if recipient is None or (reason := _why_native(sender, recipient, options)) is None:
+        return
+    for owner in members_of(sender, recipient):
+        if skipped := native_chats.skipped_overrides(owner):
+            raise DefinitionError(
+                f"This chat follows the native rules, since {reason}, and those never call {skipped[0]}. "
+                "Move that code to on_event=, a hook or a speaker_selection_method. See MIGRATION.md."
+            )
+
+
+def _why_native(sender: Any, recipient: Any, options: Mapping[str, Any]) -> str | None:
+    if options.get("human") == "pause" or options.get("store") or "start_with" in options:
+        return "it has store=, start_with= or human='pause'"
+    for member in members_of(sender, recipient):
+        if not native_chats.is_classic(member):
+            return f"{getattr(member, 'name', member)!r} is native, or has a native feature such as a guardrail"
+    return None
 
 
 async def answer_now(agent: Any, sender: Any, silent: bool, is_async: bool) -> None:
@@ -219,7 +238,7 @@ class TwoAgentOrder:
         return Turn(
             self._sender,
             f"turn {self._turns} of {self._max_turns}",
-            partial(self._reply, self._sender, self._recipient),
+            partial(self._reply, self._sender, self._recipient, is_senders=True),
         )
 
     async def _limit(self, max_turns: int) -> Ending | None:
@@ -237,9 +256,9 @@ class TwoAgentOrder:
         message = self._opening
         self._opening = None
         self._turns = 1
-        await self._send(Delivery(self._sender, self._recipient, is_logged=True), message)
+        await self._send(Delivery(self._sender, self._recipient, is_logged=True), message, is_senders=True)
 
-    async def _reply(self, agent: Any, partner: Any) -> None:
+    async def _reply(self, agent: Any, partner: Any, is_senders: bool = False) -> None:
         scheduler = self._scheduler
         self._last = None
         is_ours = not messaging.override_of(agent, "generate_reply", scheduler.is_async)
@@ -247,12 +266,13 @@ class TwoAgentOrder:
         reply = await replies.ask_for_reply(agent, partner, scheduler.is_async, with_messages=True)
         scheduler.replying_agent = None
         if reply is not None:
-            await self._send(Delivery(agent, partner), reply)
+            await self._send(Delivery(agent, partner), reply, is_senders)
         elif agent is self._sender or not hasattr(agent, "groupchat"):  # a manager's reply is its group's chat
             self._ending = Ending(f"{agent.name} gave no reply")
 
-    async def _send(self, delivery: Delivery, message: Any) -> None:
-        asks = True if self._max_turns is not None and delivery.sender is self._sender else None
+    async def _send(self, delivery: Delivery, message: Any, is_senders: bool) -> None:
+        """Send a message. `is_senders` cannot be told from the delivery, since an agent may talk with itself."""
+        asks = True if self._max_turns is not None and is_senders else None
         self._last = delivery
         is_async = self._scheduler.is_async
         is_watched = messaging.override_of(delivery.recipient, "receive", is_async)

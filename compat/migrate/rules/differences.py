@@ -67,7 +67,7 @@ def _check_attribute(draft: Draft, node: cst.Attribute) -> None:
     if name in _MEMBERS and "_" in name:  # a plain word, such as `get`, may be any object's
         owner, advice = _MEMBERS[name]
         _lacks(draft, node, f"{owner}.{name}", advice)
-    elif name in missing.UNCALLED or name in _REFUSED_ATTRIBUTES:
+    elif name in missing.UNCALLED - missing.SERVED or name in _REFUSED_ATTRIBUTES:
         _lacks(draft, node, name)
     elif name.startswith("model_validate") and draft.refs.name_of(node.value) == "LLMConfig":
         _lacks(draft, node, f"LLMConfig.{name}", "Use LLMConfig(...) or LLMConfig.from_json.")

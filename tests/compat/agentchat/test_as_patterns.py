@@ -85,6 +85,17 @@ async def test_chats_on_one_team_share_nothing(server):
     assert sent(server) == ["Bob's", "Noted", "Again"]
 
 
+async def test_a_team_forgets_one_stored_chat_before_another(server, store):
+    server.respond = lambda body: calls("expert", task=body["messages"][-1]["content"]) if "tools" in body else "Noted"
+    front = ac.AssistantAgent(
+        "front", client_of(server), tools=[ac.AgentTool(ac.AssistantAgent("expert", client_of(server)))]
+    )
+    team = ac.RoundRobinGroupChat([front], max_turns=1)
+    for user in ("ann", "bob", "ann"):
+        await team.run(task=user, store=store, chat_id=user)
+    assert (sent(server, 2), sent(server, 3), sent(server, 5)) == (["bob"], ["bob"], ["ann", "Noted", "ann"])
+
+
 async def test_a_native_chat_waits_for_the_teams_person():
     person = ac.UserProxyAgent("me", input_func=lambda prompt: pytest.fail("the server's console was asked"))
     team = ac.RoundRobinGroupChat(

@@ -161,6 +161,20 @@ async def test_each_provider_from_its_config(server, provider, place, options, p
     assert (lines(result)[-1], server.paths) == ("a: It is in.", [path] * 2)
 
 
+async def test_ollama_is_found_at_its_own_variable(server, monkeypatch):
+    monkeypatch.setenv("OLLAMA_API_BASE", f"{server.origin}/elsewhere")
+    monkeypatch.setenv("OLLAMA_HOST", server.origin.removeprefix("http://"))
+    server.script("Hello")
+    await ac.AssistantAgent("a", ac.OllamaChatCompletionClient(model="llama3.2")).run(task="Hi")
+    assert server.paths == ["/v1/chat/completions"]
+
+
+def test_gemini_is_never_given_openais_key(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with pytest.raises(ValueError, match="GEMINI_API_KEY"):
+        ac.OpenAIChatCompletionClient(model="gemini-2.5-flash")
+
+
 async def test_claude_gets_its_signed_thinking_back_with_the_call(server):
     server.script(Say(calls=[("stock", {"title": "Emma"})], thinking="Look it up"), "It is in.")
     client = ac.AnthropicChatCompletionClient(
