@@ -44,7 +44,7 @@ from groupchat.api.host import stop_as
 from groupchat.api.stepped import SteppedChat
 
 _NO_TASK = "Continue."  # a native run begins with a message. No agent is shown this one.
-_OF_A_NEW_CHAT = ("owner", "metadata", "seed")
+_OF_A_NEW_CHAT = ("owner", "metadata", "seed", "start_with")
 
 
 class BaseGroupChat(TeamPattern, ComponentBase[BaseModel]):
@@ -267,6 +267,10 @@ class BaseGroupChat(TeamPattern, ComponentBase[BaseModel]):
     @abstractmethod
     async def _select_speaker(self, team_chat: TeamChat, chat: SteppedChat) -> str: ...
 
+    def _position_after(self, speaker: str) -> dict[str, Any]:
+        """Return those fields as they are once this participant has been given the turn."""
+        return dict.fromkeys(self._position, speaker)
+
     def _check_task(self, task: Sequence[BaseChatMessage]) -> None:
         """Raise if the team cannot begin a run with this task."""
 
@@ -310,8 +314,9 @@ class BaseGroupChat(TeamPattern, ComponentBase[BaseModel]):
                 if await condition(batch):
                     await condition.reset()
 
-    async def _next_speaker(self, team_chat: TeamChat, chat: SteppedChat) -> str:
-        name = await self._select_speaker(team_chat, chat)
+    async def _next_speaker(self, team_chat: TeamChat, chat: SteppedChat, wanted: str | None) -> str:
+        name = wanted or await self._select_speaker(team_chat, chat)
+        self._position = self._position_after(name) if wanted else self._position
         if self._emit_team_events:
             await team_chat.emit(SelectSpeakerEvent(content=[name], source=self._manager_name))
         return name

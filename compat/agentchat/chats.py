@@ -92,7 +92,7 @@ class TeamRules(Protocol):
 
     async def _retry_conditions(self, batches: Sequence[Sequence[AnyMessage]]) -> None: ...
 
-    async def _next_speaker(self, team_chat: TeamChat, chat: SteppedChat) -> str: ...
+    async def _next_speaker(self, team_chat: TeamChat, chat: SteppedChat, wanted: str | None) -> str: ...
 
     async def save_state(self) -> Mapping[str, Any]: ...
 
@@ -141,7 +141,7 @@ class TeamChat:
         self.turn.inner.append(event)
         await self.emit(event)
 
-    async def choose_speaker(self, chat: SteppedChat) -> str | Ending:
+    async def choose_speaker(self, chat: SteppedChat, wanted: str | None) -> str | Ending:
         await self._drop_turn(chat)
         span, self._untried = self._untried, None
         reason = await self._try_conditions(span, is_turn=True) if span else None
@@ -149,7 +149,7 @@ class TeamChat:
             start = len(self.team._thread)
             await self.team._publish(task, task, None)
             reason = await self._try_conditions((start, start + len(task)), is_turn=False) if task else None
-        return await self.team._next_speaker(self, chat) if reason is None else Ending(reason)
+        return await self.team._next_speaker(self, chat, wanted) if reason is None else Ending(reason)
 
     async def write_reply(self, chat: SteppedChat, speaker: str) -> Message | None:
         agent = self.agent(speaker)
@@ -326,9 +326,9 @@ class TeamPattern(SteppedPattern):
         member._shows_library_errors = is_own
         return member
 
-    async def choose_speaker(self, chat: SteppedChat) -> str | Ending:
+    async def choose_speaker(self, chat: SteppedChat, wanted: str | None) -> str | Ending:
         async with self._step(chat) as team_chat:
-            return await team_chat.choose_speaker(chat)
+            return await team_chat.choose_speaker(chat, wanted)
 
     async def write_reply(self, chat: SteppedChat, speaker: str) -> Message | None:
         async with self._step(chat) as team_chat:

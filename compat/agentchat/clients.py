@@ -199,7 +199,7 @@ class _OneCall(SteppedPattern):
         self._call = call
         self.reply: ModelReply | None = None
 
-    async def choose_speaker(self, chat: SteppedChat) -> str | Ending:
+    async def choose_speaker(self, chat: SteppedChat, wanted: str | None) -> str | Ending:
         return Ending("the model has answered") if self.reply else "model"
 
     async def write_reply(self, chat: SteppedChat, speaker: str) -> Message:

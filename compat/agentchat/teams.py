@@ -39,15 +39,17 @@ class RoundRobinGroupChat(BaseGroupChat):
     def _first_position(self) -> dict[str, Any]:
         return {"next_speaker_index": 0}
 
+    def _position_after(self, speaker: str) -> dict[str, Any]:
+        return {"next_speaker_index": (self._participant_names.index(speaker) + 1) % len(self._participants)}
+
     def _followers(self) -> Mapping[str, Sequence[str]]:
         names = self._participant_names
         return {name: [names[(at + 1) % len(names)]] for at, name in enumerate(names)}
 
     async def _select_speaker(self, team_chat: TeamChat, chat: SteppedChat) -> str:
-        names = self._participant_names
-        index: int = self._position["next_speaker_index"] % len(names)
-        self._position["next_speaker_index"] = (index + 1) % len(names)
-        return names[index]
+        index: int = self._position["next_speaker_index"] % len(self._participants)
+        self._position = self._position_after(self._participant_names[index])
+        return self._participant_names[index]
 
 
 class Swarm(BaseGroupChat):

@@ -13,7 +13,7 @@ recorded, and it keeps what it must remember in that chat's context. A step that
 crash, then finds what the last finished step left.
 
     class Echo(SteppedPattern):
-        async def choose_speaker(self, chat):
+        async def choose_speaker(self, chat, wanted):
             return Ending("it has spoken") if len(chat.messages) > 1 else "echo"
         async def write_reply(self, chat, speaker):
             return Message("assistant", chat.messages[-1].text)
@@ -143,8 +143,11 @@ class SteppedPattern(Pattern, ABC):
         """Return no test, because `choose_speaker` decides when the chat ends."""
 
     @abstractmethod
-    async def choose_speaker(self, chat: SteppedChat) -> str | Ending:
-        """Name who speaks after the opening, a finished turn or a follow-up of the user, or end the chat."""
+    async def choose_speaker(self, chat: SteppedChat, wanted: str | None) -> str | Ending:
+        """Name who speaks after the opening, a finished turn or a follow-up of the user, or end the chat.
+
+        `wanted` is the first speaker that the caller chose with `start_with=`, if any.
+        """
 
     @abstractmethod
     async def write_reply(self, chat: SteppedChat, speaker: str) -> Message | None:
@@ -164,15 +167,19 @@ def _pattern_of(frame: Frame) -> SteppedPattern:
     return frame.group.pattern
 
 
+def _ask_for_speaker(frame: Frame, wanted: str | None = None) -> Step[None]:
+    pattern = _pattern_of(frame)
+    chosen = yield RunCode(pattern.choose_speaker, (SteppedChat(frame), wanted), is_bound=True)
+    if isinstance(chosen, Ending):
+        frame.end("termination", chosen.detail)
+    else:
+        frame.go(Follow(Route("agent", "pattern", f"{type(pattern).__name__} chose", chosen)))
+
+
 @runners.serves(_NextSpeaker)
 class _NextSpeakerRunner(TargetRunner[TransitionTarget]):
     def follow(self, frame: Frame, phase: Follow, target: TransitionTarget) -> Step[None]:
-        pattern = _pattern_of(frame)
-        chosen = yield RunCode(pattern.choose_speaker, (SteppedChat(frame),), is_bound=True)
-        if isinstance(chosen, Ending):
-            frame.end("termination", chosen.detail)
-        else:
-            frame.go(Follow(Route("agent", "pattern", f"{type(pattern).__name__} chose", chosen)))
+        return _ask_for_speaker(frame)
 
 
 class _SteppedReply(ReplySource):
@@ -194,8 +201,10 @@ class _SteppedFlow(GroupFlow):
         super().check(plan, group)
 
     def open(self, frame: Frame, first: Route | None) -> Step[None]:
-        yield from ()
-        self._choose_speaker(frame)
+        if first:
+            yield from _ask_for_speaker(frame, first.name)
+        else:
+            self._choose_speaker(frame)
 
     def after_follow_up(self, frame: Frame, had_ended: bool) -> None:
         self._choose_speaker(frame)

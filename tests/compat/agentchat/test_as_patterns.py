@@ -144,5 +144,15 @@ def test_a_swarms_graph_has_its_handoffs(server):
     assert edges == ["n0 -> n1", "n1 -> n1", "n1 -> n2", "n1 -> n3", "n2 -> n2", "n2 -> n3"]  # start, front, back, end
 
 
+async def test_start_with_names_the_first_speaker():
+    team = ac.RoundRobinGroupChat([assistant(name, "Hi") for name in "abc"], max_turns=2)
+    assert lines(await team.run(task="Go", start_with="b")) == ["user: Go", "b: Hi", "c: Hi"]
+
+
+def test_evaluate_sees_a_swarms_handoff(server):
+    server.script(calls("transfer_to_back"))
+    assert groupchat.evaluate(swarm(server), [{"conversation": "My order?", "agent": "back"}]).accuracy == 100
+
+
 def test_check_finds_nothing_in_a_sound_team(server):
     assert not groupchat.check(swarm(server)).findings
