@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Generic, Literal, Self, TypeAlias, TypeVar, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, Field, create_model
+from pydantic.fields import FieldInfo
 
 from compat.agentchat.core import CancellationToken, ComponentBase, Image, Shared, call
 
@@ -101,11 +102,13 @@ class FunctionTool(BaseTool[BaseModel, Any]):
 
 
 def _field(parameter: inspect.Parameter, kind: Any) -> tuple[Any, Any]:
+    default = ... if parameter.default is parameter.empty else parameter.default
+    if isinstance(default, FieldInfo):
+        kind, default = Annotated[kind, default], ...
     notes = get_args(kind)[1:] if get_origin(kind) is Annotated else ()
     described = (note if isinstance(note, str) else getattr(note, "description", None) for note in notes)
     description = next(filter(None, described), parameter.name)
-    default = ... if parameter.default is parameter.empty else parameter.default
-    return kind, Field(default, description=description, alias=parameter.name)
+    return Annotated[kind, Field(description=description, alias=parameter.name)], Field() if default is ... else default
 
 
 class TextResultContent(BaseModel):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from compat import agentchat as ac
 from tests.support.agentchat import assistant, calling, client_of, kinds, lines, shown
@@ -53,6 +53,15 @@ async def test_a_tools_schema_has_its_descriptions_and_defaults(server):
     offer = server.requests[0]["tools"][0]["function"]
     assert (offer["description"], offer["parameters"]["required"]) == ("Count a book.", ["title"])
     assert offer["parameters"]["properties"]["title"]["description"] == "The book"
+
+
+async def test_a_default_may_be_a_field():
+    def repeat(times: int = Field(3, description="How often")) -> int:
+        return times
+
+    tool = ac.FunctionTool(repeat, "Repeat")
+    assert tool.schema["parameters"]["properties"]["times"]["description"] == "How often"
+    assert await tool.run_json({}, ac.CancellationToken()) == 3
 
 
 async def test_structured_output_is_asked_for_and_parsed(server):
