@@ -46,6 +46,7 @@ nav:
       - docs/context.md
       - docs/models.md
       - docs/durability.md
+      - docs/waiting.md
       - docs/upgrading.md
       - docs/routing.md
       - docs/batches.md

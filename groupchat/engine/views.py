@@ -214,7 +214,7 @@ class View:
         """Render a late result for a viewer that has no tools, and so cannot be shown a call, as a turn of its own."""
         if self._log[index].name == self.viewer.name:
             return self._own_results(index)
-        return Entry.from_content("assistant", f"[The user has not seen this.] {text_of(self._results_as_text(index))}")
+        return late_result_note(text_of(self._results_as_text(index)))
 
     def _others_calls(self, index: int) -> Entry:
         """Render another agent's calls, without the reasoning and signatures that are valid only in its own prompt."""
@@ -326,6 +326,11 @@ def _as_part(call: ToolCall, provider_fields: dict[str, Any] | None) -> Call:
 def result_note(tool: str, arguments: str, result: str) -> str:
     """Describe a tool's result in a sentence. A model would imitate any special notation to make its own calls."""
     return f"The tool {tool} was run with {arguments}, and returned: {result}"
+
+
+def late_result_note(text: str) -> Entry:
+    """Show a late result to a model that cannot be shown calls. It is the model's own turn, where no user can write."""
+    return Entry.from_content("assistant", f"[The user has not seen this.] {text}")
 
 
 def as_turns(entries: list[Entry], *added: Entry) -> list[Entry]:

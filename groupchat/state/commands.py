@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import Any, TypeAlias
 
 from groupchat._util.structs import struct
-from groupchat.messages.message import Content, ToolResult
-from groupchat.state.records import DeferredCall, Route
+from groupchat.messages.message import Content, ToolResult, text_of
+from groupchat.state.records import DeferredCall, Route, digest_of
 
 MAX_UNREAD = 100
 
@@ -24,6 +24,10 @@ class Say:
     is_note: bool = False  # it asks for no answer
     due: datetime | None = None  # set for a timer, which joins the inbox only then
     unless_reply: bool = False  # a later message of the user cancels it
+
+    @property
+    def digest(self) -> str:
+        return digest_of(ascii((self.message_id, text_of(self.content))))
 
 
 @struct

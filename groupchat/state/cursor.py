@@ -103,6 +103,9 @@ class Cursor:
         return command.speaker in (None, self.user_name)
 
     def cancel_follow_ups(self) -> None:
+        """Drop the timers that wait for a reply. One with an id is remembered, in case it is posted again."""
+        follow_ups = [one for one in (*self.timers, *self.inbox) if isinstance(one, Say) and one.unless_reply]
+        self.settled = [*self.settled, *(one.digest for one in follow_ups if one.message_id)]
         self.timers = [one for one in self.timers if not one.unless_reply]
         self.inbox = [one for one in self.inbox if not (isinstance(one, Say) and one.unless_reply)]
 

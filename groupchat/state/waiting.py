@@ -38,7 +38,7 @@ def admit(cursor: Cursor, commands: Iterable[Command]) -> None:
         if isinstance(command, Deliver):
             _admit_result(cursor, command)
         elif isinstance(command, Say) and command.due:
-            if not any(_is_same_message(command, timer) for timer in cursor.timers):
+            if not (command.message_id and _is_known(cursor, command.digest)):
                 cursor.timers = [*cursor.timers, command]
         else:
             if cursor.is_from_user(command):
@@ -85,5 +85,5 @@ def _admit_result(cursor: Cursor, result: Deliver) -> None:
         cursor.early_results = [*cursor.early_results, result]
 
 
-def _is_same_message(one: Say, other: Say) -> bool:
-    return one.message_id is not None and (one.message_id, one.content) == (other.message_id, other.content)
+def _is_known(cursor: Cursor, timer_digest: str) -> bool:
+    return timer_digest in cursor.settled or any(timer.digest == timer_digest for timer in cursor.timers)

@@ -57,7 +57,7 @@ def add_post(store: Store, chat_id: str, command: Command, head: Head | None = N
         limit = 2 * MAX_UNREAD
     if not store._coordination.add_post(chat_id, key, text, limit, MAX_POST_BYTES):
         raise InboxFullError(
-            f"At most {MAX_UNREAD} messages, of {MAX_POST_BYTES >> 20} MiB in all, can wait for the chat "
+            f"At most {MAX_UNREAD} messages or timers, of {MAX_POST_BYTES >> 20} MiB in all, can wait for the chat "
             f"{chat_id!r}. Resume it, so that it reads them."
         )
     store._coordination.ring_alarm(chat_id)

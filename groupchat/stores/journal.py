@@ -85,8 +85,10 @@ class StoredJournal:
                     self._claim.spent = (self._figures.tokens, self._figures.cost)
                     self._claim.figures = self._figures.as_text()
                     self._claim.awaits = awaited_in(state)
-                    await self._ring_if_waiting(state)
+                owes_ring = final and not await self._ring_if_waiting(state)
                 await self._claim.append(text, status_of(state) if final else None)
+                if owes_ring:  # unlike a commit, a ring does not wait for a store that is restarting
+                    await self._ring_if_waiting(state)
         except StoreError as error:
             self._failure = error
             raise
@@ -140,11 +142,14 @@ class StoredJournal:
         if hasattr(self, "_claim") and self._claim.is_held:
             await asyncio.shield(executors.run_write(self._claim.release, status))
 
-    async def _ring_if_waiting(self, state: ChatState) -> None:
-        """Have a server or worker look at a chat that stops with a deadline ahead. `stores/due.py` says how."""
+    async def _ring_if_waiting(self, state: ChatState) -> bool:
+        """Ring the alarm of a chat that stops with a deadline ahead. Return False if the store cannot be reached."""
         if waiting.deadlines_in(state.conversation.cursor) or any(question.expires for question in state.pending):
-            with suppress(StoreError):  # the commit that follows outlasts a restart of the store, and must be tried
+            try:
                 await executors.run_write(self.store._coordination.ring_alarm, state.chat_id)
+            except StoreError:
+                return False
+        return True
 
     def _take_posts(self, state: ChatState, posts: inbox.Posts) -> None:
         cursor = state.conversation.cursor

@@ -1,6 +1,7 @@
 """Files on their way to a model, and back to a person."""
 
 from io import BytesIO
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
 from PIL import Image
@@ -9,7 +10,7 @@ from groupchat import RedactionGuardrail, ServerLimits, explain, load_chat
 from groupchat.testing import ScriptedModel
 from tests.support.agui import run
 from tests.support.chats import agents, group
-from tests.support.files import excel_file, part, phone_photo, picture, word_file
+from tests.support.files import excel_file, part, phone_photo, picture, word_file, written
 
 
 @pytest.fixture
@@ -94,3 +95,19 @@ def test_a_callers_url_stays_text(ada, model):
 def test_a_bad_file_is_refused_with_its_cause(ada, parts, status, message):
     answer = ada.post("messages", content=parts)
     assert (answer.status_code, ada.get("/threads").json()) == (status, []) and message in answer.json()["error"]
+
+
+def _long_word_file():
+    file = BytesIO()
+    with ZipFile(file, "w", ZIP_DEFLATED) as archive:
+        archive.writestr("word/document.xml", bytes(21 * 2**20))
+    return file.getvalue()
+
+
+def _vast_image():
+    return written(Image.new("1", (8100, 8100)).save, "PNG")
+
+
+@pytest.mark.parametrize(("make", "message"), [(_long_word_file, "too long to read"), (_vast_image, "too many pixels")])
+def test_a_small_file_that_unpacks_to_a_vast_one_is_refused(ada, make, message):
+    assert message in ada.post("messages", content=[part(make(), "small")]).json()["error"]

@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -10,11 +11,13 @@ import pytest
 from groupchat import (
     Deferred,
     DefinitionError,
+    ModelError,
     NestedChatTarget,
     RedactionGuardrail,
     ReplyResult,
     RevertToUserTarget,
     RunContext,
+    StoreError,
     TerminateTarget,
     UserProxyAgent,
     deliver_result,
@@ -168,6 +171,16 @@ def test_a_reply_cancels_a_follow_up_even_one_that_is_overdue(sqlite, after, is_
     assert said(result)[1:] == [("ada", "Here"), ("desk", "Good")] and not result.state.conversation.cursor.timers
 
 
+def test_a_follow_up_with_an_id_is_set_once_even_after_a_reply_has_cancelled_it(sqlite):
+    desk = Desk(sqlite, "Hello", "Good")
+    for _ in range(2):
+        desk.remind(DAY, unless_reply=True, message_id="nudge")
+    assert len(desk.resume().state.conversation.cursor.timers) == 1
+    desk.resume(reply="Here")
+    desk.remind(DAY, unless_reply=True, message_id="nudge")
+    assert desk.resume().state.conversation.cursor.timers == []
+
+
 def test_neither_an_earlier_message_nor_someone_elses_cancels_a_follow_up(sqlite):
     desk = Desk(sqlite, "Hello", "Good")
     post_message(sqlite, "c", "Here")
@@ -229,3 +242,27 @@ def test_a_preview_is_shown_and_replays_after_the_world_has_changed(sqlite):
     assert [one.preview for one in desk.first.pending] == ["Cancel a city bike on Friday."]
     assert tool_results(desk.resume(approve=True))[0] == "Not run. Error: There is no booking 8."
     assert replay_chat(desk.pattern, sqlite, "c")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("add", [lambda desk, _: desk.remind(DAY), lambda desk, key: desk.deliver("Early", key)])
+def test_a_chat_keeps_a_hundred_timers_or_early_results_and_still_takes_a_message(sqlite, add):
+    desk = Desk(sqlite, "Hello", "Yes")
+    for number in range(100):
+        add(desk, str(number))
+    desk.resume()
+    with pytest.raises(StoreError, match="100"):
+        add(desk, "one more")
+    post_message(sqlite, "c", "Still there?")
+    assert said(desk.resume())[-1] == ("desk", "Yes")
+
+
+def test_a_guided_model_is_not_shown_a_result_in_a_users_turn(sqlite, server):
+    desk = Desk(sqlite, call("quote"), "Asked")
+    desk.deliver("840 euros")
+    server.respond = lambda body: "Fine"
+    desk.pattern.initial_agent.llm_config = server.config(steering="guided")
+    with suppress(ModelError):  # "Fine" answers none of the guided questions
+        desk.resume()
+    roles = {one["role"] for body in server.requests for one in body["messages"] if "840 euros" in str(one)}
+    assert roles and "user" not in roles

@@ -27,7 +27,7 @@ def test_tokens_stop_messages_approvals_and_a_takeover(fleet):
         ada.post("stop")
         (waiting,) = until(lambda: maria.get("/approvals").json())
         assert maria.decide(waiting, True).status_code == 202
-        assert ada.texts()[2:] == ["Hang", "Who am I?", "ada's account", "About ada's account"]
+        assert ada.texts()[2:] == ["Hang", "About", "Who am I?", "About ada's account"]
 
         maria.say("Maria here")
         ada.say("Who am I?")

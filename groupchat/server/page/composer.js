@@ -15,6 +15,8 @@ export class Composer {
     this.#thread = thread;
     this.#set(thread, $("text").value || this.draftOf(thread)); // someone may have typed while the page loaded
     $("text").oninput = () => this.#set(this.#thread, $("text").value);
+    this.#showNote();
+    $("note").onchange = () => this.setNote(this.#thread, $("note").checked);
     $("text").onkeydown = (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
       event.preventDefault();
@@ -40,7 +42,7 @@ export class Composer {
     this.#thread = thread;
     this.#set(thread, this.draftOf(thread));
     this.#attachments.open(thread);
-    $("note").checked = false;
+    this.#showNote();
   }
 
   giveBack(thread, text, files = []) {
@@ -59,6 +61,17 @@ export class Composer {
   forget(thread) {
     this.#attachments.set(thread, []);
     this.#set(thread, "");
+  }
+
+  // It is kept as the draft is, or a note for staff could go to the customer after a reload.
+  setNote(thread, isNote) {
+    const others = recall(`${this.#key} notes`, []).filter((one) => one !== thread);
+    keep(`${this.#key} notes`, isNote ? [...others, thread] : others);
+    this.#showNote();
+  }
+
+  #showNote() {
+    $("note").checked = recall(`${this.#key} notes`, []).includes(this.#thread);
   }
 
   #set(thread, text) {

@@ -132,7 +132,7 @@ export class Conversation {
 
   #refused({ thread, content, files, audience }, refusal) {
     this.composer.giveBack(thread, content, files);
-    if (thread === this.id && audience === "staff") $("note").checked = true;
+    if (audience === "staff") this.composer.setNote(thread, true);
     const wording = {
       409: "This conversation cannot take it now. Try later, or start a new one.",
       413: files.length ? "Its files are too large." : "It is too long.",

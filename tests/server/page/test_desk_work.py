@@ -239,3 +239,18 @@ def test_an_upload_shows_its_progress_and_outlasts_an_outage(window, serve, tmp_
     assert page.texts("#unread progress")
     wire.lead_to(server)
     page.sees("#messages", "Seen")
+
+
+@pytest.mark.parametrize("screen", ["phone"])
+def test_the_draft_of_a_note_for_staff_is_still_one_after_a_reload(both):
+    customer, staff = both("Hi")
+    staff.find("#note").click()
+    staff.find("#text").send_keys("Check her story")
+    staff.reload()
+    staff.sees("#messages", "Hi")
+    staff.press("Send")
+    staff.sees(".message.internal", "Check her story")
+    staff.assert_usable()
+    customer.reload()
+    customer.sees("#messages", "Hi")
+    assert customer.said == ["Hello", "Hi"]

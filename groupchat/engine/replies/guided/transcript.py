@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from groupchat.engine.views import result_note
+from groupchat.engine.views import late_result_note, result_note
+from groupchat.messages.message import is_late
 from groupchat.models.prompt import Call, Entry, Result, Text
+
+_PASS_IT_ON = Entry.from_content("user", "Tell me that result.", "filler")
 
 
 def in_one_voice(entries: Sequence[Entry]) -> list[Entry]:
@@ -25,7 +28,11 @@ def without_calls(entries: Sequence[Entry]) -> list[Entry]:
     plain = []
     for position, entry in enumerate(entries):
         if entry.role == "tool":
-            plain.append(Entry.from_content("user", "\n".join(_results(entries[position - 1], entry)), "chat"))
+            text = "\n".join(_results(entries[position - 1], entry))
+            if any(isinstance(part, Result) and is_late(part.call_id) for part in entry.parts):
+                plain += [late_result_note(text), _PASS_IT_ON]
+            else:
+                plain.append(Entry.from_content("user", text, "chat"))
         elif not any(isinstance(part, Call) for part in entry.parts):
             plain.append(entry)
     return plain
