@@ -213,3 +213,8 @@ def visible_context(result: ChatResult, keys: Collection[str] | None) -> Any:
     """Return the context variables in `keys` as JSON data, or all of them if `keys` is None."""
     values = {key: value for key, value in result.state.context.items() if keys is None or key in keys}
     return to_jsonable_python(values, fallback=str, inf_nan_mode="strings", bytes_mode="base64")
+
+
+def as_data(value: Any) -> dict[str, Any]:
+    plain: dict[str, Any] = value.model_dump(mode="json", by_alias=True, exclude_none=True)
+    return plain

@@ -22,10 +22,11 @@ from groupchat.server.access import Gate
 from groupchat.server.actions import ThreadActions
 from groupchat.server.audience import Reader
 from groupchat.server.options import Caller, RefusedError
+from groupchat.server.queue import THREADS_PER_PAGE, StaffQueue
 from groupchat.server.responses import route
 from groupchat.server.runs import Feed
 from groupchat.server.service import Service
-from groupchat.server.views import THREADS_PER_PAGE, View, Views
+from groupchat.server.views import View, Views
 from groupchat.stats.chat_stats import ChatStats, chat_stats
 from groupchat.stats.page import as_report
 from groupchat.stores import ChatInfo, executors
@@ -40,6 +41,7 @@ class Routes:
         self._about_page = about
         self._actions = ThreadActions(service)
         self._views = Views(service, public_context)
+        self._queue = StaffQueue(service)
         self._drawn = cache(lambda whole: outline_svg(service.pattern, () if whole else service.roles.internal_agents))
 
     def routes(self) -> list[Route]:
@@ -82,7 +84,7 @@ class Routes:
 
     async def _approvals(self, request: Request) -> Response:
         caller = _require_staff(await self._gate.caller(request))
-        return JSONResponse(await self._views.queue(caller, _cursor_in(request)))
+        return JSONResponse(await self._queue.items(caller, _cursor_in(request)))
 
     async def _stats(self, request: Request) -> Response:
         return JSONResponse((await self._read_stats(request)).to_dict())

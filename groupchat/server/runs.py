@@ -19,6 +19,7 @@ from groupchat.server.audience import Reader
 from groupchat.server.nested_chats import open_questions
 from groupchat.server.options import Caller
 from groupchat.server.roles import Roles
+from groupchat.server.unread import first_missed
 from groupchat.state.chat import ChatState
 from groupchat.stores import ChatExistsError
 
@@ -89,7 +90,9 @@ class Feed:
         self._add([ui.RunStartedEvent(**self._ids)])
 
     def begin_after(self, earlier: ChatState | None) -> None:
-        self._translator.converter.begin_after(earlier.conversation.messages if earlier else [])
+        if earlier:
+            self._translator.converter.begin_after(earlier.conversation.messages)
+            self._translator.needs_snapshot |= first_missed(earlier) is not None
 
     async def read(self) -> AsyncIterator[str]:
         while self._unread or not self._is_closed:

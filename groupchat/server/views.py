@@ -1,4 +1,4 @@
-"""A thread as its page shows it, and the queue of what waits for staff."""
+"""A thread as its page shows it."""
 
 from __future__ import annotations
 
@@ -17,31 +17,28 @@ from groupchat._util.structs import struct
 from groupchat.analysis.explain import explain
 from groupchat.api.result import ChatResult
 from groupchat.messages.attachments import ChatFile, files_in
-from groupchat.messages.message import UNFINISHED, Message, ToolCall, is_late, text_of
+from groupchat.messages.message import UNFINISHED, Message, is_late, text_of
 from groupchat.server import agui
 from groupchat.server.audience import Reader
 from groupchat.server.files import describe_files, id_of
 from groupchat.server.nested_chats import NestedMessage, nested_messages_for
 from groupchat.server.options import Caller
+from groupchat.server.queue import approved_calls_in_flight
 from groupchat.server.service import Service, may_open
-from groupchat.server.unread import holder_of, holder_who_owes_answer, is_new_takeover
+from groupchat.server.unread import holder_of
 from groupchat.state.chat import ChatState
 from groupchat.state.commands import Command, Deliver, Say
 from groupchat.state.cursor import Cursor
-from groupchat.state.phases import Tools
 from groupchat.state.records import Approval
 from groupchat.stores import ChatInfo, UnknownChatError, executors, inbox
-from groupchat.stores.base import AWAITING_STAFF, INTERRUPTED, RUNNING
+from groupchat.stores.base import INTERRUPTED, RUNNING
 from groupchat.stores.due import is_due
-from groupchat.stores.journal import awaited_in
 from groupchat.stores.live import PartialReply, read_writing
 
 View: TypeAlias = dict[str, Any]
-THREADS_PER_PAGE = 100
 _LONGEST_WAIT = 2.0  # short, since a server that is stopping waits for its requests
 _LOOK_WHILE_BUSY = 0.2
 _LOOK_WHILE_IDLE = 1.0
-_MOST_REMEMBERED = 10_000
 _CUT_OFF = ("length", "content_filter", "incomplete")
 
 
@@ -81,7 +78,6 @@ class Views:
     def __init__(self, service: Service, public_context: Collection[str]) -> None:
         self._service = service
         self._public_context = public_context
-        self._need_no_staff: dict[str, tuple[str, int]] = {}  # the interrupted threads that were read and need no staff
 
     async def thread(self, thread_id: str, caller: Caller, known: str, may_wait: bool) -> View:
         """Return a thread as its page shows it.
@@ -127,82 +123,6 @@ class Views:
             return next((file for file in found if file.is_stored and id_of(file) == file_id), None)
 
         return await asyncio.to_thread(find)
-
-    async def queue(self, caller: Caller, after: str | None) -> list[View]:
-        """Return the approvals and questions that wait for staff, from the most recently updated threads."""
-        found: list[View] = []
-        threads = 0
-        while True:
-            page = await executors.run_read(self._may_wait_for_staff, after)
-            for info in page:
-                with suppress(UnknownChatError):
-                    items = await self._waiting_in(info, caller)
-                    found += items
-                    threads += bool(items)
-                if threads == THREADS_PER_PAGE:
-                    return found
-            if len(page) < THREADS_PER_PAGE:
-                return found
-            after = page[-1].cursor
-
-    def _may_wait_for_staff(self, after: str | None) -> list[ChatInfo]:
-        """Return a page of threads. Those that wait for their customer, which is most of them, are not read."""
-        store = self._service.store
-        statuses = ["awaiting_approval", INTERRUPTED]
-        narrowed = {AWAITING_STAFF: store._coordination.held(THREADS_PER_PAGE, after)}
-        if names := self._service.roles.staff_agents:
-            narrowed["awaiting_input"] = store._coordination.awaiting(names, THREADS_PER_PAGE, after)
-        page: list[ChatInfo] = []
-        for status, ids in narrowed.items():
-            statuses += [status] if ids is None else []
-            for chat_id in ids or ():
-                with suppress(UnknownChatError):
-                    page.append(store.info(chat_id))
-        for status in statuses:
-            page += store.chats(status=status, limit=THREADS_PER_PAGE, after=after)
-        return sorted(page, key=lambda info: (info.updated, info.id), reverse=True)[:THREADS_PER_PAGE]
-
-    async def _waiting_in(self, info: ChatInfo, caller: Caller) -> list[View]:
-        service = self._service
-        if self._need_no_staff.get(info.id) == (info.cursor, info.steps):
-            return []
-        posts = await inbox.fetch_posts(service.store, info.id) if info.status == AWAITING_STAFF else {}
-        result = await service.read(info) if info.owner is not None else None
-        if result is None:
-            return []
-        if info.status == "awaiting_input" and not service.roles.staff_turn(result.state):
-            note = service.store._coordination.note_awaited  # so that an idle thread of an earlier release is read once
-            await executors.run_write(note, info.id, info.updated, awaited_in(result.state))
-        thread = {"threadId": info.id, "title": info.title, "owner": info.owner, "cursor": info.cursor}
-        thread["since"] = info.updated.isoformat()
-        if info.status == INTERRUPTED:
-            return [thread | item for item in self._in_doubt(info, result)]
-        asked_for = agui.interrupts(result, Reader(caller, service.roles))
-        items = [_plain(one) for one in asked_for if one.reason == "tool_call"]
-        if info.hidden:  # its customer wants nothing more, but what may have run must still be looked into
-            return [thread | item for item in items if item["metadata"].get("mayHaveRun")]
-        turn = service.roles.staff_turn(result.state)
-        if who := turn.agent if turn else holder_who_owes_answer(result.state, posts):
-            asked = turn or next(iter(result.pending), None)
-            question_id = asked.id if asked else ""
-            items.append({"id": question_id, "reason": "input_required", "message": f"{who} is to answer."})
-        elif info.status == AWAITING_STAFF and is_new_takeover(result.state):
-            items.append({"id": "", "reason": "with_staff", "message": f"With staff: {holder_of(result.state, posts)}"})
-        if info.status == AWAITING_STAFF and not items:
-            await executors.run_write(service.store._coordination.note_answered, info.id, info.updated, len(posts))
-        return [thread | item for item in items]
-
-    def _in_doubt(self, info: ChatInfo, result: ChatResult) -> list[View]:
-        """Return the approved calls that a crash has cut short. Their customer may never come back to resume them."""
-        calls = _approved_calls_in_flight(result)
-        if not calls:
-            self._need_no_staff[info.id] = (info.cursor, info.steps)
-            if len(self._need_no_staff) > _MOST_REMEMBERED:
-                del self._need_no_staff[next(iter(self._need_no_staff))]
-        return [
-            {"id": call.id, "reason": "interrupted", "message": f"Interrupted, and may have run: {call.name}"}
-            for call in calls
-        ]
 
     async def _take_snapshot(self, thread_id: str) -> _Snapshot:
         """Read a thread's partial reply, its posts and its info, in that order.
@@ -253,12 +173,12 @@ class Views:
             "messages": _messages(state, reader, since, customer),
             "unread": _unread(cursor.inbox, length, reader, customer),
             "asides": list(map(_nested_view, nested_messages_for(caller, state, roles))),
-            "interrupts": list(map(_plain, agui.interrupts(result, reader))),
+            "interrupts": list(map(agui.as_data, agui.interrupts(result, reader))),
             "approvals": _approvals(state, reader),
             "holder": holder_of(state, snapshot.posts),
             "staffTurn": turn and (turn.agent if reader.hears(turn.agent) else "staff"),
             "isDue": status == INTERRUPTED or (status != RUNNING and is_due(state, snapshot.posts)),
-            "isInDoubt": status == INTERRUPTED and bool(_approved_calls_in_flight(result)),
+            "isInDoubt": status == INTERRUPTED and bool(approved_calls_in_flight(result)),
             "isSilent": _is_silent(result),
             "isUnderWay": any(not call.has_timed_out for call in cursor.deferred),
             "state": agui.visible_context(result, self._public_context),
@@ -287,7 +207,7 @@ def _messages(state: ChatState, reader: Reader, since: int, customer: set[str | 
             "isUnfinished": is_reply and message.text.endswith(UNFINISHED),
             "isCutOff": is_reply and endings.get(at) in _CUT_OFF,
         }
-        for shown in map(_plain, converter.convert(message, at)):
+        for shown in map(agui.as_data, converter.convert(message, at)):
             if marks["isUnfinished"]:
                 shown["content"] = shown["content"].removesuffix(UNFINISHED)
             found.append(shown | {name: value for name, value in marks.items() if value})
@@ -327,17 +247,6 @@ def _awaited(cursor: Cursor) -> list[View]:
 
 def _short_hash(value: object) -> str:
     return sha256(ascii(value).encode()).hexdigest()[:12]
-
-
-def _approved_calls_in_flight(result: ChatResult) -> list[ToolCall]:
-    found = []
-    for _, conversation in result.state.conversation.walk():
-        phase = conversation.cursor.phase
-        if isinstance(phase, Tools):
-            approved = {one.call_id or one.id.rpartition("/")[2] for one in conversation.approvals}
-            started = {key for key, record in phase.calls.items() if record.state in ("started", "unknown")}
-            found += [call for call in conversation.messages[-1].tool_calls if call.id in approved & started]
-    return found
 
 
 def _is_silent(result: ChatResult) -> bool:
@@ -391,8 +300,3 @@ def _approval(approval: Approval, reader: Reader) -> View:
 
 def _writing(snapshot: _Snapshot) -> View | None:
     return asdict(snapshot.writing) if snapshot.writing else None
-
-
-def _plain(value: Any) -> View:
-    plain: View = value.model_dump(mode="json", by_alias=True, exclude_none=True)
-    return plain

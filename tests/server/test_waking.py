@@ -20,7 +20,7 @@ from groupchat.server import waker
 from groupchat.testing import ScriptedModel, call
 from tests.server.shop import desk
 from tests.stores.waiting import until
-from tests.support.agui import Person, serving
+from tests.support.agui import Person, run, serving
 from tests.support.chats import agents, chat, group, said
 
 
@@ -42,7 +42,7 @@ def last_words(store, chat_id="t"):
 
 async def look(server):
     await server.wake()
-    await asyncio.gather(*(run.task for run in server._service.runs.values()))
+    await asyncio.gather(*(one.task for one in server._service.runs.values()))
 
 
 def test_a_result_a_timeout_a_post_and_a_timer_each_wake_their_thread(store):
@@ -93,7 +93,7 @@ async def test_an_interrupted_run_is_taken_up_but_not_for_ever(store, monkeypatc
     server = ChatServer(pattern, store=store)
     for _ in range(8):
         await server.wake()
-        await asyncio.gather(*(run.task for run in server._service.runs.values()), return_exceptions=True)
+        await asyncio.gather(*(one.task for one in server._service.runs.values()), return_exceptions=True)
     assert (len(started), open_store(store).info("t").status) == (runs, status)
 
 
@@ -147,3 +147,22 @@ def _noting(seen):
         seen.append(deps)
 
     return look
+
+
+def _over_a2a(client, text):
+    message = {"messageId": text, "contextId": "c", "role": "ROLE_USER", "parts": [{"text": text}]}
+    body = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}
+    return client.post("/a2a", json=body, headers={"A2A-Version": "1.0"}).json()["result"]["task"]["artifacts"]
+
+
+@pytest.mark.parametrize("send", [run, _over_a2a])
+def test_a_streaming_client_gets_what_it_missed_with_its_next_answer(store, send):
+    pattern = shop("Hello", "Nudged", "Good", "Bye")
+    with serving(ChatServer(pattern, store=store, wake_seconds=0.01, a2a=True)) as client:
+        send(client, "Hi")
+        (info,) = open_store(store).chats()
+        post_message(store, info.id, "Nudge", audience="staff")
+        until(
+            lambda: last_words(store, info.id) == "Nudged" and client.get("/threads").json()[0]["status"] != "running"
+        )
+        assert ["Nudged" in str(send(client, text)) for text in ("Here", "Thanks")] == [True, False]

@@ -27,7 +27,8 @@ from groupchat.server.backends import Job
 from groupchat.server.options import Caller, RefusedError
 from groupchat.server.roles import Roles
 from groupchat.server.service import Service
-from groupchat.state.chat import Conversation
+from groupchat.server.unread import first_missed
+from groupchat.state.chat import ChatState
 
 _log = logging.getLogger("groupchat")
 _REFUSALS: dict[type, str] = {
@@ -101,8 +102,8 @@ class ChatExecutor(AgentExecutor):
             build_submission = partial(submission_of, incoming, caller, service.pattern, service.roles)
             job = await service.prepare(thread_id, info, caller, build_submission)
             artifacts = _Artifacts(updater, Reader(incoming.writer(caller), service.roles))
-            if job and job.earlier and job.submission == Submission():  # a repeated message, whose reply was missed
-                await artifacts.repeat_latest(job.earlier.conversation)
+            if job and job.earlier:
+                await artifacts.catch_up(job.earlier, is_repeat=job.submission == Submission())
             if job is None:
                 earlier = await service.read(info) if info else None
                 assert earlier
@@ -158,11 +159,16 @@ class _Artifacts:
         self._id = uuid4().hex
         self._streamed = ""
 
-    async def repeat_latest(self, conversation: Conversation) -> None:
-        """Send the replies since the latest message or decision of a person."""
-        messages = conversation.messages
-        starts = [at for at, message in enumerate(messages) if message.role == "user" and message.audience is None]
-        start = max([0, *starts[-1:], *(approval.at for approval in conversation.approvals[-1:])])
+    async def catch_up(self, earlier: ChatState, is_repeat: bool) -> None:
+        """Send the replies that were written while no client listened.
+
+        A message that is repeated has missed its reply, so it gets those since a person last wrote or decided.
+        """
+        messages = earlier.conversation.messages
+        start = first_missed(earlier) or len(messages)
+        if is_repeat:
+            written = [at for at, one in enumerate(messages) if one.role == "user" and one.audience is None]
+            start = min(start, max([0, *written[-1:], *(one.at for one in earlier.conversation.approvals[-1:])]))
         for at, message in enumerate(messages[start:], start):
             await self.take(events.MessageAdded("", (), message.name, message, at))
 
