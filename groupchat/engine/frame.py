@@ -165,7 +165,7 @@ class Frame:
     def give_turn(self, name: str, rule: Rule, reason: str) -> None:
         self.decide(name, rule, reason)
         self.cursor.speaker = name
-        if rule not in ("tool_results", "routine"):
+        if rule not in ("tool_results", "late_result", "routine"):
             self.cursor.turn_start = len(self.log)
         self.emit(events.TurnStarted, self.cursor.rounds + 1)
         self.go(Update())

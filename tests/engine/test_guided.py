@@ -9,12 +9,14 @@ import pytest
 from pydantic import BaseModel
 
 from groupchat import (
+    Deferred,
     Model,
     ModelReply,
     OnCondition,
     RevertToUserTarget,
     UserProxyAgent,
     ask,
+    deliver_result,
     events,
     replay_chat,
     resume_group_chat,
@@ -388,3 +390,17 @@ def test_an_unknown_model_is_guided_once_it_has_made_up_a_value(server, name, is
     server.script(calls("track", order_id=12345), *["Which order?"] * 3)
     result = ask(agents({**server.config(), "model": name}, "desk", functions=track)[0], "Find my order.")
     assert result.summary == "Which order?" and ("tools" not in server.requests[1]) == is_guided
+
+
+def test_a_late_result_is_passed_on_without_another_call_and_is_in_no_users_turn(tmp_path):
+    def quote():
+        return Deferred("job")
+
+    model = Small(["quote", "quote"], [{}, {}], ["Asked.", "It is 840."], changes=False)
+    pattern = group(*agents({"model": model, "steering": "guided"}, "desk", functions=[quote]))
+    where = {"store": tmp_path / "chats.db", "chat_id": "c"}
+    chat(pattern, "A quote, please", **where)
+    deliver_result(*where.values(), "job", "840 euros")
+    result = resume_group_chat(pattern, silent=True, **where)[0]
+    assert (tool_results(result)[1:], result.summary) == (["840 euros"], "It is 840.")
+    assert [one["role"] for one in model.requests[-1].messages if "840 euros" in str(one)] == ["assistant"]

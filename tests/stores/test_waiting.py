@@ -2,7 +2,6 @@
 
 import json
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -11,7 +10,6 @@ import pytest
 from groupchat import (
     Deferred,
     DefinitionError,
-    ModelError,
     NestedChatTarget,
     RedactionGuardrail,
     ReplyResult,
@@ -255,14 +253,3 @@ def test_a_chat_keeps_a_hundred_timers_or_early_results_and_still_takes_a_messag
         add(desk, "one more")
     post_message(sqlite, "c", "Still there?")
     assert said(desk.resume())[-1] == ("desk", "Yes")
-
-
-def test_a_guided_model_is_not_shown_a_result_in_a_users_turn(sqlite, server):
-    desk = Desk(sqlite, call("quote"), "Asked")
-    desk.deliver("840 euros")
-    server.respond = lambda body: "Fine"
-    desk.pattern.initial_agent.llm_config = server.config(steering="guided")
-    with suppress(ModelError):  # "Fine" answers none of the guided questions
-        desk.resume()
-    roles = {one["role"] for body in server.requests for one in body["messages"] if "840 euros" in str(one)}
-    assert roles and "user" not in roles

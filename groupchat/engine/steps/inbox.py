@@ -143,6 +143,8 @@ def _route_after_results(frame: Frame, routes: list[Route], has_reply: bool) -> 
     """
     agent = frame.cursor.speaker = frame.cursor.last_agent
     route = next((one for one in reversed(routes) if one.rule == "tool_target"), routes[-1])
+    if route.rule == "late_result" and frame.log[-1].results:
+        frame.cursor.turn_start = len(frame.log) - 2  # the turn goes on from the call, as after any tool's result
     if has_reply and (route.kind == "end" or route.name == frame.group.opener):
         return Route("agent", "user_replied", "the user has written as well", agent)
     return route

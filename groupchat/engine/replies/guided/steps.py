@@ -38,7 +38,7 @@ from groupchat.engine.replies.guided.this_turn import (
 from groupchat.engine.replies.model import Progress, PromptParts, tool_choices, write_freely
 from groupchat.engine.replies.repair import wants_json
 from groupchat.engine.replies.source import ReplyContext, ReplyOutcome
-from groupchat.messages.message import ToolCall
+from groupchat.messages.message import ToolCall, is_late
 from groupchat.models.prompt import ToolOffer
 from groupchat.state.phases import Draft
 
@@ -79,6 +79,8 @@ def _choose(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[
 def _choose_next(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
     """Choose what follows a result. A small model would repeat its call, so that takes a number that is left over."""
     frame = turn.frame
+    if any(is_late(result.call_id) for result in frame.log[-1].results):
+        return go_to(progress, "write")  # the user's message has been dealt with, perhaps days ago
     message = values.latest_message(frame)
     made = calls_this_turn(frame)
     numbers = dict.fromkeys(re.findall(r"(?<![\w.,:/-])\d{3,18}(?![\w/:-]|[.,]\d)", message))
