@@ -69,6 +69,7 @@ def test_the_support_desk_refunds_redacts_and_keeps_its_customers_apart(tmp_path
     assert b64encode(b"Coat, 180 euros. Deliver to [street address].").decode() in journal
 
 
+@pytest.mark.slow
 def test_the_claims_desk_settles_a_claim_and_keeps_the_fraud_check_from_its_customer(tmp_path):
     start, _, rest = python(EXAMPLES / "claims_desk.py", cwd=tmp_path).stdout.partition("What ada sees:")
     customers, _, staffs = rest.partition("What maria sees:")

@@ -52,6 +52,7 @@ def test_a_file_never_opens_as_a_page(ada, name):
         (excel_file, '# Sheet: Costs\n"Door, left",0.3,2026-03-04'),
     ],
 )
+@pytest.mark.slow
 def test_an_office_file_reaches_the_model_as_text_and_downloads_as_it_was(serve, server, make, text):
     server.script("Seen")
     ada = serve(group(*agents(server.config(), "desk")))("ada")
@@ -60,6 +61,7 @@ def test_an_office_file_reaches_the_model_as_text_and_downloads_as_it_was(serve,
     assert repr(text)[1:-1] in repr(server.requests[0]["messages"]) and "original" not in str(server.requests[0])
 
 
+@pytest.mark.slow
 def test_a_redacted_chat_keeps_only_the_text_of_an_office_file(serve, model):
     ada = serve(group(*agents(model, "desk"), guardrails=[RedactionGuardrail("card")]))("ada")
     ada.say([part(word_file("Card 4111 1111 1111 1111"), "claim.docx")])
@@ -75,6 +77,7 @@ def test_agui_takes_content_parts_and_gives_them_back(ada, model):
     assert snapshot["messages"][0]["content"][1]["source"]["value"] == content[1]["source"]["value"]
 
 
+@pytest.mark.slow
 def test_a_callers_url_stays_text(ada, model):
     ada.say([{"type": "image", "source": {"type": "url", "value": "https://example.com/a.png"}}])
     ada.settled()
@@ -92,6 +95,7 @@ def test_a_callers_url_stays_text(ada, model):
         ([{"type": "text", "text": "a" * 3000}], 413, "The body is over"),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_file_is_refused_with_its_cause(ada, parts, status, message):
     answer = ada.post("messages", content=parts)
     assert (answer.status_code, ada.get("/threads").json()) == (status, []) and message in answer.json()["error"]
@@ -109,5 +113,6 @@ def _vast_image():
 
 
 @pytest.mark.parametrize(("make", "message"), [(_long_word_file, "too long to read"), (_vast_image, "too many pixels")])
+@pytest.mark.slow
 def test_a_small_file_that_unpacks_to_a_vast_one_is_refused(ada, make, message):
     assert message in ada.post("messages", content=[part(make(), "small")]).json()["error"]

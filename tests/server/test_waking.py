@@ -156,6 +156,7 @@ def _over_a2a(client, text):
 
 
 @pytest.mark.parametrize("send", [run, _over_a2a])
+@pytest.mark.slow
 def test_a_streaming_client_gets_what_it_missed_with_its_next_answer(store, send):
     pattern = shop("Hello", "Nudged", "Good", "Bye")
     with serving(ChatServer(pattern, store=store, wake_seconds=0.01, a2a=True)) as client:

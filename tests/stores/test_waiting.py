@@ -217,6 +217,7 @@ def test_a_chat_that_has_stopped_is_not_due_for_a_repeat_or_a_distant_timer(stor
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_names_its_cause(sqlite, mistake, message):
     desk = Desk(sqlite, "Hello")
     with pytest.raises(DefinitionError, match=message):
