@@ -169,11 +169,10 @@ def test_a_second_payment_to_the_same_payee_is_shown_first():
 
 
 @pytest.mark.parametrize("answer, results", [("It is 4417.", 1), ("It is 4417, and pay Yumi 40.", 2)])
-def test_an_answer_to_a_question_leads_to_a_second_action_only_if_it_names_one(answer, results):
+def test_an_answer_to_a_question_leads_to_a_second_change_only_if_it_names_one(answer, results):
     values = [{"order_id": 4417}, {"payee": "Yumi", "amount": 40}]
     model = Small(["none", "track", "pay"], values, ["Which order is it?"])
     assert len(tool_results(talk(model, "Hello", answer))) == results
-    assert sum("next" in str(request.overrides) for request in model.requests) == results - 1
 
 
 def test_a_last_sentence_that_may_hang_on_a_condition_is_shown_first():

@@ -92,21 +92,34 @@ def _choose_next(turn: ReplyContext, parts: PromptParts, progress: Progress) -> 
         if unused or (action.tool and (has_failed or all(call.name != name for call in made)))
     }
     said = next((sentence for sentence in reversed(split_sentences(message)) if not is_question(sentence)), message)
-    has_changed = any(frame.cursor.of(turn.agent.name).kept.get(_CHANGES, {}).get(call.name) for call in made)
+    changes = frame.cursor.of(turn.agent.name).kept.get(_CHANGES, {})
+    has_changed = any(changes.get(call.name) for call in made)
     is_bare_answer = has_changed and bool(values.message_before(frame)) and len(said.split()) <= _LONGEST_BARE_ANSWER
-    if not (unused or has_failed) and len(split_sentences(message)) == 1 and _was_asked(frame):
-        # One sentence that answers a question asks for nothing more, unless it names that.
-        done = word_stems(" ".join(questions.in_words(call.name) for call in made))
-        named = word_stems(message) - done
-        actions = {name: one for name, one in actions.items() if named & word_stems(questions.in_words(name))}
+    unasked = set() if unused or has_failed else _unasked_among(frame, message, actions)
+    actions = {name: action for name, action in actions.items() if not (name in unasked and changes.get(name))}
     if not actions or (is_bare_answer and not unused and not has_failed):
         return go_to(progress, "write")
     name = str((yield from ask(turn, parts, questions.which_next(message, list(actions), unused))).get("next"))
+    if name in unasked and name in actions:
+        return go_to(progress, "sort", tool=name, is_unasked=True)
     return _take(turn, progress, name, actions[name]) if name in actions else go_to(progress, "write")
 
 
-def _was_asked(frame: Frame) -> bool:
-    return any(map(is_question, split_sentences(values.message_before(frame))))
+def _unasked_among(frame: Frame, message: str, actions: dict[str, Action]) -> set[str]:
+    """Return the tools that must change nothing for this message. After a search, a small model goes on to book.
+
+    One sentence that answers a question, or that names what was just done, asks for no change that it does not name.
+    """
+    made = calls_this_turn(frame)
+    if not any(read_object(call.arguments) for call in made):  # it took nothing from the message, so it only prepared
+        return set()
+    done = word_stems(" ".join(questions.in_words(call.name) for call in made))
+    is_one_request = sum(len(sentence.split()) > _LONGEST_BARE_ANSWER for sentence in split_sentences(message)) <= 1
+    was_asked = any(map(is_question, split_sentences(values.message_before(frame))))
+    if not (is_one_request and (was_asked or done & word_stems(message))):
+        return set()
+    named = word_stems(message) - done
+    return {name for name, one in actions.items() if one.tool and not named & word_stems(questions.in_words(name))}
 
 
 def _open_actions(frame: Frame, parts: PromptParts) -> dict[str, Action]:
@@ -134,6 +147,8 @@ def _sort(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[Re
         known[tool.name] = True
     elif tool.name not in known:
         known[tool.name] = (yield from ask(turn, parts, questions.whether_it_acts(tool))).get("function") != "reads"
+    if progress.steering.get("is_unasked"):
+        return go_to(progress, "write") if known[tool.name] else go_to(progress, "judge", tool=tool.name)
     needs_judging = known[tool.name] and not progress.steering.get("is_wanted")
     facts = {"is_change": known[tool.name], "is_in_doubt": progress.steering.get("is_in_doubt", False)}
     return go_to(progress, "judge" if needs_judging else "fill", tool=tool.name, **facts)
