@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-import re
 import zlib
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import Any
 
+from groupchat._util.regexes import late_regex
 from groupchat.errors import DefinitionError
 
-_NOT_WIRE_SAFE = re.compile(r"[^A-Za-z0-9_-]+")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
+_NOT_WIRE_SAFE = late_regex(r"[^A-Za-z0-9_-]+")
+_CONTROLS = late_regex(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SURROGATE = late_regex(r"[\ud800-\udfff]")
 # Unicode, and the code pages in which Windows programs such as Excel save text. Rarer ones would only cause mistakes.
 _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),

@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import date, time
 from typing import Any
 
+from groupchat._util.regexes import late_regex
 from groupchat.errors import DefinitionError, ExpressionError
 from groupchat.expressions.lookup import clip, look_up, reason, show_value
 
@@ -15,7 +16,7 @@ MAX_LENGTH = 2_000_000
 MAX_WIDTH = 10_000
 
 _STEP = r"\.[\w-]++|\[[^\[\]{}]++\]"
-_FIELD = re.compile(
+_FIELD = late_regex(
     r"""\{
     (?P<name> (?P<root> [^{}\[\].!:"'\n]++ ) (?P<steps> (?:STEP)*+ ) )
     (?: ! (?P<conversion> [rsa] ) )?
@@ -23,9 +24,9 @@ _FIELD = re.compile(
     \}""".replace("STEP", _STEP),
     re.VERBOSE,
 )
-_BRACE = re.compile(r"[{}]")
+_BRACE = late_regex(r"[{}]")
 # Python's format mini-language, or a date format. A space after the colon is more often an object: `{id: 7}`.
-_SURE_SPEC = re.compile(r"(?:.?[<>=^])?[-+]?z?#?\d*+[,_]?(?:\.\d++)?[bcdeEfFgGnosxX%]?|%.*", re.DOTALL)
+_SURE_SPEC = late_regex(r"(?:.?[<>=^])?[-+]?z?#?\d*+[,_]?(?:\.\d++)?[bcdeEfFgGnosxX%]?|%.*", re.DOTALL)
 _CONVERSIONS: dict[str, Callable[[Any], str]] = {"r": repr, "s": str, "a": ascii}
 
 

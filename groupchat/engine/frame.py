@@ -25,7 +25,7 @@ from groupchat.messages.message import Message, MessageDict, attachments_of
 from groupchat.models.config import LLMConfig
 from groupchat.state.chat import ChatState, Conversation, Path
 from groupchat.state.outputs import Output
-from groupchat.state.phases import Phase, Resumable, Summary, TurnEnd, Update
+from groupchat.state.phases import Phase, Reply, Resumable, Summary, TurnEnd, Update
 from groupchat.state.records import Decision, Retry, Rule, StopReason
 
 if TYPE_CHECKING:
@@ -168,7 +168,7 @@ class Frame:
         if rule not in ("tool_results", "late_result", "routine"):
             self.cursor.turn_start = len(self.log)
         self.emit(events.TurnStarted, self.cursor.rounds + 1)
-        self.go(Update())
+        self.cursor.go(Update() if self.group.has_memory or self.group.members[name].prepares_turn else Reply())
 
     def end(self, rule: Rule, reason: str) -> None:
         self.decide(None, rule, reason)

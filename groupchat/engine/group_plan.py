@@ -55,6 +55,14 @@ class MemberPlan:
     def tool_offers(self) -> list[ToolOffer]:
         return [owned.offer for owned in self.tools.values()] + self.unrun_offers
 
+    @property
+    def prepares_turn(self) -> bool:
+        """Tell whether any hook, guardrail or condition comes before this agent's reply."""
+        agent = self.agent
+        return bool(
+            self.context_conditions or self.local or agent.input_guardrails or agent.hook_lists["update_agent_state"]
+        )
+
     def add_tool(self, tool: Tool, offer: ToolOffer | None = None, approver: AgentBase | None = None) -> None:
         tool._check()
         self.tools[self._claim(tool.name)] = OwnedTool(tool, offer or tool._offer, approver)
@@ -73,7 +81,7 @@ class MemberPlan:
 
         The call itself is not renamed, because its idempotency key is computed from its name.
         """
-        return called if self._is_taken(called) else self._former_calls.get(called, called)
+        return self._former_calls[called] if called in self._former_calls and not self._is_taken(called) else called
 
     def add_from_source(self, tool: Tool, source: ToolSource) -> None:
         """Add a tool from a tool source. If its name is taken, prefix the source's name, and then add a number."""

@@ -25,7 +25,8 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from itertools import filterfalse
 from typing import Any, NamedTuple, Protocol
 
 from groupchat._util.text import wire_name
@@ -79,10 +80,13 @@ class Views:
         self.group = group
         self.log = log
         self.shared_entries: dict[int, Entry | None] = {}  # most viewers are shown another's message alike
+        self.hidden: set[int] = set()  # the messages that only hand off, where the group hides those
+        self.latest_of_user = -1
         self._latest: dict[str | None, View] = {}
         self._places_of_role: defaultdict[Role, list[int]] = defaultdict(list)
         self._places_of_speaker: defaultdict[str | None, list[int]] = defaultdict(list)
-        self._scanned = 0
+        self.scanned = 0
+        self._hides_handoffs = group.hides_handoffs
 
     def of(self, viewer: Viewer) -> View:
         view = self._latest.get(viewer.name)
@@ -91,31 +95,42 @@ class Views:
         return view
 
     def system_messages_before(self, end: int) -> list[int]:
-        self._scan()
+        self.scan()
         return [index for index in self._places_of_role["system"] if index < end]
-
-    def latest_of_user(self) -> int:
-        self._scan()
-        users = self._places_of_role["user"]
-        return users[-1] if users else -1
 
     def user_spoke_before(self, name: str, start: int) -> bool:
         """Tell whether, from `start` on, the user has spoken before this agent has."""
-        if self._scanned < len(self.log):
-            self._scan()
-        users = self._places_of_role["user"]
-        if not users or users[-1] < start:
+        if self.latest_of_user < start:
             return False
+        users = self._places_of_role["user"]
         own = self._places_of_speaker[name]
         return not own or own[-1] < start or users[bisect_left(users, start)] < own[bisect_left(own, start)]
 
-    def _scan(self) -> None:
-        for index in range(self._scanned, len(self.log)):
-            message = self.log[index]
+    def scan(self) -> None:
+        """Sort the messages that are new since the last time. Each is looked at once, for all the views."""
+        log = self.log
+        for index in range(self.scanned, len(log)):
+            message = log[index]
             self._places_of_speaker[message.name].append(index)
-            if message.role == "system" or (message.role == "user" and message.audience is None and message.content):
-                self._places_of_role[message.role].append(index)
-        self._scanned = len(self.log)
+            if message.role == "user":
+                if message.audience is None and message.content:
+                    self._places_of_role["user"].append(index)
+                    self.latest_of_user = index
+            elif message.role == "system":
+                self._places_of_role["system"].append(index)
+            if self._hides_handoffs and _only_hands_off(message, log[index - 1] if index else None):
+                self.hidden.add(index)
+        self.scanned = len(log)
+
+
+def _only_hands_off(message: Message, before: Message | None) -> bool:
+    """Tell whether a message is only part of a handoff: its note, its call with no text, or that call's result."""
+    calls = before.tool_calls if message.results and before else message.tool_calls
+    if len(calls) != 1 or not calls[0].handoff:
+        return message.transit
+    if message.results:
+        return len(message.results) == 1 and message.results[0].call_id == calls[0].id
+    return message.transit or not message.content
 
 
 class View:
@@ -137,10 +152,16 @@ class View:
         self._shown_span = range(0)
 
     def entry(self, index: int) -> Entry | None:
-        message = self._log[index]
+        views = self._views
+        if index >= views.scanned:
+            views.scan()
         if self.viewer.withheld and self._is_withheld(index):
             return Entry.from_content("user", WITHHELD)
-        if (message.tool_calls or message.results) and self._shows_as_call(index - bool(message.results)):
+        if index in views.hidden:
+            return None
+        message = self._log[index]
+        is_others_call = (message.tool_calls or message.results) and message.name != self.viewer.name
+        if is_others_call and self._shows_as_call(index - bool(message.results)):
             if index not in self._entries:
                 self._entries[index] = self._own_results(index) if message.results else self._others_calls(index)
             return self._entries[index]
@@ -160,28 +181,33 @@ class View:
         if start != self._shown_span.start:
             self._shown = []
             self._shown_span = range(start, start)
-        for entry in self._entries_after(self._shown_span.stop):
-            if entry:
-                if entry.role == "assistant" and self._shown and self._shown[-1].role == "assistant":
-                    self._shown.append(GO_ON)  # as it stood when that reply was asked for
-                self._shown.append(entry)
+        shown = self._shown
+        for entry in filter(None, self._entries_after(self._shown_span.stop)):
+            if entry.role == "assistant" and shown and shown[-1].role == "assistant":
+                shown.append(GO_ON)  # as it stood when that reply was asked for
+            shown.append(entry)
         self._shown_span = range(start, len(self._log))
         if not start and not note:
             return self._shown.copy()
         earlier = [self.entry(index) for index in self._views.system_messages_before(start)]
         return [*filter(None, earlier), *([Entry.from_content("user", note, "chat")] if note else ()), *self._shown]
 
-    def _entries_after(self, start: int) -> Iterator[Entry | None]:
-        """Yield the entries from `start` on.
+    def _entries_after(self, start: int) -> list[Entry | None]:
+        """Return the entries from `start` on.
 
         After the latest user message, an agent's message renders the same for all the other agents, so the shared cache
         serves those.
         """
-        shared = self._views.shared_entries if self._is_ordinary and not self.viewer.withheld else {}
-        turn_start = self._views.latest_of_user() + 2
-        for index in range(start, len(self._log)):
-            is_known = index >= turn_start and index in shared and self._log[index].name != self.viewer.name
-            yield shared[index] if is_known else self.entry(index)
+        views, log, name = self._views, self._log, self.viewer.name
+        views.scan()
+        if self.viewer.withheld or not self._is_ordinary:
+            return [*map(self.entry, range(start, len(log)))]
+        shared = views.shared_entries
+        turn_start = views.latest_of_user + 2
+        return [
+            shared[index] if index in shared and index >= turn_start and log[index].name != name else self.entry(index)
+            for index in filterfalse(views.hidden.__contains__, range(start, len(log)))
+        ]
 
     def align_start(self, start: int) -> int:
         """Return `start`, or the index before it if a cut at `start` would separate a result from its call."""
@@ -223,7 +249,7 @@ class View:
     def _render(self, index: int) -> Entry | None:
         message = self._log[index]
         name = self.viewer.name
-        if message.audience not in (None, name) or (self._hides_handoffs and self._only_hands_off(index)):
+        if message.audience not in (None, name):
             return None
         if message.role == "system":
             return Entry.from_content("system", message.content) if message.content else None
@@ -235,16 +261,6 @@ class View:
         if message.role == "user":
             return self._as_user_entry(self._prefix_speaker(message), "person")
         return self._as_user_entry(self._prefix_speaker(message), "chat", message.name)
-
-    def _only_hands_off(self, index: int) -> bool:
-        """Tell whether a message is only part of a handoff: its note, its call with no text, or that call's result."""
-        message = self._log[index]
-        calls = self._log[index - 1].tool_calls if message.results and index else message.tool_calls
-        if len(calls) != 1 or not calls[0].handoff:
-            return message.transit
-        if message.results:
-            return len(message.results) == 1 and message.results[0].call_id == calls[0].id
-        return message.transit or not message.content
 
     def _own_turn(self, index: int) -> Entry | None:
         message = self._log[index]
@@ -294,7 +310,7 @@ class View:
         return f"{_LATE}\n{text}" if is_late(result.call_id) else text
 
     def _fit_files(self, result: ToolResult) -> tuple[ContentPart, ...]:
-        return content_parts([*map(self._fit_file, result.attachments)])
+        return content_parts([*map(self._fit_file, result.attachments)]) if result.attachments else ()
 
     def _fit_file(self, part: MessageDict) -> MessageDict:
         """Shorten a text file as a result's text is, since a model is sent all of it as text."""

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import re
 import reprlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
+from groupchat._util.regexes import late_regex
 from groupchat._util.text import printable, suggest
 from groupchat.errors import ExpressionError, MissingVariableError
 
 MISSING: Any = object()
 
-_INDEX = re.compile(r"-?\d{1,18}")
+_INDEX = late_regex(r"-?\d{1,18}")
 # Public attributes such as a generator's `gi_frame` lead to these, and they lead to every global.
 _INTERPRETER_PARTS = (CodeType, FrameType, ModuleType)
 

@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
+from groupchat._util.regexes import late_regex
 from groupchat._util.structs import frozen_struct
 from groupchat._util.text import encoding_of
 from groupchat.errors import DefinitionError
@@ -24,10 +25,10 @@ Image: TypeAlias = Source
 MAX_FILE_BYTES = 20 * 2**20
 MAX_MESSAGE_BYTES = 40 * 2**20  # a step with a larger message could not be stored
 PDF = "application/pdf"
-_SIGNATURE = re.compile(
+_SIGNATURE = late_regex(
     rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79])|(?P<webp>RIFF....WEBP)|(?P<pdf>%PDF-)", re.DOTALL
 )
-_TEXT_TYPE = re.compile(r"text/.*|application/(.*\+)?(json|xml|x-ndjson|jsonl|(x-)?yaml|toml|sql|javascript|x-sh)")
+_TEXT_TYPE = late_regex(r"text/.*|application/(.*\+)?(json|xml|x-ndjson|jsonl|(x-)?yaml|toml|sql|javascript|x-sh)")
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 

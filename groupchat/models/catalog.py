@@ -8,11 +8,14 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json, to_json
+
+from groupchat._util.regexes import late_regex
 from groupchat.errors import GroupChatError
 
 _FILE = "model_prices_and_context_window_backup.json"
@@ -30,8 +33,8 @@ _COLUMNS: dict[str, type | tuple[type, ...]] = {
     "supports_adaptive_thinking": bool,
 }
 _SMALL_BILLIONS = 10
-_SMALL_FAMILIES = re.compile(r"smollm|tinyllama|phi-?[34](\.5)?-mini|(^|/)(llama3\.2|phi3(\.5)?)(:latest)?$")
-_LARGE_FAMILIES = re.compile(r"gpt-?[45]|claude")  # a deployment's own name may end in something like "-2b"
+_SMALL_FAMILIES = late_regex(r"smollm|tinyllama|phi-?[34](\.5)?-mini|(^|/)(llama3\.2|phi3(\.5)?)(:latest)?$")
+_LARGE_FAMILIES = late_regex(r"gpt-?[45]|claude")  # a deployment's own name may end in something like "-2b"
 
 
 @lru_cache(maxsize=1024)
@@ -49,17 +52,23 @@ def is_small(model: str) -> bool:
 @lru_cache(maxsize=1024)
 def facts_about(model: str) -> Mapping[str, Any]:
     """The row of a model such as "gpt-4o" or "anthropic/claude-haiku-4-5". It is empty for an unknown one."""
-    table = _read_table()  # not kept: a program asks about few models, and the whole takes 15 MB
+    table = _load_rows()
     model = model.replace("/responses/", "/", 1)  # which names a protocol
     if model.startswith("ft:"):
         model = ":".join(model.split(":")[:2])  # the rest names the owner and the job
-    row: dict[str, Any] = table.get(model, {})
+    row: dict[str, Any] = json.loads(table.get(model, "{}"))
     if "litellm_provider" in row:
         return row
     provider, _, name = model.partition("/")
-    row = table.get(name, {})
+    row = json.loads(table.get(name, "{}"))
     # A bare name's row holds its maker's price, which is not what another provider charges.
     return row if str(row.get("litellm_provider")).startswith(provider) else {}
+
+
+@cache
+def _load_rows() -> dict[str, bytes]:
+    """Read the table once, and keep each row as JSON text, which takes a fifth of the memory of its objects."""
+    return {name: to_json(row) for name, row in _read_table().items()}
 
 
 def _read_table() -> dict[str, Any]:
@@ -68,7 +77,7 @@ def _read_table() -> dict[str, Any]:
         raise _unusable("LiteLLM is not installed")
     path = Path(spec.origin).with_name(_FILE)
     try:
-        table = json.loads(path.read_bytes())
+        table = from_json(path.read_bytes())
     except (OSError, ValueError) as error:
         raise _unusable(f"{path} cannot be read ({error})") from None
     if not isinstance(table, dict) or not all(isinstance(row, dict) for row in table.values()):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import field
+from itertools import repeat
+from operator import attrgetter
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 from groupchat._util.structs import frozen_struct, struct
@@ -94,9 +96,17 @@ class Memoized:
 def memoized_each(compute: Callable[[_Self], T], values: Sequence[_Self]) -> list[T]:
     """Return `value.memoized(compute)` for each value.
 
-    Cached results are read without a call, because every request passes the whole history through here.
+    Every request passes the whole history through here, so the cached results are gathered with no loop in Python.
     """
-    return [value._memo.get(compute) or value.memoized(compute) for value in values]
+    found: list[Any] = [*map(dict.get, map(_memo_of, values), repeat(compute))]
+    at = -1
+    for _ in range(found.count(None)):
+        at = found.index(None, at + 1)
+        found[at] = values[at]._memo[compute] = compute(values[at])
+    return found
+
+
+_memo_of = attrgetter("_memo")
 
 
 @struct

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from pkgutil import resolve_name
 from urllib.parse import quote, unquote, urlsplit
 
+from groupchat._util.regexes import late_regex
 from groupchat._util.text import listing
 from groupchat.errors import DefinitionError
 from groupchat.models.settings import ModelSettings, public_url
@@ -27,11 +27,11 @@ _OTHER_SIGN_INS = frozenset({"azure_ad_token_provider", "default_headers", "lite
 # Tokens that must first be exchanged, or need headers of their own. LiteLLM knows how.
 _INDIRECT_TOKENS = ("oidc/", "sk-ant-oat")
 
-_OPENAI_MODEL = re.compile(r"gpt-|o\d|codex|computer-use")
+_OPENAI_MODEL = late_regex(r"gpt-|o\d|codex|computer-use")
 # OpenAI's models that take tools on /chat/completions, those that do so only without reasoning, and those only there.
-_CHAT_MODEL = re.compile(r"(?!.*-(pro|codex|deep-research))(gpt-[34]|o[134]|gpt-5(\.[1-3])?(-|$)|gpt-(oss|audio))")
-_CHAT_MODEL_WITHOUT_EFFORT = re.compile(r"gpt-5\.[45](?!.*-(pro|codex))(-|$)")
-_ONLY_CHAT_MODEL = re.compile(r".*-(chat|search|audio)|o1-(mini|preview)")
+_CHAT_MODEL = late_regex(r"(?!.*-(pro|codex|deep-research))(gpt-[34]|o[134]|gpt-5(\.[1-3])?(-|$)|gpt-(oss|audio))")
+_CHAT_MODEL_WITHOUT_EFFORT = late_regex(r"gpt-5\.[45](?!.*-(pro|codex))(-|$)")
+_ONLY_CHAT_MODEL = late_regex(r".*-(chat|search|audio)|o1-(mini|preview)")
 
 
 def resolve_endpoint(settings: ModelSettings, environment: Environment, trusts_any_host: bool = False) -> Endpoint:

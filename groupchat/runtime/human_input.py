@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Literal, TypeAlias
 
 from groupchat._util.overrides import overridden
+from groupchat._util.regexes import late_regex
 from groupchat.agents.agent import AgentBase
 from groupchat.engine.effects import Ask, Halt
 from groupchat.engine.submission import Reply, answer_in
@@ -24,7 +25,7 @@ HumanFunction: TypeAlias = Callable[[str], Reply | bool | Awaitable[Reply | bool
 Human: TypeAlias = Literal["console", "pause"] | HumanFunction
 """How a person is asked: at the console, by pausing the chat, or through a function from a prompt to text."""
 
-_NO = re.compile(r"^(no?)\b[\s,.:;-]*", re.IGNORECASE)
+_NO = late_regex(r"^(no?)\b[\s,.:;-]*", re.IGNORECASE)
 
 
 def still_open(effect: Ask, cursor: Cursor) -> list[Question]:

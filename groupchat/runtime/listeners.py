@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Protocol, TypeAlias
 
 from groupchat.events import Event
@@ -41,13 +41,16 @@ class CallWrapper(Protocol):
     def _wrap_call(self, chat_id: str, path: Path, call_id: str | None) -> AbstractContextManager[object]: ...
 
 
-def wrap_call(chat_id: str, path: Path, call_id: str | None = None) -> ExitStack:
+def wrap_call(chat_id: str, path: Path, call_id: str | None = None) -> AbstractContextManager[object]:
     """Enter what the listeners put around a tool call, or with no `call_id` around a model call."""
+    if chat_id not in call_wrappers:
+        return _UNWRAPPED
     stack = ExitStack()
     for wrapper in tuple(call_wrappers.get(chat_id, ())):
         stack.enter_context(wrapper._wrap_call(chat_id, path, call_id))
     return stack
 
 
+_UNWRAPPED = nullcontext()
 call_wrappers: dict[str, list[CallWrapper]] = {}  # by the id of a chat that is running
 everywhere: list[EventFunction] = []  # told about every chat that starts in this process

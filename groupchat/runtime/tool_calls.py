@@ -147,7 +147,7 @@ async def _attempt(frame: Frame, effect: CallTool) -> Any:
 async def _call(frame: Frame, effect: CallTool, alone: bool) -> Any:
     """Call the tool. A generator does its work only as it is read, so read it until it ends or fills a result."""
     tool = effect.tool
-    args, kwargs = tool._signature.bind(effect.arguments, frame.run_context(effect.key), frame.context)
+    args, kwargs = tool._signature.bind(effect.arguments, partial(frame.run_context, effect.key), frame.context)
     value = await call_function(frame, tool.func, args, kwargs, alone=alone)
     if inspect.isgenerator(value):
         return join_results(await call_function(frame, read_items, (value,), {}, alone=alone))

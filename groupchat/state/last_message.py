@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 
+from groupchat._util.regexes import late_regex
 from groupchat.messages.message import Message, without_handoffs
 
-_SIGN_OFF = re.compile(
+_SIGN_OFF = late_regex(
     r"""
       (?: ^ | (?<=[.!?)\n]) | (?<=[.!?)]\ ) ) [*`"']*+ TERMINATE [*`"'.!]*+ \s*+ \Z  # a sentence of its own
     | (?<=\s) TERMINATE \s*+ \Z                                                      # or a bare last word

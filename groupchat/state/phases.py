@@ -203,6 +203,7 @@ Phase: TypeAlias = (
 StoredPhase: TypeAlias = Annotated[Phase, _BY_NAME, WrapSerializer(_with_name)]
 
 # A phase that needs several steps stays as it is between them. The inbox is read only where no message is half made.
+# A turn begins at `Reply` where the phases before that have nothing to do, and a known next speaker needs no `Follow`.
 NEXT: dict[type[Phase], tuple[type[Phase], ...]] = {
     Open: (Follow, Panel, Summary),
     Update: (Screen, Conditions, Summary, ReadInbox),
@@ -211,10 +212,10 @@ NEXT: dict[type[Phase], tuple[type[Phase], ...]] = {
     Reply: (Edit, Review, Send, Follow, Summary, ReadInbox),
     Edit: (Review, Send),
     Review: (Send,),
-    Send: (Tools, TurnEnd, Decide, Follow, Summary),
+    Send: (Tools, TurnEnd, Decide, Follow, Update, Reply, Summary),
     Tools: (Send,),
-    Decide: (Follow, Update),
-    Follow: (Update, Follow, Nested, Summary),
+    Decide: (Follow, Update, Reply),
+    Follow: (Update, Reply, Follow, Nested, Summary),
     Nested: (Edit, Review, Send),
     Panel: (Panel, TurnEnd, Summary),
     TurnEnd: (Decide, Follow, Panel, Summary),

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, Validation
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
+from groupchat._util.regexes import late_regex
 from groupchat._util.text import shortened
 from groupchat.callbacks.run_context import RunContext, Supply, injections, resolved_type
 from groupchat.context.variables import ContextVariables
@@ -22,10 +23,10 @@ from groupchat.errors import DefinitionError
 from groupchat.messages.message import to_json
 
 _JSON_TYPES: dict[type, str] = {bool: "boolean", int: "integer", float: "number"}
-_MANY_DIGITS = re.compile(r"[\d.]{17}")  # more than a float is sure to hold
+_MANY_DIGITS = late_regex(r"[\d.]{17}")  # more than a float is sure to hold
 _Parameter = inspect.Parameter
 # The parser's own output will not do, since it drops each section whose title it does not know.
-_PARAMETER_LIST = re.compile(
+_PARAMETER_LIST = late_regex(
     r"""
       ^ (?:Args|Arguments|Parameters|Params) :[ \t]*\n (?: [ \t]+.*\n | \n )*+   # Google's style
     | ^ Parameters [ \t]*\n -{3,}[ \t]*\n (?: (?! .*\n -{3} ) .*\n )*+           # NumPy's
@@ -94,10 +95,11 @@ class Signature:
         return {**(values.model_extra or {}), **named}
 
     def bind(
-        self, arguments: Mapping[str, Any], run: RunContext[Any, Any], context: ContextVariables
+        self, arguments: Mapping[str, Any], find_run: Callable[[], RunContext[Any, Any]], context: ContextVariables
     ) -> tuple[list[Any], dict[str, Any]]:
         keywords = dict(arguments)
         for name, injection in self._injections.items():
+            run = find_run()
             if injection.supply is not Supply.DEPS or run.deps is not None:  # without deps, the default holds
                 keywords[name] = injection.value(run, context)
         return [keywords.pop(one.name, one.default) for one in self._leading], keywords

@@ -1,4 +1,4 @@
-"""Batches, quotas and figures across chats, against loopback servers. It takes about five minutes.
+"""Batches, quotas and figures across chats, against loopback servers. It takes about seven minutes.
 
 python -m tests.benchmarks.batches [scale] [quota] [stats]
 """
@@ -58,7 +58,7 @@ def scale(folder):
 
 
 async def against_quota(label, quota, hints, settings):
-    """Runs a batch of four minutes' worth of calls, which take a second each."""
+    """Runs a batch of five minutes' worth of calls, which take a second each."""
     arrivals, refused = [], []
     unit, cost = ("tokens", TOKENS) if quota.limit > LIMIT else ("requests", 1)
 
@@ -81,7 +81,7 @@ async def against_quota(label, quota, hints, settings):
     await web.TCPSite(runner, "127.0.0.1", 0).start()
     url = f"http://127.0.0.1:{runner.addresses[0][1]}/v1"
     pattern = crew({"model": "gpt-4o-mini", "base_url": url, "api_key": "made-up", "max_retries": 0, **settings})
-    openings = dict.fromkeys(range(LIMIT * (MINUTES + 1) // 2), "Review this.")
+    openings = dict.fromkeys(range(LIMIT * (MINUTES + 2) // 2), "Review this.")
     failed = sum([bool(one.error) async for one in a_run_many(pattern, openings, max_rounds=3, concurrency=50)])
     await runner.cleanup()
     # The first minute's worth goes at once, so the count begins after that burst.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from functools import lru_cache
+from typing import Any, Literal
 
 from groupchat.models.prompt import ToolOffer
 
@@ -43,15 +44,32 @@ def words_of(name: str) -> list[str]:
 
 
 def _is_identifier(offer: ToolOffer, name: str, schema: object, value: object) -> bool:
-    words = [word.removesuffix("s") for word in words_of(name)]
-    if not words or is_offered(value, [schema, offer.parameters.get("$defs")]) or _is_models_own(words, schema, value):
+    words, kind = _read_name(offer.name, name)
+    if kind == "with digits":
+        if not _ONE_TOKEN.fullmatch(str(value)) or len(re.findall(r"\d", str(value))) < _FEWEST_DIGITS:
+            return False
+    elif kind is None:
         return False
+    return not (is_offered(value, [schema, offer.parameters.get("$defs")]) or _is_models_own(words, schema, value))
+
+
+@lru_cache(maxsize=4096)
+def _read_name(tool: str, name: str) -> tuple[list[str], Literal["always", "with digits"] | None]:
+    """Return the words of a parameter's name, and when they make its value an identifier."""
+    words = [word.removesuffix("s") for word in words_of(name)]
+    if not words or words == ["key"]:  # save_note(key="plans-2026"), unlike a license_key
+        return words, None
     if words[-1] in _ALWAYS or words[-2:] in (["user", "name"], ["email", "addres"]):
-        return True
-    is_the_tools_object = len(words) == 1 and name.lower() in words_of(offer.name)[1:]  # cancel_order(order)
-    if words[-1] in _WITH_DIGITS or is_the_tools_object:
-        return bool(_ONE_TOKEN.fullmatch(str(value))) and len(re.findall(r"\d", str(value))) >= _FEWEST_DIGITS
-    return False
+        return words, "always"
+    is_the_tools_object = len(words) == 1 and name.lower() in words_of(tool)[1:]  # cancel_order(order)
+    return words, "with digits" if words[-1] in _WITH_DIGITS or is_the_tools_object else None
+
+
+def may_have_identifiers(offer: ToolOffer, arguments: Mapping[str, Any]) -> bool:
+    """Tell quickly whether a call is worth searching: a name suggests an identifier, or a value has parts."""
+    return any(
+        not isinstance(value, str | int | float) or _read_name(offer.name, name)[1] for name, value in arguments.items()
+    )
 
 
 def _is_models_own(words: list[str], schema: object, value: object) -> bool:
@@ -61,7 +79,6 @@ def _is_models_own(words: list[str], schema: object, value: object) -> bool:
     return (
         sum(word.isalpha() for word in text.split()) >= _FEWEST_WORDS_OF_PROSE  # email="Dear Bob, I am late."
         or (words == ["number"] and isinstance(value, int | float))  # is_prime(number=8191)
-        or words == ["key"]  # save_note(key="plans-2026"), unlike a license_key
         or (words == ["code"] and not text.replace("-", "").isalnum())  # run(code="2340/17")
         or (words[-1] == "code" and not _PUBLIC_CODES.isdisjoint(words))
         or (words[-1] == "id" and text.isalpha() and bool(re.search(rf"[\"'`]{text}[\"'`]", description)))  # "primary"

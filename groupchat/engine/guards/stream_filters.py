@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from groupchat._util.overrides import is_builtin
+from groupchat._util.regexes import late_regex
 from groupchat.agents.agent import AgentBase
 from groupchat.agents.guardrails import RegexGuardrail
 from groupchat.engine.effects import TextFilter
@@ -16,9 +17,9 @@ if TYPE_CHECKING:
     from groupchat.agents.redactor import Redactor
 
 _FLAGS = ("ASCII", "IGNORECASE", "MULTILINE", "DOTALL", "VERBOSE")
-_FLAGS_IN_FRONT = re.compile(r"\A(?:\(\?[aimsux]+\))+")
-_BOUNDARY = re.compile(r"\[\^?\]?(?:\\.|[^\]\\])*\]|(?P<boundary>\\[bB])|\\.", re.DOTALL)  # outside any [...]
-_FAR_LOOKAHEAD = re.compile(r"\(\?[=!](?!(?:\\.|\[[^\]]*\]|[^\\()\[*+{])*\))")  # with a group or a repeat in it
+_FLAGS_IN_FRONT = late_regex(r"\A(?:\(\?[aimsux]+\))+")
+_BOUNDARY = late_regex(r"\[\^?\]?(?:\\.|[^\]\\])*\]|(?P<boundary>\\[bB])|\\.", re.DOTALL)  # outside any [...]
+_FAR_LOOKAHEAD = late_regex(r"\(\?[=!](?!(?:\\.|\[[^\]]*\]|[^\\()\[*+{])*\))")  # with a group or a repeat in it
 _ALWAYS_SEARCHED = 64  # characters; when more are held back, they are searched again only once they have grown by half
 _KEPT_BEHIND = 1024  # characters already shown, for the expressions that look behind
 _LONGEST_SEARCH = 0.05  # seconds, after which the text just waits

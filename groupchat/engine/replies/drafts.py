@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import replace
 from operator import is_
 
+from groupchat._util.structs import changed
 from groupchat._util.text import encodable
 from groupchat.engine.effects import Step
 from groupchat.engine.frame import Frame
@@ -24,16 +24,15 @@ def validate_calls(turn: ReplyContext, draft: Draft, known_open: Collection[str]
     calls = draft.message.tool_calls
     if not calls:
         return draft
-    open_handoffs = set(known_open)
-    called = {call.name for call in calls}
-    if not turn.member.handoffs.keys().isdisjoint(called - open_handoffs):
-        open_handoffs.update([offer.name for offer in (yield from turn.handoffs())])
-    normalized = [
-        _normalize_call(frame, call, position, call.name in open_handoffs) for position, call in enumerate(calls)
-    ]
+    open_handoffs = known_open
+    normalized = []
+    for position, call in enumerate(calls):
+        if call.name in turn.member.handoffs and call.name not in open_handoffs:
+            open_handoffs = [*known_open, *[offer.name for offer in (yield from turn.handoffs())]]
+        normalized.append(_normalize_call(frame, call, position, call.name in open_handoffs))
     if all(map(is_, normalized, calls)):
         return draft
-    return Draft(replace(draft.message, tool_calls=normalized), draft.typed, draft.then, draft.output)
+    return Draft(changed(draft.message, "tool_calls", normalized), draft.typed, draft.then, draft.output)
 
 
 def submit(frame: Frame, draft: Draft) -> None:

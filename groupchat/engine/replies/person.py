@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from groupchat.agents.agent import AgentBase
 from groupchat.agents.hooks import says_terminate
 from groupchat.engine.effects import RunCode, Step
 from groupchat.engine.frame import Frame
@@ -14,6 +15,13 @@ from groupchat.state.records import Question, Route
 
 class Person(ReplySource):
     name = "person"
+
+    def would_pass(self, turn: ReplyContext) -> bool:
+        frame, agent = turn.frame, turn.agent
+        if agent.human_input_mode == "ALWAYS" or agent.is_termination_msg is not says_terminate:
+            return False
+        last = frame.group.flow.message_to_test(frame)
+        return not (last and last.text == "TERMINATE") and _reached_limit(frame, agent) is None
 
     def reply(self, turn: ReplyContext) -> Step[ReplyOutcome]:
         agent = turn.agent
@@ -43,7 +51,15 @@ def _reason_to_stop(frame: Frame) -> Step[Route | None]:
         test = agent.is_termination_msg
         if last.text == "TERMINATE" if test is says_terminate else (yield RunCode(test, (last.to_dict(),))):
             return Route("end", "termination", f"the termination test of {agent.name} accepted the last message")
+    return _reached_limit(frame, agent)
+
+
+def _reached_limit(frame: Frame, agent: AgentBase) -> Route | None:
     limit = agent.max_consecutive_auto_reply()
-    if limit is not None and frame.cursor.of(agent.name).auto_replies >= limit and not flow.owes_answer(frame):
+    if (
+        limit is not None
+        and frame.cursor.of(agent.name).auto_replies >= limit
+        and not frame.group.flow.owes_answer(frame)
+    ):
         return Route("end", "reply_limit", f"{agent.name} reached max_consecutive_auto_reply ({limit})")
     return None

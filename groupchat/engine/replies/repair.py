@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from groupchat._util.regexes import late_regex
 from groupchat._util.structs import struct
 from groupchat._util.text import shortened
 from groupchat.engine.replies.written_calls import OPENING, find_markup, read_calls
@@ -19,11 +20,11 @@ from groupchat.models.calls import ModelReply
 from groupchat.models.prompt import Prompt
 
 _UNFINISHED = ("length", "content_filter", "refusal", "incomplete")
-_FENCE = re.compile(r"```[\w-]*+\s*+(.*)```", re.DOTALL)
-_AS_PYTHON = re.compile(r"\[([\w.-]++)\(.*\)\]", re.DOTALL)  # as Llama writes its calls
+_FENCE = late_regex(r"```[\w-]*+\s*+(.*)```", re.DOTALL)
+_AS_PYTHON = late_regex(r"\[([\w.-]++)\(.*\)\]", re.DOTALL)  # as Llama writes its calls
 _JSON_CALL = r'(?:```(?:json)?\s{0,40})?(?:\[\s{0,40})?\{\s{0,40}"name"'
-_JSON_CALL_ON_A_LINE = re.compile(rf"\n *+({_JSON_CALL})")
-_TOKEN_AFTER_NAME = re.compile(r"<\|.*", re.DOTALL)
+_JSON_CALL_ON_A_LINE = late_regex(rf"\n *+({_JSON_CALL})")
+_TOKEN_AFTER_NAME = late_regex(r"<\|.*", re.DOTALL)
 _NOT_A_CALL = "That was not a call of one of your tools, and nothing was run. Call one, or answer in words."
 _CALL_ALONE = "Nothing was run. To call a tool, make the call with no other text. Otherwise answer in words alone."
 
@@ -62,7 +63,7 @@ def empty(reply: ModelReply) -> Fault | None:
 
 def repair_calls(reply: ModelReply, offered: Collection[str]) -> ModelReply:
     """Undo what models and servers add to real calls: a namespace, a stray token, or a second encoding."""
-    start = find_markup(reply.content)
+    start = find_markup(reply.content) if reply.content else None
     calls = [_repair_call(call, offered) for call in reply.tool_calls]
     if start is None and calls == reply.tool_calls:
         return reply
@@ -73,9 +74,10 @@ def _repair_call(call: ToolCall, offered: Collection[str]) -> ToolCall:
     if call.name not in offered:
         bare = _TOKEN_AFTER_NAME.sub("", call.name).strip().removeprefix("functions.").removeprefix("default_api.")
         call = replace(call, name=bare) if bare in offered else call
-    if call.arguments.startswith('{"') and call.arguments.endswith("}") and "\n" not in call.arguments:
+    text = call.arguments
+    if text == "{}" or (text.startswith('{"') and text.endswith("}") and "\n" not in text):
         return call
-    return replace(call, arguments=_unwrap_arguments(call.arguments) or call.arguments)
+    return replace(call, arguments=_unwrap_arguments(text) or text)
 
 
 def _unwrap_arguments(text: str) -> str | None:

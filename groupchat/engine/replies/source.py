@@ -159,6 +159,10 @@ class ReplySource(ABC):
 
     name: str  # stored while a reply is under way, so it never changes
 
+    def would_pass(self, turn: ReplyContext) -> bool:
+        """Tell whether it is certain, with no effect, that this source has no reply. It then costs no step."""
+        return False
+
     @abstractmethod
     def reply(self, turn: ReplyContext) -> Step[ReplyOutcome]:
         """Take one step towards a reply. Make at most one recorded call in it, so that a crash repeats no other."""

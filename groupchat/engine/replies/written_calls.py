@@ -7,21 +7,22 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from groupchat._util.regexes import late_regex
 from groupchat.messages.message import ToolCall
 from groupchat.models.markup import MARKUPS
 
 _ANYWHERE = [re.escape(token) for markup in MARKUPS for token in markup.call_openings]
 _AT_START = [rf"\A{re.escape(words)}" for markup in MARKUPS for words in markup.bare_openings]
-OPENING = re.compile("|".join(_ANYWHERE + _AT_START))
+OPENING = late_regex("|".join(_ANYWHERE + _AT_START))
 
-_FILLERS = re.compile("(?:{})*+".format("|".join([r"\s++", *filter(None, (one.call_fillers for one in MARKUPS))])))
-_HEADS = [(re.compile(rf"{markup.call_head}\s*+"), markup.notation) for markup in MARKUPS if markup.call_head]
+_FILLERS = late_regex("(?:{})*+".format("|".join([r"\s++", *filter(None, (one.call_fillers for one in MARKUPS))])))
+_HEADS = [(late_regex(rf"{markup.call_head}\s*+"), markup.notation) for markup in MARKUPS if markup.call_head]
 _CALL_KEYS = {"name", "arguments", "parameters", "type", "id"}
-_OPENING_OR_QUOTE = re.compile(rf"(?P<opening>{OPENING.pattern})|```|[`\"\n]")
-_SENTENCE_GOES_ON = re.compile(r"[,.;:)'?!]| ++[^\W\d_]++(?:[ ,.;:]|\Z)")
-_PARAMETER = re.compile(r"\s*+<parameter=([^<>\n]++)>\n?(.*?)\n?</parameter>", re.DOTALL)
-_END_OF_FUNCTION = re.compile(r"\s*+</function>")
-_BRACES_PIECE = re.compile(
+_OPENING_OR_QUOTE = late_regex(rf"(?P<opening>{OPENING.pattern})|```|[`\"\n]")
+_SENTENCE_GOES_ON = late_regex(r"[,.;:)'?!]| ++[^\W\d_]++(?:[ ,.;:]|\Z)")
+_PARAMETER = late_regex(r"\s*+<parameter=([^<>\n]++)>\n?(.*?)\n?</parameter>", re.DOTALL)
+_END_OF_FUNCTION = late_regex(r"\s*+</function>")
+_BRACES_PIECE = late_regex(
     r"""\s*+(?: (?P<quote><\|"\|>|<escape>) (?P<text>.*?) (?P=quote) | (?P<key>[\w$.-]++) (?=\s*+:)
     | (?P<json> "(?:[^"\\]|\\.)*+" | [\w.+-]++ | [][{},:] ) )""",
     re.DOTALL | re.VERBOSE,

@@ -14,6 +14,7 @@ from groupchat._util.text import listing
 from groupchat.engine.effects import Ask, PreviewCall, RunCode, Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.group_plan import OwnedTool
+from groupchat.engine.guards.identifiers import may_have_identifiers
 from groupchat.messages.message import ToolCall
 from groupchat.state.phases import Nested, Tools
 from groupchat.state.records import Answer, Question, ToolOutcome
@@ -90,7 +91,9 @@ def has_stateful_rule(frame: Frame, call: ToolCall) -> bool:
 
 def read_arguments(frame: Frame, owned: OwnedTool, call: ToolCall) -> dict[str, Any]:
     arguments = owned.tool._signature.read(call.arguments)
-    from groupchat.engine.guards.grounding import ungrounded  # a chat with no tools never needs it
+    if not (owned.tool.grounded or may_have_identifiers(owned.tool._offer, arguments)):
+        return arguments
+    from groupchat.engine.guards.grounding import ungrounded  # many chats never need it
 
     given = {name: value for name, value in read_object(call.arguments).items() if name in arguments}
     if names := ungrounded(frame, owned.tool, given):

@@ -7,7 +7,6 @@ from itertools import dropwhile
 
 from groupchat.engine.effects import Step
 from groupchat.engine.frame import Frame
-from groupchat.engine.group_plan import MemberPlan
 from groupchat.engine.replies.drafts import submit, validate_calls
 from groupchat.engine.replies.functions import Override
 from groupchat.engine.replies.source import Again, ReplyContext, ReplySource
@@ -20,7 +19,7 @@ from groupchat.state.records import Route
 def reply(frame: Frame, phase: Reply) -> Step[None]:
     """Take one step of the first source that has not passed yet, and act on what it returns."""
     turn = ReplyContext(frame, phase.progress)
-    source = _next_source(turn.member, phase)
+    source = _next_source(turn, phase)
     match (yield from source.reply(turn)):
         case None:
             phase.passed.append(source.name)
@@ -57,8 +56,11 @@ def first_draft(
     return None
 
 
-def _next_source(member: MemberPlan, phase: Reply) -> ReplySource:
-    waiting = [source for source in sources_of(member) if source.name not in phase.passed]
-    if phase.writer is None:
-        return waiting[0]
-    return next((source for source in waiting if source.name == phase.writer), waiting[0])
+def _next_source(turn: ReplyContext, phase: Reply) -> ReplySource:
+    sources = sources_of(turn.member)
+    if phase.writer and (writer := next((source for source in sources if source.name == phase.writer), None)):
+        return writer
+    for source in sources:
+        if source.name not in phase.passed and not source.would_pass(turn):
+            break
+    return source

@@ -14,6 +14,7 @@ from groupchat.engine.replies.drafts import submit_edited, validate_calls
 from groupchat.engine.replies.source import ReplyContext
 from groupchat.messages.message import Message, read_message
 from groupchat.state.phases import Decide, Draft, Edit, Follow, Send, Tools
+from groupchat.state.records import Route
 
 
 def edit(frame: Frame, phase: Edit) -> Step[None]:
@@ -49,6 +50,7 @@ def send(frame: Frame, phase: Send) -> Step[None]:
     draft = phase.draft
     message = draft.message
     is_last = yield from ends_chat(frame, message)
+    route = draft.then
     frame.append(message, draft.typed)
     _count(frame, draft)
     if draft.output:
@@ -57,10 +59,21 @@ def send(frame: Frame, phase: Send) -> Step[None]:
         frame.end("termination", f"the termination test accepted a message of {message.name}")
     elif message.tool_calls:
         frame.go_unless_out_of_rounds(Tools())
-    elif draft.then and draft.then.rule == "tool_results":  # the same agent goes on with its turn
-        frame.go_unless_out_of_rounds(Follow(draft.then))
+    elif route is None:
+        frame.end_turn(Decide())
+    elif route.rule != "tool_results" and frame.group.pattern.stop_when:  # after results, the same turn goes on
+        frame.end_turn(Follow(route))
+    elif _is_plain_move(frame, route):
+        frame.give_turn(route.name or "", route.rule, route.reason)
     else:
-        frame.end_turn(Follow(draft.then) if draft.then else Decide())
+        frame.go_unless_out_of_rounds(Follow(route))
+
+
+def _is_plain_move(frame: Frame, route: Route) -> bool:
+    """Tell whether following a route would do nothing but give a member the turn."""
+    cursor = frame.cursor
+    is_free = cursor.rounds < cursor.max_rounds and not frame.parent  # a nested chat may have been overtaken
+    return is_free and route.kind == "agent" and route.certain and route.name in frame.group.members
 
 
 def ends_chat(frame: Frame, message: Message) -> Step[bool]:

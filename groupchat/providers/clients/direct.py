@@ -9,6 +9,7 @@ from typing import Any
 
 from yarl import URL
 
+from groupchat._util.regexes import late_regex
 from groupchat.errors import DefinitionError
 from groupchat.models.calls import ModelReply, ModelRequest
 from groupchat.models.settings import ModelSettings
@@ -21,8 +22,8 @@ from groupchat.providers.dialects.base import Dialect, Endpoint, Outgoing, Quirk
 from groupchat.providers.dialects.failures import AttemptError
 
 _HEADER_VARIABLES = {"openai": "OPENAI_CUSTOM_HEADERS", "anthropic": "ANTHROPIC_CUSTOM_HEADERS"}
-_CREDENTIAL = re.compile(r"auth|key|token|secret|cookie|pass|sign|session|credential|jwt|bearer", re.IGNORECASE)
-_POINTS_TO_RESPONSES = re.compile(r"v1/responses|responses api", re.IGNORECASE)
+_CREDENTIAL = late_regex(r"auth|key|token|secret|cookie|pass|sign|session|credential|jwt|bearer", re.IGNORECASE)
+_POINTS_TO_RESPONSES = late_regex(r"v1/responses|responses api", re.IGNORECASE)
 
 
 class DirectClient(RemoteClient):

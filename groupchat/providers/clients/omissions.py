@@ -19,6 +19,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from groupchat._util.regexes import late_regex
 from groupchat._util.structs import frozen_struct
 from groupchat.messages.attachments import text_in
 from groupchat.models.prompt import ContentPart, Entry, EntryPart, File, Image, Prompt, Result, Text
@@ -28,13 +29,13 @@ from groupchat.providers.dialects.failures import AttemptError
 _MAX_REMEMBERED = 10_000
 _MAX_SINGLE_FILES = 6
 _MAX_SINGLE_MESSAGES = 2  # each wrong guess sends the filtered text once more
-_BLAMES_A_FILE = re.compile(
+_BLAMES_A_FILE = late_regex(
     r"(?<![a-z])(images?|pdfs?|documents?|files?|media|pixels|downloading|download|base64)(?![a-z])", re.IGNORECASE
 )
 # Ollama and llama.cpp answer a damaged image with a 500. Any other 500 is the server's own trouble.
-_CANNOT_DECODE = re.compile(r"(load|decode|process|identify|invalid).{0,20}image|image.{0,20}format", re.IGNORECASE)
-_BLAMES_THEIR_NUMBER = re.compile(r"too (many|much)|many-image|at most \d+ image|number of images", re.IGNORECASE)
-_FILTERED = re.compile(
+_CANNOT_DECODE = late_regex(r"(load|decode|process|identify|invalid).{0,20}image|image.{0,20}format", re.IGNORECASE)
+_BLAMES_THEIR_NUMBER = late_regex(r"too (many|much)|many-image|at most \d+ image|number of images", re.IGNORECASE)
+_FILTERED = late_regex(
     r"content.?(filter|policy|management|exists risk|moderation)|responsibleai|usage polic|_policy\b|policy.violation"
     r"|invalid_prompt|data.?inspection|inappropriate content|prohibited.content|flagged|sensitive content",
     re.IGNORECASE,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from groupchat._util.regexes import late_regex
 from groupchat._util.structs import frozen_struct
 from groupchat.models.catalog import facts_about
 from groupchat.models.prompt import (
@@ -39,7 +40,7 @@ _FORMAT_NOT_HERE = (
     r"|must contain the word .json)"
 )
 _ABILITIES = {"no_images": "supports_vision", "no_files": "supports_pdf_input"}  # columns of the catalog
-_BLAMES_THE_ATTACHMENT = re.compile(r"corrupt|is valid|valid (image|file|pdf)|mime|\burls?\b", re.IGNORECASE)
+_BLAMES_THE_ATTACHMENT = late_regex(r"corrupt|is valid|valid (image|file|pdf)|mime|\burls?\b", re.IGNORECASE)
 _RESULTS_SEEN = Entry.from_content("assistant", "I have the results.")
 
 

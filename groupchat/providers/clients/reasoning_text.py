@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Sequence
 from typing import Literal
 
+from groupchat._util.regexes import late_regex
 from groupchat.models.markup import MARKUPS, Markup
 
-_MID_SENTENCE = re.compile(r"(\w |['(\[])\Z")
-_TOKEN_START = re.compile(r"[<\[]")
+_MID_SENTENCE = late_regex(r"(\w |['(\[])\Z")
+_TOKEN_START = late_regex(r"[<\[]")
 
 
 def strip_reasoning(text: str, markups: Sequence[Markup] = MARKUPS) -> str:

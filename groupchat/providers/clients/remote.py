@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import re
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing
@@ -11,6 +10,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from groupchat._util.regexes import late_regex
 from groupchat._util.structs import struct
 from groupchat.models.calls import ModelReply, ModelRequest, prompt_of
 from groupchat.models.markup import MARKUPS, THINK_TAGS
@@ -30,7 +30,7 @@ DEFAULT_RETRIES = 3
 _OLLAMA_PORT = 11434
 _SMALLEST_OLLAMA_WINDOW = 2048
 # No common tokenizer puts more than one of these into a token.
-_AT_LEAST_A_TOKEN = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{1,3}|[^\W\d_]+|\d{1,3}")
+_AT_LEAST_A_TOKEN = late_regex(r"[\u3040-\u9fff\uac00-\ud7af]{1,3}|[^\W\d_]+|\d{1,3}")
 
 
 @struct
@@ -123,7 +123,8 @@ class RemoteClient(Client):
             send = partial(self._stream_unseen if stream else self._read_whole, outgoing)
         try:
             reply = await self._quota.send(call, send)
-            _require_text(*(text for one in reply.tool_calls for text in (one.id, one.name, one.arguments)))
+            for one in reply.tool_calls:
+                _require_text(one.id, one.name, one.arguments)
         except AttemptError as error:
             if quirk := detect_quirk(error, outgoing):
                 if is_passing(quirk, error, self.label):

@@ -9,11 +9,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from groupchat._util.regexes import late_regex
 from groupchat.models.calls import ModelReply
 from groupchat.models.prompt import Call, Entry, Prompt, ToolOffer
 from groupchat.providers.dialects.schemas import is_of_type, plain_parameters
 
-_PLAIN_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
+_PLAIN_NAME = late_regex(r"[a-zA-Z0-9_.-]{1,64}")
 _HOLD_SCHEMAS_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
 _HOLD_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not", "then", "else")
 

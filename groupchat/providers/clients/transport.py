@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import json
-import re
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import suppress
 from io import BytesIO
@@ -14,6 +13,7 @@ from typing import Any, TypeAlias
 import aiohttp
 from yarl import URL
 
+from groupchat._util.regexes import late_regex
 from groupchat._util.text import encodable_json
 from groupchat.models.settings import public_url
 from groupchat.providers.clients.network import Variable, find_proxy, load_authorities, open_socket
@@ -29,8 +29,8 @@ _OnHeaders: TypeAlias = Callable[[Mapping[str, str]], None]
 _CONNECT_TIMEOUT = 30
 _WAIT_FOR_END_OF_BODY = 0.25
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
-_MARKUP = re.compile(r"<[^<>]*>")
-_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
+_MARKUP = late_regex(r"<[^<>]*>")
+_SURROGATE_ESCAPE = late_regex(rb"\\u[dD][89a-fA-F]")
 _decode_json = json.JSONDecoder(strict=False).decode
 
 

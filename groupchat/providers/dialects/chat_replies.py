@@ -16,6 +16,7 @@ from groupchat.providers.dialects.usage import openai_use, read_model_name
 
 # What providers want back with a message, and with a tool call: reasoning, and signatures over it.
 _MESSAGE_FIELDS = ("thinking_blocks", "reasoning_items", "reasoning_details", "extra_content")
+_PLAIN_FIELDS = {"role", "content", "tool_calls", "refusal", "annotations"}
 _CALL_FIELDS = ("provider_specific_fields", "extra_content")
 _SIGNATURE_IN_ID = "__thought__"  # LiteLLM's way to carry Gemini's
 
@@ -36,17 +37,22 @@ def _build_reply(message: dict[str, Any], ending: dict[str, Any], use: TokenUse,
     if not content and (refusal := message.get("refusal") or _specific(message).get("refusal")):
         content = _text(refusal)
         reason = "refusal"
+    fields = None if message.keys() <= _PLAIN_FIELDS else _fields_to_send_back(message, bool(calls), use.model)
+    return ModelReply(content, calls, use, reason, provider_fields=fields or None, model=model)
+
+
+def _fields_to_send_back(message: dict[str, Any], has_calls: bool, model: str) -> dict[str, Any]:
     fields = {key: message[key] for key in _MESSAGE_FIELDS if message.get(key)}
     # DeepSeek wants all its reasoning back. Others that reason in plain text want it between a call and its result.
     reasoning = message.get("reasoning_content")
-    is_wanted = "deepseek" in use.model.lower() or (calls and reasoning)
+    is_wanted = "deepseek" in model.lower() or (has_calls and reasoning)
     if reasoning is not None and is_wanted and not fields:
         fields["reasoning_content"] = _text(reasoning)
-    if calls and not fields and (thought := message.get("reasoning")) and isinstance(thought, str):
+    if has_calls and not fields and (thought := message.get("reasoning")) and isinstance(thought, str):
         fields["reasoning"] = thought  # vLLM's name for it
-    if not calls and (signatures := _specific(message).get("thought_signatures")):
+    if not has_calls and (signatures := _specific(message).get("thought_signatures")):
         fields["provider_specific_fields"] = {"thought_signatures": signatures}
-    return ModelReply(content, calls, use, reason, provider_fields=fields or None, model=model)
+    return fields
 
 
 def _specific(holder: dict[str, Any]) -> dict[str, Any]:

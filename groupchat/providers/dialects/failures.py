@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from groupchat._util.regexes import late_regex
 from groupchat._util.text import printable
 from groupchat.models.settings import MASK
 
-_TOO_LONG = re.compile(
+_TOO_LONG = late_regex(
     r"context[ _](length|window|size|limit)|(prompt|input) is too long|maximum (prompt|model) length"
     r"|exceeds the maximum number of tokens|reduce the length of|exceeds the available context"
     r"|range of input length|(input|prompt) (length|tokens?|token count).{0,40}(exceed|too (long|large))"
@@ -20,10 +21,10 @@ _TOO_LONG = re.compile(
     r"|too many (input )?tokens|inputs`? (tokens|must have less than)|max_seq_len|max_model_len|max_prompt_tokens",
     re.IGNORECASE,
 )
-_NEVER_FITS = re.compile(r"insufficient_quota|Request too large")  # OpenAI gives these the status 429 too
-_KEY_LIKE = re.compile(r"\b(sk-|AIza|gsk_)[\w*-]{8,}|(?<=[?&]key=)[^&\s'\"]+|(?<=Bearer )[\w.~+/=-]{8,}")
-_GARBLED_CALL = re.compile(r"tool_use_failed|output_parse_failed")  # the model's slip, which Groq reports as a 400
-_RETRY_DELAY = re.compile(r"retryDelay\W{1,8}(\d{1,9}(?:\.\d+)?)s")  # Google puts the wait in the body
+_NEVER_FITS = late_regex(r"insufficient_quota|Request too large")  # OpenAI gives these the status 429 too
+_KEY_LIKE = late_regex(r"\b(sk-|AIza|gsk_)[\w*-]{8,}|(?<=[?&]key=)[^&\s'\"]+|(?<=Bearer )[\w.~+/=-]{8,}")
+_GARBLED_CALL = late_regex(r"tool_use_failed|output_parse_failed")  # the model's slip, which Groq reports as a 400
+_RETRY_DELAY = late_regex(r"retryDelay\W{1,8}(\d{1,9}(?:\.\d+)?)s")  # Google puts the wait in the body
 _LONGEST_DETAIL = 600
 # An error inside a response has no status of its own. These are the types and codes of Anthropic and OpenAI.
 _STATUS_OF_KIND = {
@@ -41,7 +42,7 @@ _STATUS_OF_KIND = {
     "overloaded_error": 529,
 }
 
-_VERDICT = re.compile(r"policy|image|content_filter")  # in a code, these judge the request, so a retry cannot help
+_VERDICT = late_regex(r"policy|image|content_filter")  # in a code, these judge the request, so a retry cannot help
 
 _T = TypeVar("_T")
 

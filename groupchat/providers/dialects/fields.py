@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import json
-import re
 from functools import lru_cache
 from typing import Any
 
+from groupchat._util.regexes import late_regex
 from groupchat._util.text import wire_name
 from groupchat.models.keys import REQUEST_KEYS
 from groupchat.models.settings import ModelSettings, plain_copy
 from groupchat.providers.dialects.schemas import DEFINITIONS, follow_ref, is_of_type
 
-REASONING_MODEL = re.compile(r"o\d|gpt-[5-9]|codex")  # OpenAI's
+REASONING_MODEL = late_regex(r"o\d|gpt-[5-9]|codex")  # OpenAI's
 
 _NEED_TOOLS = ("tool_choice", "parallel_tool_calls")
 _NOT_STRICT = frozenset(

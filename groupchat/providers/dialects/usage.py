@@ -8,6 +8,13 @@ from typing import Any
 
 from groupchat.models.calls import TokenUse
 
+_NUMBER = (int, float)
+_CACHE_KEYS = (
+    "prompt_tokens_details",
+    "input_tokens_details",
+    "prompt_cache_hit_tokens",
+    "cache_creation_input_tokens",
+)
 _STANDARD_TIERS = ("default", "standard", "auto", "on_demand", "global", "not_available")
 
 
@@ -21,19 +28,24 @@ def openai_use(model: str, usage: Any, service_tier: Any = None) -> TokenUse:
     # Some servers count reasoning tokens, which are paid for as output, only in the total.
     completion = max(completion, _count(usage.get("total_tokens")) - prompt)
     use = TokenUse(model, prompt, completion)
-    details = _object(usage.get("prompt_tokens_details") or usage.get("input_tokens_details"))
-    read = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
-    use.cached_prompt_tokens = min(_count(read), prompt)
-    if written := details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens"):
-        use.cache_write_tokens = min(_count(written), prompt - use.cached_prompt_tokens)
-        by_lifetime = _object(details.get("cache_write_tokens_details") or details.get("cache_creation_token_details"))
-        long = by_lifetime.get("ttl_12h_tokens") or by_lifetime.get("ephemeral_1h_input_tokens")
-        use.long_cache_write_tokens = min(_count(long), use.cache_write_tokens)
+    if not usage.keys().isdisjoint(_CACHE_KEYS):
+        _read_cache_use(use, usage)
     cost = usage.get("cost")
-    if isinstance(cost, int | float) and 0 < cost < math.inf:
+    if isinstance(cost, _NUMBER) and 0 < cost < math.inf:
         use.cost = float(cost)
     use.service_tier = _tier(service_tier)
     return use
+
+
+def _read_cache_use(use: TokenUse, usage: Mapping[str, Any]) -> None:
+    details = _object(usage.get("prompt_tokens_details") or usage.get("input_tokens_details"))
+    read = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
+    use.cached_prompt_tokens = min(_count(read), use.prompt_tokens)
+    if written := details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens"):
+        use.cache_write_tokens = min(_count(written), use.prompt_tokens - use.cached_prompt_tokens)
+        by_lifetime = _object(details.get("cache_write_tokens_details") or details.get("cache_creation_token_details"))
+        long = by_lifetime.get("ttl_12h_tokens") or by_lifetime.get("ephemeral_1h_input_tokens")
+        use.long_cache_write_tokens = min(_count(long), use.cache_write_tokens)
 
 
 def anthropic_use(model: str, usage: Any) -> TokenUse:
@@ -63,7 +75,7 @@ def _tier(name: Any) -> str | None:
 
 
 def _count(value: Any) -> int:
-    return int(value) if isinstance(value, int | float) and 0 < value < 1e12 else 0
+    return int(value) if isinstance(value, _NUMBER) and 0 < value < 1e12 else 0
 
 
 def _object(value: Any) -> Mapping[str, Any]:

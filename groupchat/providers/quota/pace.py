@@ -121,7 +121,7 @@ class Pace:
         call = SentCall(now, now + _LATEST_ARRIVAL + MINUTE, estimate, tokens, self._requests_sent, self._tokens_sent)
         self._log.append(call)
         self._logged_tokens += tokens
-        self._last_start = now
+        self._last_start = max(self._last_start, now)
         return call
 
     def note_answer(self, now: float, call: SentCall, tokens: int | None) -> None:

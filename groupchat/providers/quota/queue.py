@@ -37,6 +37,7 @@ class QuotaCall:
     is_last_resort: bool  # no other model can take the call, so it waits for the provider and does not fail
     on_wait: Callable[[AttemptError, float], Awaitable[None]]
     headers: Mapping[str, str] | None = None  # of the latest response
+    refused_since: float = math.inf
 
     def keep_headers(self, headers: Mapping[str, str]) -> None:
         self.headers = headers
@@ -54,16 +55,18 @@ class Quota:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._pace = Pace()
+        self._is_paced = False  # until a limit is set or the provider speaks of one, calls go straight out
         self._limits: WeakKeyDictionary[object, tuple[float, float]] = WeakKeyDictionary()
         # A queue for each loop, since one that is blocked by a sync chat must not hold up that chat's own calls.
         self._waiting: dict[asyncio.AbstractEventLoop, list[_Waiter]] = {}
-        self._calls = 0
+        self._calls: dict[int, None] = {}  # those under way, by id
 
     def add_user(self, user: object, settings: ModelSettings) -> None:
         """Note a client of this model. The lowest limit of any client that is alive holds for all of them."""
         with self._lock:
             self._limits[user] = (settings.get("rpm", math.inf), settings.get("tpm", math.inf))
             self._pace.rpm, self._pace.tpm = map(min, zip(*self._limits.values(), strict=True))
+            self._is_paced |= "rpm" in settings or "tpm" in settings
 
     @property
     def is_unused(self) -> bool:
@@ -73,26 +76,26 @@ class Quota:
         """Send a call when its turn comes, and again for as long as the provider only asks it to wait."""
         loop = asyncio.get_running_loop()
         since = loop.time()
-        refused_since = math.inf
-        with self._lock:
-            self._calls += 1
+        self._calls[id(call)] = None
         try:
             while True:
-                sent = await self._take_turn(call, since, loop)
+                sent = await self._take_turn(call, since, loop) if self._is_paced else None
                 try:
                     reply = await send()
                 except AttemptError as error:
-                    refused_since = min(refused_since, now := loop.time())
-                    wait = self._note_failure(call, sent, error, now)
-                    if wait is None or now - refused_since > LONGEST_REFUSED:
+                    wait = self._note_failure(call, sent, since, error, now := loop.time())
+                    call.refused_since = min(call.refused_since, now)
+                    if wait is None or now - call.refused_since > LONGEST_REFUSED:
                         raise
                     await call.on_wait(error, wait)
                 else:
-                    self._note_answer(call, sent, reply, loop.time())
+                    if sent or self._is_paced or _has_limits(call.headers):
+                        self._note_answer(call, sent, since, reply, loop.time())
+                    else:
+                        self._pace.answered_at = since
                     return reply
         finally:
-            with self._lock:
-                self._calls -= 1
+            self._calls.pop(id(call), None)
 
     async def _take_turn(self, call: QuotaCall, since: float, loop: asyncio.AbstractEventLoop) -> SentCall:
         pace = self._pace
@@ -131,29 +134,38 @@ class Quota:
             raise AttemptError(f"{problem}. Raise that, or shorten the history", transient=False)
         return estimate, call.fields.get("max_completion_tokens") or call.fields.get("max_tokens") or 0
 
-    def _note_answer(self, call: QuotaCall, sent: SentCall, reply: ModelReply, now: float) -> None:
+    def _note_answer(self, call: QuotaCall, sent: SentCall | None, since: float, reply: ModelReply, now: float) -> None:
         use = reply.use
         tokens = use.prompt_tokens + use.completion_tokens if use and use.reported else None
         with self._lock:
+            sent = sent or self._begin_pacing(since)
             self._pace.note_answer(now, sent, tokens)
             self._note_headers(sent, call.headers)
             self._wake_first()
 
-    def _note_failure(self, call: QuotaCall, sent: SentCall, error: AttemptError, now: float) -> float | None:
+    def _note_failure(
+        self, call: QuotaCall, sent: SentCall | None, since: float, error: AttemptError, now: float
+    ) -> float | None:
         """Return how long the provider wants this call to wait, or None if the failure is to use up a retry."""
         if error.status != 429 or not error.transient or (error.retry_after or 0) > PATIENCE:
             return None
         pace = self._pace
         with self._lock:
+            sent = sent or self._begin_pacing(since)
             self._note_headers(sent, call.headers)
             wait = pace.note_refusal(now, sent, error.retry_after)
             self._wake_first()
             # A lone call that has never been answered may just as well have met a broken account.
-            is_crowded = self._calls > 1 or pace.refused_since - pace.answered_at < PATIENCE
+            is_crowded = len(self._calls) > 1 or pace.refused_since - pace.answered_at < PATIENCE
             return wait if call.is_last_resort and is_crowded and now - pace.refused_since < PATIENCE else None
 
+    def _begin_pacing(self, since: float) -> SentCall:
+        """Pace the calls from now on, and log one that went straight out."""
+        self._is_paced = True
+        return self._pace.note_start(since, 0, 0)
+
     def _note_headers(self, sent: SentCall, headers: Mapping[str, str] | None) -> None:
-        if headers and any(map(headers.__contains__, _SIGNS_OF_LIMITS)):
+        if headers and _has_limits(headers):
             from groupchat.providers.quota.headers import read_allowance
 
             self._pace.note_allowances(sent, read_allowance(headers, "requests"), read_allowance(headers, "tokens"))
@@ -162,6 +174,10 @@ class Quota:
         for loop, waiting in self._waiting.items():
             with suppress(RuntimeError):  # the loop has closed
                 loop.call_soon_threadsafe(waiting[0].is_woken.set)
+
+
+def _has_limits(headers: Mapping[str, str] | None) -> bool:
+    return any(map(headers.__contains__, _SIGNS_OF_LIMITS)) if headers else False
 
 
 _quotas: dict[Hashable, Quota] = {}
@@ -182,7 +198,7 @@ def _empty_queues() -> None:
     for quota in _quotas.values():
         quota._lock = threading.RLock()
         quota._waiting = {}
-        quota._calls = 0
+        quota._calls = {}
 
 
 if hasattr(os, "register_at_fork"):
