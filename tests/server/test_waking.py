@@ -21,7 +21,8 @@ from groupchat.testing import ScriptedModel, call
 from tests.server.shop import desk
 from tests.stores.waiting import until
 from tests.support.agui import Person, run, serving
-from tests.support.chats import agents, chat, group, said
+from tests.support.chats import agents, chat, group, python, said
+from tests.support.postgres import database
 
 
 class Crash(BaseException): ...
@@ -167,3 +168,26 @@ def test_a_streaming_client_gets_what_it_missed_with_its_next_answer(store, send
             lambda: last_words(store, info.id) == "Nudged" and client.get("/threads").json()[0]["status"] != "running"
         )
         assert ["Nudged" in str(send(client, text)) for text in ("Here", "Thanks")] == [True, False]
+
+
+_VICTIM = """
+import os
+from groupchat import *
+from groupchat.testing import ScriptedModel, call
+def work():
+    os.kill(os.getpid(), 9)
+desk = ConversableAgent("desk", llm_config=ScriptedModel([call("work")]), functions=[work])
+pattern = DefaultPattern(desk, [desk], UserProxyAgent("customer"))
+initiate_group_chat(pattern, "Hello", store=os.environ["STORE"], chat_id="t", owner="ada")
+"""
+
+
+@pytest.mark.slow
+def test_a_server_takes_up_the_run_of_a_process_that_was_killed():
+    def work():
+        return "Worked"
+
+    with database() as url, serving(ChatServer(shop("Done", tools=[work]), store=url, wake_seconds=0.1)):
+        python("-c", _VICTIM, env={"STORE": url}, status=-9)
+        until(lambda: open_store(url).info("t").status == "awaiting_input")
+        assert last_words(url) == "Done"

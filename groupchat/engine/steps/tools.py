@@ -144,8 +144,7 @@ def _run_call(frame: Frame, phase: Tools, call: ToolCall, position: int) -> Step
     if answer and not answer.approved:
         reason = f" Their reason: {answer.text}" if answer.text else ""
         report = f" They say: {answer.text}" if answer.text else ""
-        who = "the user withdrew" if answer.by_customer and owned.tool.approver == "staff" else "a person refused"
-        return _withdraw(phase, call, f"Not run: {who} this call.{reason}", f"as a person decided.{report}")
+        return _withdraw(phase, call, f"Not run: a person refused this call.{reason}", f"as a person decided.{report}")
     try:
         arguments = approved_arguments(frame, phase, owned, call) if answer else read_arguments(frame, owned, call)
     except UngroundedError as error:
