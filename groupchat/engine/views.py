@@ -43,7 +43,18 @@ from groupchat.messages.message import (
     text_of,
     with_attachments,
 )
-from groupchat.models.prompt import GO_ON, Call, ContentPart, Entry, EntryPart, Origin, Reasoning, Result, content_parts
+from groupchat.models.prompt import (
+    GO_ON,
+    Call,
+    ContentPart,
+    Entries,
+    Entry,
+    EntryPart,
+    Origin,
+    Reasoning,
+    Result,
+    content_parts,
+)
 
 WITHHELD = "[A guardrail withheld this message.]"
 NOTHING: frozenset[int] = frozenset()
@@ -150,6 +161,7 @@ class View:
         self._entries: dict[int, Entry | None] = {}
         self._shown: list[Entry] = []
         self._shown_span = range(0)
+        self._encoded: dict[object, Any] = {}
 
     def entry(self, index: int) -> Entry | None:
         views = self._views
@@ -187,10 +199,12 @@ class View:
                 shown.append(GO_ON)  # as it stood when that reply was asked for
             shown.append(entry)
         self._shown_span = range(start, len(self._log))
-        if not start and not note:
-            return self._shown.copy()
-        earlier = [self.entry(index) for index in self._views.system_messages_before(start)]
-        return [*filter(None, earlier), *([Entry.from_content("user", note, "chat")] if note else ()), *self._shown]
+        entries = Entries(shown)
+        entries.earlier = self._encoded
+        if start or note:
+            earlier = [self.entry(index) for index in self._views.system_messages_before(start)]
+            entries[:0] = [*filter(None, earlier), *([Entry.from_content("user", note, "chat")] if note else ())]
+        return entries
 
     def _entries_after(self, start: int) -> list[Entry | None]:
         """Return the entries from `start` on.

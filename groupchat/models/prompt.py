@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import field
-from itertools import repeat
-from operator import attrgetter
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 from groupchat._util.structs import frozen_struct, struct
@@ -15,6 +13,7 @@ T = TypeVar("T")
 _Self = TypeVar("_Self", bound="Memoized")
 
 Origin: TypeAlias = Literal["person", "chat", "filler"]  # "chat": another agent, a tool, or a note of ours
+_SHORTEST_KEPT = 16  # entries; fewer are looked up faster than they are compared
 MADE_BY = "made_by"  # the key under which `provider_fields` names the model that they are for
 _FOR_PEOPLE = frozenset({"filename", "original"})  # keys that `Attachment` adds to a part, and no provider knows
 
@@ -96,17 +95,9 @@ class Memoized:
 def memoized_each(compute: Callable[[_Self], T], values: Sequence[_Self]) -> list[T]:
     """Return `value.memoized(compute)` for each value.
 
-    Every request passes the whole history through here, so the cached results are gathered with no loop in Python.
+    Cached results are read without a call, because every request passes its tools or its history through here.
     """
-    found: list[Any] = [*map(dict.get, map(_memo_of, values), repeat(compute))]
-    at = -1
-    for _ in range(found.count(None)):
-        at = found.index(None, at + 1)
-        found[at] = values[at]._memo[compute] = compute(values[at])
-    return found
-
-
-_memo_of = attrgetter("_memo")
+    return [value._memo.get(compute) or value.memoized(compute) for value in values]
 
 
 @struct
@@ -125,6 +116,25 @@ class Entry(Memoized):
     @property
     def text(self) -> str:
         return "\n".join(part.text for part in self.parts if isinstance(part, Text | Result))
+
+
+class Entries(list[Entry]):
+    """The entries of one request. `earlier` is shared by all the requests that are made from one view of the log."""
+
+    __slots__ = ("earlier",)
+    earlier: dict[object, tuple[list[Entry], list[Any]]]  # by encoder: the last request's entries, and their codes
+
+
+def encode_entries(encode: Callable[[Entry], T], entries: Sequence[Entry]) -> list[T]:
+    """Return each entry as `encode` writes it, looking only at those that a view has gained since its last request."""
+    if type(entries) is not Entries or len(entries) < _SHORTEST_KEPT:
+        return memoized_each(encode, entries)
+    known, codes = entries.earlier.get(encode) or ([], [])
+    if entries[: len(known)] != known:
+        codes = []
+    codes = codes + memoized_each(encode, entries[len(codes) :])
+    entries.earlier[encode] = entries.copy(), codes
+    return codes.copy()
 
 
 @struct

@@ -11,7 +11,7 @@ from groupchat._util.structs import struct
 from groupchat.messages.message import to_json
 from groupchat.models.calls import ModelReply
 from groupchat.models.catalog import facts_about
-from groupchat.models.prompt import GO_ON, Entry, memoized_each
+from groupchat.models.prompt import encode_entries, GO_ON, Entry, memoized_each
 from groupchat.models.settings import ModelSettings
 from groupchat.providers.dialects.anthropic_blocks import ClaudeTurn, checksum, encode_tool, encode_turn
 from groupchat.providers.dialects.anthropic_fields import (
@@ -108,7 +108,7 @@ class AnthropicMessages(Dialect):
         fixed = request.options.memoized(self._fixed)
         prompt = request.prompt
         encode = fixed.encode_turn
-        every_turn = memoized_each(encode, prompt.entries)
+        every_turn = encode_entries(encode, prompt.entries)
         turns = [turn for turn in every_turn if turn.blocks and turn.role != "system"]
         texts = (prompt.instructions, fixed.more_instructions)
         system = [b'{"type":"text","text":%b}' % to_json(text) for text in texts if text.strip()]

@@ -20,6 +20,7 @@ from groupchat.models.prompt import (
     Result,
     Text,
     ToolOffer,
+    encode_entries,
     memoized_each,
 )
 from groupchat.providers.dialects.audience import Audience, encoder_for, is_anonymous, unreadable
@@ -89,7 +90,7 @@ class ChatCompletions(Dialect):
 
 
 def messages_json(prompt: Prompt, encode: Callable[[Entry], bytes]) -> bytes:
-    encoded = memoized_each(encode, prompt.entries)
+    encoded = encode_entries(encode, prompt.entries)
     if prompt.instructions:
         encoded.insert(0, _TEXT % (b"system", to_json(prompt.instructions)))
     return b"[%b]" % b",".join(encoded)

@@ -8,7 +8,7 @@ from typing import Any
 
 from groupchat.messages.message import to_json
 from groupchat.models.calls import ModelReply
-from groupchat.models.prompt import (
+from groupchat.models.prompt import (encode_entries, 
     Call,
     ContentPart,
     Entry,
@@ -59,7 +59,7 @@ class OpenAIResponses(Dialect):
         if prompt.tools:
             body.append(b',"tools":[%b]' % b",".join(memoized_each(_tool_json, prompt.tools)))
         encode = options.memoized(self._entry_encoder)
-        items = [options.memoized(_request_for_json), *memoized_each(encode, prompt.entries)]
+        items = [options.memoized(_request_for_json), *encode_entries(encode, prompt.entries)]
         body.append(b',"input":[%b]}' % b",".join(filter(None, items)))
         return b"".join(body)
 
