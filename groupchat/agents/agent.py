@@ -16,7 +16,7 @@ from groupchat.agents.history import HistoryPolicy
 from groupchat.agents.hooks import HOOKS, HookName, ReplyRegistration, Routine, UpdateSystemMessage, says_terminate
 from groupchat.agents.toolbox import Function, Toolbox
 from groupchat.agents.transcript import Transcript
-from groupchat.callbacks.active_chat import Agent, chat_of, refuse_inside_chat
+from groupchat.callbacks.active_chat import Agent, active_chat, chat_of, refuse_inside_chat
 from groupchat.callbacks.run_context import TakesRun
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.handoffs import Handoffs, OnCondition, OnContextCondition
@@ -154,7 +154,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
 
         A config that is set inside a chat holds only for the rest of that run.
         """
-        chat = chat_of(self)
+        chat = active_chat.get()
         return chat.configs.get(id(self), self._llm_config) if chat else self._llm_config
 
     @llm_config.setter

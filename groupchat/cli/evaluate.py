@@ -13,10 +13,10 @@ from rich.table import Table
 from groupchat.cli.loader import deps_option, load, load_pattern
 from groupchat.cli.main import Failure
 from groupchat.cli.progress import progress_bar
-from groupchat.evals.compare import compare_reports
+from groupchat.evals.compare import compare_reports, print_comparison
 from groupchat.evals.evaluate import EvalOptions, evaluate
 from groupchat.evals.report import EvalReport
-from groupchat.evals.terminal import print_comparison, print_heading, print_report
+from groupchat.evals.terminal import print_heading, print_report
 from groupchat.evals.thresholds import ThresholdSuggestion, suggest_thresholds
 
 

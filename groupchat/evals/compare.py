@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from statistics import fmean
 
 from pydantic_core import to_json
+from rich.console import Console
 
 from groupchat._util.structs import frozen_struct
+from groupchat._util.text import shortened
 from groupchat.evals.report import CaseResult, EvalReport
+from groupchat.evals.terminal import MOST_LISTED, as_line, name_case, print_heading
 
 
 @frozen_struct
@@ -40,6 +44,24 @@ def compare_reports(earlier: EvalReport, now: EvalReport) -> Comparison:
         added=[result for key, result in after.items() if key not in before],
         removed=[result for key, result in before.items() if key not in after],
     )
+
+
+def print_comparison(comparison: Comparison, console: Console) -> None:
+    for title, pairs, style in (("Better", comparison.better, "green"), ("Worse", comparison.worse, "red")):
+        if pairs:
+            print_heading(f"{title} than before ({len(pairs)})", console)
+        for old, new in pairs[:MOST_LISTED]:
+            console.print(name_case(new), soft_wrap=True)
+            problem = next((f": {shortened(run.problem, 400)}" for run in new.runs if run.problem), "")
+            console.print(as_line(f"    {old.accuracy:.0f}% -> {new.accuracy:.0f}%{problem}", style), soft_wrap=True)
+    both = [*comparison.better, *comparison.worse, *comparison.same]
+    counts = {name: len(getattr(comparison, name)) for name in ("better", "worse", "same", "added", "removed")}
+    print_heading(
+        f"Against the earlier report: {', '.join(f'{count} {name}' for name, count in counts.items())}", console
+    )
+    if both:
+        before, after = (fmean(result.accuracy for result in side) for side in zip(*both, strict=True))
+        console.print(f"On what both have, the accuracy went from {before:.1f}% to {after:.1f}%.", soft_wrap=True)
 
 
 def _by_identity(results: Sequence[CaseResult]) -> dict[tuple[bytes, int], CaseResult]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from statistics import fmean
 
 from rich import box
 from rich.console import Console
@@ -11,7 +10,6 @@ from rich.table import Table
 from rich.text import Text
 
 from groupchat._util.text import printable
-from groupchat.evals.compare import Comparison
 from groupchat.evals.report import CaseResult, EvalReport
 
 MOST_LISTED = 50
@@ -26,26 +24,10 @@ def print_report(report: EvalReport, console: Console) -> None:
     if report.uncovered:
         print_heading(f"Handoffs that no case covers ({len(report.uncovered)})", console)
         for handoff in report.uncovered:
-            console.print(_line(f"  {handoff.agent} -> {handoff.target}: {_short(handoff.condition)}"), soft_wrap=True)
+            console.print(
+                as_line(f"  {handoff.agent} -> {handoff.target}: {_short(handoff.condition)}"), soft_wrap=True
+            )
     _print_totals(report, console)
-
-
-def print_comparison(comparison: Comparison, console: Console) -> None:
-    for title, pairs, style in (("Better", comparison.better, "green"), ("Worse", comparison.worse, "red")):
-        if pairs:
-            print_heading(f"{title} than before ({len(pairs)})", console)
-        for old, new in pairs[:MOST_LISTED]:
-            console.print(_name_case(new), soft_wrap=True)
-            problem = next((f": {_short(run.problem, 400)}" for run in new.runs if run.problem), "")
-            console.print(_line(f"    {old.accuracy:.0f}% -> {new.accuracy:.0f}%{problem}", style), soft_wrap=True)
-    both = [*comparison.better, *comparison.worse, *comparison.same]
-    counts = {name: len(getattr(comparison, name)) for name in ("better", "worse", "same", "added", "removed")}
-    print_heading(
-        f"Against the earlier report: {', '.join(f'{count} {name}' for name, count in counts.items())}", console
-    )
-    if both:
-        before, after = (fmean(result.accuracy for result in side) for side in zip(*both, strict=True))
-        console.print(f"On what both have, the accuracy went from {before:.1f}% to {after:.1f}%.", soft_wrap=True)
 
 
 def as_text(report: EvalReport) -> str:
@@ -67,7 +49,7 @@ def _print_totals(report: EvalReport, console: Console) -> None:
         console.print(Text(f"Errors: {_count(errors, 'run')} raised, and counted as wrong", "red"))
     if unasked := Counter(name for run in runs for name in run.unasked):
         listed = ", ".join(f"{name} ({times})" for name, times in unasked.most_common(MOST_LISTED))
-        console.print(_line(f"Calls that their turn did not expect: {listed}", "yellow"), soft_wrap=True)
+        console.print(as_line(f"Calls that their turn did not expect: {listed}", "yellow"), soft_wrap=True)
     cost = _dollars(report.cost)
     calls = _count(sum(run.model_calls for run in runs), "model call")
     console.print(Text(f"Cost: {cost}, for {report.tokens:,} tokens in {calls}"), soft_wrap=True)
@@ -100,20 +82,20 @@ def _print_failures(report: EvalReport, console: Console) -> None:
         console.print(Text(f"  and {len(failed) - MOST_LISTED} more, which --output saves"))
 
 
-def _name_case(result: CaseResult) -> Text:
+def name_case(result: CaseResult) -> Text:
     case = result.case
     name = f" [{_short(case.name)}]" if case.name else ""
-    return _line(f"  {case.position}{name}: {_short(case.text)}")
+    return as_line(f"  {case.position}{name}: {_short(case.text)}")
 
 
 def _print_failure(result: CaseResult, console: Console) -> None:
-    console.print(_name_case(result), soft_wrap=True)
+    console.print(name_case(result), soft_wrap=True)
     wrong = [run for run in result.runs if not run.correct]
     for problem, times in Counter(run.problem or "" for run in wrong).most_common():
         share = f"{times} of {len(result.runs)}: " if len(result.runs) > 1 else ""
-        console.print(_line(f"    {share}{_short(problem, 400)}", "red"), soft_wrap=True)
+        console.print(as_line(f"    {share}{_short(problem, 400)}", "red"), soft_wrap=True)
     if reply := next((run.reply for run in wrong if run.reply), None):
-        console.print(_line(f"    said: {_short(reply)}", "dim"), soft_wrap=True)
+        console.print(as_line(f"    said: {_short(reply)}", "dim"), soft_wrap=True)
 
 
 def _confusion(counts: dict[str, dict[str, int]], width: int) -> Table:
@@ -125,15 +107,15 @@ def _confusion(counts: dict[str, dict[str, int]], width: int) -> Table:
         table.add_column("runs", justify="right")
         for expected, row in counts.items():
             for actual, count in Counter(row).most_common():
-                table.add_row(_line(expected), _line(actual), _cell(count, actual == expected))
+                table.add_row(as_line(expected), as_line(actual), _cell(count, actual == expected))
         return table
     # Columns are numbered when their names do not fit. The rows then serve as the key.
     numbered = max(map(len, labels)) + sum(len(label) + 3 for label in labels) + 10 > width
     for number, label in enumerate(labels, start=1):
-        table.add_column(_line(f"({number})" if numbered else label), justify="right", no_wrap=True)
+        table.add_column(as_line(f"({number})" if numbered else label), justify="right", no_wrap=True)
     for number, expected in enumerate(labels if numbered else counts, start=1):
         cells = [_cell(counts.get(expected, {}).get(actual, 0), actual == expected) for actual in labels]
-        table.add_row(_line(f"({number}) {expected}" if numbered else expected), *cells)
+        table.add_row(as_line(f"({number}) {expected}" if numbered else expected), *cells)
     return table
 
 
@@ -143,10 +125,10 @@ def _cell(count: int, as_expected: bool) -> Text:
 
 def print_heading(text: str, console: Console) -> None:
     console.print()
-    console.print(_line(text, "bold"), soft_wrap=True)
+    console.print(as_line(text, "bold"), soft_wrap=True)
 
 
-def _line(text: str, style: str = "") -> Text:
+def as_line(text: str, style: str = "") -> Text:
     return Text(printable(text).replace("\n", " "), style)
 
 

@@ -61,6 +61,7 @@ class ModelGateway:
 
     def __init__(self) -> None:
         self._known: dict[int, tuple[LLMConfig, _Clients]] = {}
+        self._unchanged: list[Environment] = []
 
     async def check(self, config: LLMConfig, owner: str) -> None:
         """Raise `DefinitionError` if `owner` could not call one of the models of `config`."""
@@ -68,7 +69,7 @@ class ModelGateway:
             return
         entries = config.resolved()
         known = config._clients
-        if known is None or known.entries != entries or known.environment.has_changed():
+        if known is None or known.entries != entries or known.environment.has_changed(self._unchanged):
             known = config._clients = await _build_clients(plain_copy(entries), owner, config)
         self._known[id(config)] = config, known
 

@@ -39,8 +39,14 @@ class Environment:
     def first(self, *names: str) -> str | None:
         return next(filter(None, map(self.get, names)), None)
 
-    def has_changed(self) -> bool:
-        return any(os.environ.get(name) != value for name, value in self._read.items())
+    def has_changed(self, unchanged: list[Environment]) -> bool:
+        """Tell whether a variable has changed. `unchanged` holds those just found to be current, and grows."""
+        if any(self._read == other._read for other in unchanged):
+            return False
+        if any(os.environ.get(name) != value for name, value in self._read.items()):
+            return True
+        unchanged.append(self)
+        return False
 
 
 def label_of(settings: ModelSettings) -> str:

@@ -68,7 +68,6 @@ from groupchat.runtime import human_input, parallel, threads
 from groupchat.runtime.journal import Journal
 from groupchat.runtime.model_calls import ModelCalls
 from groupchat.runtime.settings import RunSettings
-from groupchat.runtime.stream_relay import StreamRelay
 from groupchat.runtime.tool_calls import call_function, run_preview, run_tool
 from groupchat.state.phases import NEXT, Done, Open, ReadInbox, Tools
 from groupchat.state.records import Answer, Question, ToolOutcome
@@ -327,6 +326,8 @@ class Driver:
 
     async def _fetch(self, frame: Frame, effect: Fetch) -> dict[str, Any]:
         async def streamed() -> dict[str, Any]:
+            from groupchat.runtime.stream_relay import StreamRelay
+
             relay = StreamRelay(self.tell, frame, effect.name)
             found = await effect.function(relay.on_text)
             await relay.finish()

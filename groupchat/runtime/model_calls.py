@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -20,7 +20,6 @@ from groupchat.models.calls import ModelReply, prompt_of, request_for
 from groupchat.models.config import LLMConfig
 from groupchat.providers.gateway import ModelGateway
 from groupchat.runtime.listeners import wrap_call
-from groupchat.runtime.stream_relay import StreamRelay
 from groupchat.state.records import ModelCall
 
 if TYPE_CHECKING:
@@ -55,7 +54,8 @@ class ModelCalls:
         if driver.run.redactor:
             effect = _redact_call(effect, driver.run.redactor)
         request = effect.request
-        for meter, seconds in self._meters():
+        meters = self._meters()
+        for meter, seconds in meters:
             meter.allow_model(seconds)
         await driver.before_effect(frame, events.ModelCallStarted, request, agent=request.agent)
         started = perf_counter()
@@ -69,9 +69,9 @@ class ModelCalls:
             self._note_stopped(frame, effect, perf_counter() - started)
             raise
         seconds = perf_counter() - started
-        for meter, _ in self._meters():
+        for meter, _ in meters:
             meter.add(reply.use)
-        for outer_frame, _ in self._outer_chats():
+        for outer_frame, _ in self._outer_chats() if driver.settings.outer_frame else ():
             outer_frame.conversation.model_calls.append(record_of(outer_frame, request, reply, seconds))
         if driver.run.outbox is not None:
             frame.emit(events.ModelCallFinished, _copy_of(reply), seconds, agent=request.agent)
@@ -104,11 +104,16 @@ class ModelCalls:
         meters = [(one._meter, one._driver.seconds) for one in spenders if one._meter]
         return meters + [(one.shared_meter, perf_counter() - one.shared_since) for one in batches if one.shared_meter]
 
-    async def _complete(self, frame: Frame, effect: CallModel) -> ModelReply:
+    def _complete(self, frame: Frame, effect: CallModel) -> Awaitable[ModelReply]:
+        if self._driver.run.outbox is None:
+            return self._gateway.complete(effect.request, None, partial(_note_retry, frame, effect.request.agent))
+        return self._complete_with_events(frame, effect)
+
+    async def _complete_with_events(self, frame: Frame, effect: CallModel) -> ModelReply:
+        from groupchat.runtime.stream_relay import StreamRelay  # a chat with no listener never needs it
+
         driver = self._driver
         request = effect.request
-        if driver.run.outbox is None:
-            return await self._gateway.complete(request, None, partial(_note_retry, frame, request.agent))
         relay = StreamRelay(driver.tell, frame, request.agent, effect.text_filter)
         if effect.text_filter is None or not (driver.settings.streams or request.config.stream):
             return await self._gateway.complete(request, None, relay.on_retry)

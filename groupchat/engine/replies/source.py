@@ -15,7 +15,6 @@ from groupchat.agents.transcript import seen_by
 from groupchat.engine.effects import RunCode, Step
 from groupchat.engine.frame import Frame
 from groupchat.engine.group_plan import MemberPlan
-from groupchat.engine.guards.stream_filters import stopping_patterns
 from groupchat.engine.requests import check_available, with_messages
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.conditions import StringLLMCondition
@@ -61,6 +60,8 @@ class ReplyContext:
     @property
     def may_stream(self) -> bool:
         """Tell whether the reply may be streamed, which it may unless a hook or a guardrail needs all of it first."""
+        from groupchat.engine.guards.stream_filters import stopping_patterns  # most chats stream nothing
+
         agent = self.agent
         is_edited = bool(agent.hook_lists["process_message_before_send"])
         return self.is_final and not is_edited and (not agent.output_guardrails or stopping_patterns(agent) is not None)

@@ -36,6 +36,10 @@ _MAY_HAVE_RUN = "This call was interrupted, and may have taken effect. It was no
 def run_tools(frame: Frame, phase: Tools) -> Step[None]:
     """Run the next call of the latest reply, or all of them at once. `state/calls.py` has the states of a call."""
     calls = frame.log[-1].tool_calls
+    if len(calls) == 1 and calls[0].handoff and calls[0].name in frame.member.handoffs and not phase.outcomes:
+        phase.outcomes.append(_hand_off(frame, calls[0]))  # nothing runs, so there is nothing to approve or withdraw
+        _send_results(frame, phase, calls)
+        return
     if phase.calls or frame.root.cursor.inbox:
         _review_open_calls(frame, phase, calls)
     waiting = _open_calls(phase, calls)

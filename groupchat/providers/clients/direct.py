@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from base64 import b64encode
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from typing import Any
 
 from yarl import URL
@@ -74,8 +74,8 @@ class DirectClient(RemoteClient):
             self._on_responses = other
             return reply
 
-    async def whole(self, request: Outgoing) -> Any:
-        return await self._transport.whole(self.dialect.encode(request), request.on_headers)
+    def whole(self, request: Outgoing) -> Awaitable[Any]:
+        return self._transport.whole(self.dialect.encode(request), request.on_headers)
 
     def events(self, request: Outgoing, reader: StreamReader) -> AsyncGenerator[Any, None]:
         return self._transport.events(self.dialect.encode(request), reader, request.on_headers)

@@ -100,6 +100,8 @@ class Omissions:
 
     def confirm(self) -> None:
         """Remember what the answered request left out. An address is tried again, since it may be back."""
+        if not self._guess and not self._settled:
+            return
         for suspect in (*self._settled, *self._guess):
             if not suspect.is_address:
                 self._known[suspect.key] = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from abc import abstractmethod
-from collections.abc import AsyncGenerator, Collection
+from collections.abc import AsyncGenerator, Awaitable, Collection
 from contextlib import aclosing
 from functools import partial
 from typing import Any
@@ -60,7 +60,7 @@ class RemoteClient(Client):
         self._known_options: dict[object, Options] = {}
 
     @abstractmethod
-    async def whole(self, request: Outgoing) -> Any:
+    def whole(self, request: Outgoing) -> Awaitable[Any]:
         """Send a request, and return the body of its reply in one piece."""
 
     @abstractmethod
@@ -143,7 +143,7 @@ class RemoteClient(Client):
 
     def _finish(self, reply: ModelReply) -> ModelReply:
         """Take the reasoning out of a reply's text, and mark the reply with who made it."""
-        reply.content = strip_reasoning(reply.content, self._markups)
+        reply.content = reply.content and strip_reasoning(reply.content, self._markups)
         reply.provider = self.endpoint.provider_name
         if not self.endpoint.adapts and "reasoning" in (reply.provider_fields or ()):
             reply.provider_fields = None

@@ -11,6 +11,7 @@ from ssl import SSLContext
 from typing import Any, TypeAlias
 
 import aiohttp
+from multidict import CIMultiDict
 from yarl import URL
 
 from groupchat._util.regexes import late_regex
@@ -48,7 +49,7 @@ _sessions = PerLoop(_new_session, aiohttp.ClientSession.close)
 class Transport:
     def __init__(self, url: URL, headers: Mapping[str, str], variable: Variable, timeout: float) -> None:
         self._url = url
-        self._headers = headers
+        self._headers = CIMultiDict(headers)  # as aiohttp would make them for each request
         self.proxy = find_proxy(url, variable)
         self._tls: SSLContext | bool = True
         if url.scheme == "https" or (self.proxy and self.proxy.scheme == "https"):

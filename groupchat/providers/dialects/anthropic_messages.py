@@ -11,7 +11,7 @@ from groupchat._util.structs import struct
 from groupchat.messages.message import to_json
 from groupchat.models.calls import ModelReply
 from groupchat.models.catalog import facts_about
-from groupchat.models.prompt import encode_entries, GO_ON, Entry, memoized_each
+from groupchat.models.prompt import GO_ON, Entry, encode_entries, memoized_each
 from groupchat.models.settings import ModelSettings
 from groupchat.providers.dialects.anthropic_blocks import ClaudeTurn, checksum, encode_tool, encode_turn
 from groupchat.providers.dialects.anthropic_fields import (

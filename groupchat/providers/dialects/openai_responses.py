@@ -8,7 +8,7 @@ from typing import Any
 
 from groupchat.messages.message import to_json
 from groupchat.models.calls import ModelReply
-from groupchat.models.prompt import (encode_entries, 
+from groupchat.models.prompt import (
     Call,
     ContentPart,
     Entry,
@@ -18,6 +18,7 @@ from groupchat.models.prompt import (encode_entries,
     Result,
     Text,
     ToolOffer,
+    encode_entries,
     memoized_each,
 )
 from groupchat.models.settings import ModelSettings

@@ -14,6 +14,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
+from urllib.request import urlopen
 
 from tests.benchmarks.measuring import finish, listening, report
 
@@ -53,6 +54,13 @@ def one_run(python, name, quick_url, slow_url):
     short = timed(python, name, quick_url, calls=20, in_turn=3 if is_peer else 20)
     long = timed(python, name, quick_url, calls=200, in_turn=1 if is_peer else 2)
     figures = {SHORT: short["ms"], LONG: long["ms"], START: short["start"]}
+    timed(python, name, quick_url, calls=40, in_turn=1)
+    with urlopen(f"{quick_url}/inputs") as response:
+        inputs = json.load(response)
+    figures |= {
+        "input tokens in a chat of 40": inputs["tokens"],
+        "% of them cached": 100 * inputs["cached"] / inputs["tokens"],
+    }
     if not is_peer:
         crowd = timed(python, name, slow_url, calls=10, in_turn=1, at_once=1000)
         figures |= {CROWDED: crowd["ms"], MEMORY: crowd["mb"]}
