@@ -29,6 +29,9 @@ from compat.agentchat.code import CommandLineCodeResult as CommandLineCodeResult
 from compat.agentchat.code import DockerCommandLineCodeExecutor as DockerCommandLineCodeExecutor
 from compat.agentchat.code import LocalCommandLineCodeExecutor as LocalCommandLineCodeExecutor
 from compat.agentchat.code import PythonCodeExecutionTool as PythonCodeExecutionTool
+from compat.agentchat.components import Component as Component
+from compat.agentchat.components import ComponentBase as ComponentBase
+from compat.agentchat.components import ComponentModel as ComponentModel
 from compat.agentchat.conditions import AndTerminationCondition as AndTerminationCondition
 from compat.agentchat.conditions import ExternalTermination as ExternalTermination
 from compat.agentchat.conditions import FunctionalTermination as FunctionalTermination
@@ -62,9 +65,6 @@ from compat.agentchat.core import EVENT_LOGGER_NAME as EVENT_LOGGER_NAME
 from compat.agentchat.core import ROOT_LOGGER_NAME as ROOT_LOGGER_NAME
 from compat.agentchat.core import TRACE_LOGGER_NAME as TRACE_LOGGER_NAME
 from compat.agentchat.core import CancellationToken as CancellationToken
-from compat.agentchat.core import Component as Component
-from compat.agentchat.core import ComponentBase as ComponentBase
-from compat.agentchat.core import ComponentModel as ComponentModel
 from compat.agentchat.core import Image as Image
 from compat.agentchat.delegates import AgentTool as AgentTool
 from compat.agentchat.delegates import SocietyOfMindAgent as SocietyOfMindAgent

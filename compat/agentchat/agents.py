@@ -8,13 +8,14 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
-from copy import copy, deepcopy
-from typing import Any, Self
+from typing import Any
 from uuid import uuid4
 
 from pydantic import BaseModel
 
-from compat.agentchat.core import CancellationToken, ComponentBase, last_of
+from compat.agentchat.components import ComponentBase
+from compat.agentchat.copies import PerChat
+from compat.agentchat.core import CancellationToken, last_of
 from compat.agentchat.messages import (
     AnyMessage,
     BaseChatMessage,
@@ -32,12 +33,16 @@ from groupchat.runtime import threads
 _request_id: ContextVar[str] = ContextVar("input_request_id")
 
 
-class BaseChatAgent(ABC, ComponentBase[BaseModel]):
+class BaseChatAgent(ABC, PerChat, ComponentBase[BaseModel]):
     """An agent that is given the messages that are new to it, and answers with one."""
+
+    component_type = "agent"
+    _original_module = "autogen_agentchat.agents"
 
     def __init__(self, name: str, description: str) -> None:
         if not name.isidentifier():
             raise ValueError(f"The agent name must be a valid Python identifier, and {name!r} is not.")
+        PerChat.__init__(self)
         self._name = name
         self._description = description
 
@@ -73,7 +78,7 @@ class BaseChatAgent(ABC, ComponentBase[BaseModel]):
         output_task_messages: bool = True,
     ) -> TaskResult:
         given = read_task(task)
-        response = await self.on_messages(given, cancellation_token or CancellationToken())
+        response = await self._for_this_chat().on_messages(given, cancellation_token or CancellationToken())
         shown = given if output_task_messages else []
         return TaskResult(messages=[*shown, *(response.inner_messages or ()), response.chat_message])
 
@@ -88,7 +93,8 @@ class BaseChatAgent(ABC, ComponentBase[BaseModel]):
         kept: list[AnyMessage] = list(given) if output_task_messages else []
         for message in kept:
             yield message
-        async with aclosing(self.on_messages_stream(given, cancellation_token or CancellationToken())) as stream:
+        stream = self._for_this_chat().on_messages_stream(given, cancellation_token or CancellationToken())
+        async with aclosing(stream):
             async for item in stream:
                 message = item.chat_message if isinstance(item, Response) else item
                 kept += [message] * is_kept(message)
@@ -116,18 +122,6 @@ class BaseChatAgent(ABC, ComponentBase[BaseModel]):
 
     async def _leave_chat(self) -> None:
         await self.on_reset(CancellationToken())
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """Copy the agent for one chat of a served team. What cannot be copied, such as a connection, is shared."""
-        twin = memo[id(self)] = copy(self)
-        for key, value in vars(self).items():
-            known = len(memo)
-            try:
-                vars(twin)[key] = deepcopy(value, memo)
-            except TypeError:
-                for half_made in list(memo)[known:]:
-                    del memo[half_made]
-        return twin
 
 
 ChatAgent = BaseChatAgent

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
-from typing import Any, TypeAlias
+from copy import deepcopy
+from functools import partial
+from typing import Any, ClassVar, TypeAlias
 from uuid import uuid4
 
 from pydantic import BaseModel
@@ -15,7 +17,8 @@ from compat.agentchat.base_team import answer_alone
 from compat.agentchat.chats import TeamChat, Turn
 from compat.agentchat.clients import Call, ChatCompletionClient
 from compat.agentchat.contexts import ChatCompletionContext, Memory, UnboundedChatCompletionContext
-from compat.agentchat.core import CancellationToken, Shared
+from compat.agentchat.copies import Shared, using_copies
+from compat.agentchat.core import CancellationToken, last_of
 from compat.agentchat.delegates import TaskRunnerTool
 from compat.agentchat.messages import (
     AnyMessage,
@@ -42,14 +45,18 @@ from compat.agentchat.model_messages import (
     SystemMessage,
     result_of,
 )
-from compat.agentchat.tools import BaseTool, FunctionTool, ToolSchema, Workbench
+from compat.agentchat.teams import RoundRobinGroupChat
+from compat.agentchat.tools import BaseTool, FunctionTool, StaticWorkbench, ToolSchema, Workbench
 from compat.notices import warn_once
+from compat.placeholders import unsupported
 from groupchat.api.stepped import SteppedChat
 from groupchat.messages.message import Message, ToolCall
 from groupchat.types import ToolLike, ToolSource
 
 _INSTRUCTIONS = "You are a helpful assistant. Use your tools, and say TERMINATE once the task is done."
+_OPTIONS_OF_ORIGINAL = {"task", "cancellation_token", "output_task_messages"}
 _FindChat: TypeAlias = Callable[[], Awaitable[TeamChat]]
+_RunTool: TypeAlias = Callable[[str, dict[str, Any]], Awaitable[str]]
 _Batch: TypeAlias = list[tuple[FunctionCall, FunctionExecutionResult]]
 
 
@@ -72,12 +79,15 @@ class Handoff(BaseModel):
         return FunctionTool(hand_off, self.description, self.name, strict=True)
 
 
-class _SharedTools(Shared, list[ToolLike]):
+class _SharedList(Shared, list[Any]):
     pass
 
 
 class AssistantAgent(StreamingAgent):
     """An agent that a model drives. `tools` may hold native ones too, such as a tool that needs approval."""
+
+    _config_types: ClassVar = {"handoffs": list[Handoff | str]}
+    _own_team: RoundRobinGroupChat | None = None  # in which it takes a run that has a native chat's options
 
     def __init__(
         self,
@@ -108,7 +118,7 @@ class AssistantAgent(StreamingAgent):
         self._model_context = model_context or UnboundedChatCompletionContext()
         self._system_messages = [] if system_message is None else [SystemMessage(content=system_message)]
         native = [one for one in tools or () if isinstance(one, groupchat.Tool | ToolSource)]
-        self._native = _SharedTools(native)
+        self._native = _SharedList(native)
         self._tools = [_as_tool(one) for one in tools or () if not isinstance(one, groupchat.Tool | ToolSource)]
         self._workbench = list(workbench) if isinstance(workbench, Sequence) else [workbench] if workbench else []
         listed = [Handoff(target=one) if isinstance(one, str) else one for one in handoffs or ()]
@@ -127,10 +137,11 @@ class AssistantAgent(StreamingAgent):
         self._output_content_type_format = output_content_type_format
         self._memory = memory
         self._metadata = metadata or {}
+        self._tools_as_built = _SharedList(deepcopy(self._tools_with_state()))
 
     @property
     def model_context(self) -> ChatCompletionContext:
-        return self._model_context
+        return self._for_this_chat()._model_context
 
     @property
     def produced_message_types(self) -> Sequence[type[BaseChatMessage]]:
@@ -138,27 +149,65 @@ class AssistantAgent(StreamingAgent):
         structured = [StructuredMessage[wanted]] if wanted else []
         return [TextMessage, ToolCallSummaryMessage, HandoffMessage, *structured]
 
+    @property
+    def last_result(self) -> groupchat.ChatResult | None:
+        """Return the native result of the latest run that had a native chat's options."""
+        return self._own_team.last_result if self._own_team else None
+
+    async def run(self, **options: Any) -> TaskResult:
+        """Answer a task. It takes the keywords of `run_stream`."""
+        if options.keys() <= _OPTIONS_OF_ORIGINAL:
+            return await super().run(**options)
+        result: TaskResult = await last_of(self.run_stream(**options))
+        return result
+
+    async def run_stream(self, **options: Any) -> AsyncGenerator[AnyMessage | TaskResult]:
+        """Yield the messages and events of one turn, and then its result. It takes the keywords of a team's run."""
+        agent = self._for_this_chat()
+        if options.keys() <= _OPTIONS_OF_ORIGINAL:
+            stream = super().run_stream(**options)
+        elif options.get("store") is not None and not options.get("chat_id"):
+            raise groupchat.DefinitionError("An agent's run with store= needs chat_id= too.")
+        else:
+            agent._own_team = agent._own_team or RoundRobinGroupChat([agent], max_turns=1)
+            stream = agent._own_team.run_stream(**options)
+        async with aclosing(stream):
+            async for item in stream:
+                if isinstance(item, TaskResult) and agent.last_result and agent.last_result.stop_reason == "terminated":
+                    item.stop_reason = None  # as for any lone agent that has answered
+                yield item
+
     async def on_messages_stream(
         self, messages: Sequence[BaseChatMessage], cancellation_token: CancellationToken
     ) -> AsyncGenerator[AnyMessage | Response]:
-        async with aclosing(answer_alone(self, messages, cancellation_token or CancellationToken())) as stream:
+        async with aclosing(
+            answer_alone(self._for_this_chat(), messages, cancellation_token or CancellationToken())
+        ) as stream:
             async for item in stream:
                 yield item
 
     async def on_reset(self, cancellation_token: CancellationToken | None = None) -> None:
-        await self._model_context.clear()
+        await self.model_context.clear()
 
     async def save_state(self) -> Mapping[str, Any]:
-        return state_of("AssistantAgentState", llm_context=await self._model_context.save_state())
+        return state_of("AssistantAgentState", llm_context=await self.model_context.save_state())
 
     async def load_state(self, state: Mapping[str, Any]) -> None:
-        await self._model_context.load_state(state.get("llm_context", {"messages": state.get("llm_messages", [])}))
+        await self.model_context.load_state(state.get("llm_context", {"messages": state.get("llm_messages", [])}))
+
+    def _config(self) -> dict[str, Any]:
+        config = super()._config()
+        if "tools" not in config:  # a subclass's own arguments
+            return config
+        if self._native or self._output_content_type:
+            raise unsupported("dump_component of an agent with a native tool or an output_content_type")
+        parts = {"tools": self._tools or None, "workbench": self._workbench or None}
+        return {**config, **parts, "reflect_on_tool_use": self._reflect_on_tool_use}
 
     async def _leave_chat(self) -> None:
         await super()._leave_chat()
-        for tool in self._tools:
-            if isinstance(tool, TaskRunnerTool):
-                await tool._task_runner._leave_chat()
+        for tool, as_built in zip(self._tools_with_state(), self._tools_as_built, strict=False):
+            await tool._leave_chat(as_built)
 
     # The steps of a turn
 
@@ -211,7 +260,7 @@ class AssistantAgent(StreamingAgent):
             return Response(chat_message=message, inner_messages=turn.inner)
         if not may_call:
             raise RuntimeError(f"{self.name!r} was to reflect on its tools' results, and its model called a tool.")
-        own._reply = reply
+        own._signatures = {"reply": reply.provider_fields, "calls": [one.provider_fields for one in reply.tool_calls]}
         turn.calling = own
         await team_chat.report(ToolCallRequestEvent(content=result.content, **fields))
         calls = [ToolCall(one.id, one.name, one.arguments) for one in result.content]
@@ -277,20 +326,33 @@ class AssistantAgent(StreamingAgent):
         )
 
     async def _save_progress(self, turn: Turn | None) -> dict[str, Any]:
-        tools = {one.name: await one.save_state_json() for one in self._tools if isinstance(one, TaskRunnerTool)}
-        return {"tools": tools, "calling": turn.calling.model_dump() if turn else None}
+        return {
+            "tools": {one.name: await one.save_state_json() for one in self._tools_with_state()},
+            "calling": turn.calling.model_dump() if turn else None,
+            "signatures": [one._signatures for one in self._calls_made(turn)],
+        }
 
     async def _load_progress(self, saved: Mapping[str, Any], turn: Turn | None) -> None:
-        for tool in self._tools:
+        for tool in self._tools_with_state():
             if state := saved.get("tools", {}).get(tool.name):
                 await tool.load_state_json(state)
         if turn:
             turn.calling = AssistantMessage.model_validate(saved["calling"])
+        for message, signatures in zip(self._calls_made(turn), saved.get("signatures", ()), strict=False):
+            message._signatures = signatures
+
+    def _calls_made(self, turn: Turn | None) -> list[AssistantMessage]:
+        messages = [*getattr(self._model_context, "_messages", ()), turn and turn.calling]
+        return [one for one in messages if isinstance(one, AssistantMessage) and isinstance(one.content, list)]
 
     # Its tools, as the engine runs them
 
     def _own_tools(self) -> list[BaseTool[Any, Any]]:
         return [*self._tools, *self._handoff_tools]
+
+    def _tools_with_state(self) -> list[BaseTool[Any, Any]]:
+        benched = [tool for one in self._workbench if isinstance(one, StaticWorkbench) for tool in one._tools]
+        return [one for one in (*self._tools, *benched) if one._has_state]
 
     def _offers(self, chat: SteppedChat) -> list[ToolSchema]:
         strict = {one.name for one in self._own_tools() if getattr(one, "_strict", False)}
@@ -298,13 +360,20 @@ class AssistantAgent(StreamingAgent):
         return [{**one, "strict": True} if one["name"] in strict else dict(one) for one in offers]
 
     def _native_tools(self, find_chat: _FindChat) -> list[ToolLike]:
-        async def run(name: str, arguments: dict[str, Any]) -> str:
+        async def run(workbench: int | None, name: str, arguments: dict[str, Any]) -> str:
             team_chat = await find_chat()
-            text: str = await team_chat.agent(self.name)._run_tool(team_chat, name, arguments)  # that chat's own copy
-            return text
+            agent: AssistantAgent = team_chat.agent(self.name)  # that chat's own copy
+            with using_copies(team_chat.copies):
+                if workbench is None:
+                    return await agent._run_tool(team_chat, name, arguments)
+                result = await agent._workbench[workbench].call_tool(name, arguments, team_chat.token)
+            if result.is_error:
+                raise RuntimeError(result.to_text())
+            return result.to_text()
 
-        own = [_native_tool(tool.schema, run) for tool in self._own_tools()]
-        return [*own, *self._native, *(_WorkbenchTools(one, find_chat) for one in self._workbench)]
+        own = [_native_tool(tool.schema, partial(run, None)) for tool in self._own_tools()]
+        benched = [_WorkbenchTools(one, partial(run, at)) for at, one in enumerate(self._workbench)]
+        return [*own, *self._native, *benched]
 
     async def _run_tool(self, team_chat: TeamChat, name: str, arguments: dict[str, Any]) -> str:
         tool = next(one for one in self._own_tools() if one.name == name)
@@ -330,7 +399,7 @@ def _as_tool(given: Any) -> BaseTool[Any, Any]:
     return FunctionTool(given, given.__doc__ or "")
 
 
-def _native_tool(schema: ToolSchema, run: Callable[[str, dict[str, Any]], Awaitable[str]]) -> groupchat.Tool:
+def _native_tool(schema: ToolSchema, run: _RunTool) -> groupchat.Tool:
     async def call(**arguments: Any) -> str:
         return await run(schema["name"], arguments)
 
@@ -345,16 +414,10 @@ def _native_tool(schema: ToolSchema, run: Callable[[str, dict[str, Any]], Awaita
 
 
 class _WorkbenchTools(ToolSource):
-    def __init__(self, workbench: Workbench, find_chat: _FindChat) -> None:
+    def __init__(self, workbench: Workbench, run: _RunTool) -> None:
         self._workbench = workbench
-        self._find_chat = find_chat
+        self._run = run
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Sequence[groupchat.Tool]]:
         yield [_native_tool(schema, self._run) for schema in await self._workbench.list_tools()]
-
-    async def _run(self, name: str, arguments: dict[str, Any]) -> str:
-        result = await self._workbench.call_tool(name, arguments, (await self._find_chat()).token)
-        if result.is_error:
-            raise RuntimeError(result.to_text())
-        return result.to_text()

@@ -7,7 +7,6 @@ import sys
 from abc import abstractmethod
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
-from copy import copy, deepcopy
 from typing import Any, ClassVar, Self
 from uuid import uuid4
 
@@ -16,8 +15,10 @@ from pydantic import BaseModel
 from compat.agentchat.agents import BaseChatAgent, state_of
 from compat.agentchat.chats import SteppedAgent, TeamChat, TeamPattern, content_of
 from compat.agentchat.clients import text_listener
+from compat.agentchat.components import ComponentBase
 from compat.agentchat.conditions import TerminationCondition
-from compat.agentchat.core import CancellationToken, ComponentBase, Emit, last_of, stream_from
+from compat.agentchat.copies import Memo, PerChat
+from compat.agentchat.core import CancellationToken, Emit, last_of, stream_from
 from compat.agentchat.messages import (
     AnyMessage,
     BaseChatMessage,
@@ -44,16 +45,19 @@ from groupchat.api.host import stop_as
 from groupchat.api.stepped import SteppedChat
 
 _NO_TASK = "Continue."  # a native run begins with a message. No agent is shown this one.
+_CONVERSATION = ("_participants", "_termination_condition", "_thread", "_buffers", "_position", "_model_context")
 _OF_A_NEW_CHAT = ("owner", "metadata", "seed", "start_with")
 
 
-class BaseGroupChat(TeamPattern, ComponentBase[BaseModel]):
+class BaseGroupChat(TeamPattern, PerChat, ComponentBase[BaseModel]):
     """A team. It is a native pattern too, whose chats each get their own copy of it.
 
     Attributes:
         last_result: The `ChatResult` of the latest `run`, with its `chat_id`, `usage` and `pending` approvals.
     """
 
+    component_type = "team"
+    _original_module = "autogen_agentchat.teams"
     _manager_name: ClassVar[str]
     _manager_state: ClassVar[str]
     _thread: list[AnyMessage]
@@ -92,6 +96,7 @@ class BaseGroupChat(TeamPattern, ComponentBase[BaseModel]):
         self._message_factory = MessageFactory(filter(_is_message_class, [*produced, *(custom_message_types or ())]))
         self._is_running = False
         self._forget()
+        PerChat.__init__(self)
         super().__init__(self)
 
     @property
@@ -120,6 +125,7 @@ class BaseGroupChat(TeamPattern, ComponentBase[BaseModel]):
         `options` are a native chat's, such as `store=`, `chat_id=` and `budget=`. If the store has that chat, the team
         takes up its state and goes on with it, and `approve=` answers what it waits for.
         """
+        self = self._for_this_chat()
         given = read_task(task)
         if options.get("store") is None:
             self._check_task(given)
@@ -164,10 +170,12 @@ class BaseGroupChat(TeamPattern, ComponentBase[BaseModel]):
         stored = None
         if store is not None:
             options["chat_id"] = given.get("chat_id") or self._chat_id or uuid4().hex
-            if self._chat_id not in (None, options["chat_id"]):
+            stored = await asyncio.to_thread(_find_chat, store, options["chat_id"])
+            if stored and "owner" in given and stored.state.owner != given["owner"]:
+                raise ResumeError(f"The chat {options['chat_id']!r} has another owner. Give this one its own chat_id.")
+            if self._chat_id:  # what it needs of the same chat is in the store
                 await self._leave_chat()
             self._chat_id = options["chat_id"]
-            stored = await asyncio.to_thread(_find_chat, store, options["chat_id"])
         if stored is None:
             return (await a_initiate_group_chat(pattern, said or _NO_TASK, **options))[0]
         has_ended = stored.stop_reason == "terminated"
@@ -179,7 +187,11 @@ class BaseGroupChat(TeamPattern, ComponentBase[BaseModel]):
         return (await a_resume_group_chat(pattern, **options))[0]
 
     async def reset(self) -> None:
+        self = self._for_this_chat()
         self._require_idle()
+        if self._chat_id:
+            await self._leave_chat()
+            return
         for one in self._participants:
             await (one.reset() if isinstance(one, BaseGroupChat) else one.on_reset(CancellationToken()))
         await self._clear()
@@ -203,6 +215,7 @@ class BaseGroupChat(TeamPattern, ComponentBase[BaseModel]):
             await (one.resume() if isinstance(one, BaseGroupChat) else one.on_resume(CancellationToken()))
 
     async def save_state(self) -> Mapping[str, Any]:
+        self = self._for_this_chat()
         states = {}
         for one in self._participants:
             unread = [message.dump() for message in self._buffers[one.name]]
@@ -215,9 +228,11 @@ class BaseGroupChat(TeamPattern, ComponentBase[BaseModel]):
         return state_of("TeamState", agent_states=states)
 
     async def load_state(self, state: Mapping[str, Any]) -> None:
+        self = self._for_this_chat()
         self._require_idle()
+        if self._chat_id:
+            await self._leave_chat()
         await self._load(state)
-        self._chat_id = None
 
     async def _load(self, state: Mapping[str, Any]) -> None:
         if not isinstance(state, Mapping):
@@ -250,13 +265,16 @@ class BaseGroupChat(TeamPattern, ComponentBase[BaseModel]):
         if self._is_running:
             raise _BusyError("The team is already running. Wait until it has stopped.")
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = copy(self)
-        for key in ("_participants", "_termination_condition", "_thread", "_buffers", "_position", "_model_context"):
-            if key in vars(self):
-                vars(twin)[key] = deepcopy(vars(self)[key], memo)
+    def __deepcopy__(self, memo: Memo) -> Self:
+        twin = super().__deepcopy__(memo)
         twin._is_running = False
         return twin
+
+    def _config(self) -> dict[str, Any]:
+        return {**super()._config(), "name": self._name, "description": self._description}
+
+    def _attributes_to_copy(self) -> list[str]:
+        return [name for name in vars(self) if name in _CONVERSATION]
 
     # What a kind of team decides
 
@@ -285,11 +303,6 @@ class BaseGroupChat(TeamPattern, ComponentBase[BaseModel]):
     def _address(self, task: list[BaseChatMessage]) -> list[BaseChatMessage]:
         """Return a served user's messages as the team's task."""
         return task
-
-    async def _copy_for_chat(self) -> Self:
-        twin = deepcopy(self)
-        await twin._retry_conditions([])  # or a timeout would count from the start of the server
-        return twin
 
     async def _publish(self, messages: Sequence[AnyMessage], said: Sequence[BaseChatMessage], by: str | None) -> None:
         self._thread += messages

@@ -7,7 +7,7 @@ So a `TeamChat` stands between the two, for one run of one chat. `team.run()` gi
 program reads them afterwards. Any other chat, such as a server's, gets copies, and the team is never written to.
 
 The invariant. Where a chat may be resumed, each step ends by putting the team's `save_state()` and the turn's progress
-into the context variable "team", and a resumed run begins by loading it. The log has what was said and called, for
+into the context (`saved_state.py`), and a resumed run begins by loading it. The log has what was said and called, for
 people and for the engine's tools step. Prompts are built from the agents' own histories, never from the log.
 """
 
@@ -16,11 +16,13 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
 from compat.agentchat.agents import UserProxyAgent
 from compat.agentchat.clients import Call
+from compat.agentchat.copies import Memo, using_copies
 from compat.agentchat.core import CancellationToken, Emit, Image
 from compat.agentchat.messages import (
     AnyMessage,
@@ -33,12 +35,11 @@ from compat.agentchat.messages import (
     TextMessage,
 )
 from compat.agentchat.model_messages import to_content
+from compat.agentchat.saved_state import read_state, write_state
 from groupchat import ConversableAgent, ModelReply
 from groupchat.api.stepped import Ending, SteppedChat, SteppedPattern
 from groupchat.messages.message import Content, Message
 from groupchat.types import ToolLike
-
-STATE_VARIABLE = "team"
 
 
 @dataclass
@@ -82,8 +83,6 @@ class TeamRules(Protocol):
 
     def _address(self, task: list[BaseChatMessage]) -> list[BaseChatMessage]: ...
 
-    async def _copy_for_chat(self) -> TeamRules: ...
-
     async def _publish(
         self, messages: Sequence[AnyMessage], said: Sequence[BaseChatMessage], by: str | None
     ) -> None: ...
@@ -116,6 +115,7 @@ class TeamChat:
     response: Response | None = None  # the latest
 
     def __post_init__(self) -> None:
+        self.copies: Memo | None = None  # of the program's agents, unless it runs on the team's own objects
         self._messages_read = 0
         self._tried: list[tuple[int, int]] = []  # the spans of the thread that the conditions have seen since a stop
         self._untried: tuple[int, int] | None = None  # the span of a turn that has just ended
@@ -259,8 +259,11 @@ class TeamChat:
             if self._is_loaded:
                 return
             if not self.is_own:
-                self.team = await self.team._copy_for_chat()
-            if saved := chat.context.get(STATE_VARIABLE):
+                self.copies = {}
+                with using_copies(self.copies):
+                    self.team = deepcopy(self.team, self.copies)
+                await self.team._retry_conditions([])  # or a timeout would count from the start of the server
+            if saved := read_state(chat.context):
                 await self._restore(saved)
             self._is_loaded = True
 
@@ -289,7 +292,7 @@ class TeamChat:
             and {"speaker": turn.speaker, "inner": [one.dump() for one in turn.inner], "batches": turn.batches},
             "agents": {one.name: await one._save_progress(self._turn_of(one)) for one in self._stepped_agents()},
         }
-        chat.context[STATE_VARIABLE] = _without_stamps(saved)
+        write_state(chat.context, saved)
 
     def _stepped_agents(self) -> list[Any]:
         return [one for one in self.team._participants if self.team._steps_through(one)]
@@ -345,20 +348,9 @@ class TeamPattern(SteppedPattern):
     @asynccontextmanager
     async def _step(self, chat: SteppedChat) -> AsyncIterator[TeamChat]:
         team_chat = await self._loaded(chat)
-        yield team_chat
-        await team_chat.save(chat)
-
-
-def _without_stamps(value: Any) -> Any:
-    """Drop the random id and the time of each dumped message, which would make every replay differ."""
-    if isinstance(value, list):
-        return list(map(_without_stamps, value))
-    if not isinstance(value, dict):
-        return value
-    is_message = {"id", "created_at", "source", "models_usage"} <= value.keys()
-    if is_message:
-        return {key: item for key, item in value.items() if key not in ("id", "created_at")}
-    return {key: _without_stamps(item) for key, item in value.items()}
+        with using_copies(team_chat.copies):
+            yield team_chat
+            await team_chat.save(chat)
 
 
 def _is_person(agent: object) -> bool:

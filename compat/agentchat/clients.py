@@ -15,7 +15,9 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel
 
 from compat.ag2.options import LLMConfig
-from compat.agentchat.core import CancellationToken, ComponentBase, ComponentModel, Emit, Shared, last_of, stream_from
+from compat.agentchat.components import ComponentBase
+from compat.agentchat.copies import Shared
+from compat.agentchat.core import CancellationToken, Emit, last_of, stream_from
 from compat.agentchat.model_messages import (
     CreateResult,
     LLMMessage,
@@ -26,7 +28,6 @@ from compat.agentchat.model_messages import (
     to_chat_format,
 )
 from compat.notices import warn_ignored
-from compat.placeholders import unsupported
 from groupchat import ConversableAgent, Model, ModelReply, ModelRequest, a_initiate_group_chat, events
 from groupchat.api.stepped import Ending, SteppedChat, SteppedPattern
 from groupchat.messages.message import Message, to_json
@@ -87,6 +88,8 @@ def default_info(model: str) -> ModelInfo:
 class ChatCompletionClient(ABC, Shared, ComponentBase[BaseModel]):
     """The base of model clients. A program's own needs `create`, and `create_stream` if its agent streams."""
 
+    component_type = "model"
+
     @abstractmethod
     async def create(self, messages: Sequence[LLMMessage], **options: Any) -> CreateResult: ...
 
@@ -117,16 +120,6 @@ class ChatCompletionClient(ABC, Shared, ComponentBase[BaseModel]):
 
     async def __aexit__(self, *error: object) -> None:
         await self.close()
-
-    @classmethod
-    def load_component(cls, model: ComponentModel | dict[str, Any], expected: type | None = None) -> Any:
-        """Make one of the providers' clients from its config, as programs keep it in a YAML file."""
-        given = ComponentModel.model_validate(model)
-        wanted = given.provider.rpartition(".")[2].replace("_", "").lower()
-        for kind in _PROVIDERS:
-            if kind.__name__.lower() == wanted:
-                return kind(**given.config)
-        raise unsupported(f"load_component for {given.provider}")
 
     def _context_window(self) -> int:
         return 128_000
@@ -312,6 +305,7 @@ def _known_settings(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 class OpenAIChatCompletionClient(_ProviderClient):
+    _original_module = "autogen_ext.models.openai"
     _api_type = "openai"
 
     def _translate(self, options: dict[str, Any]) -> dict[str, Any]:
@@ -326,14 +320,17 @@ class OpenAIChatCompletionClient(_ProviderClient):
 
 
 class AzureOpenAIChatCompletionClient(_ProviderClient):
+    _original_module = "autogen_ext.models.openai"
     _api_type = "azure"
 
 
 class AnthropicChatCompletionClient(_ProviderClient):
+    _original_module = "autogen_ext.models.anthropic"
     _api_type = "anthropic"
 
 
 class OllamaChatCompletionClient(_ProviderClient):
+    _original_module = "autogen_ext.models.ollama"
     _api_type = "ollama"
 
     def _translate(self, options: dict[str, Any]) -> dict[str, Any]:
@@ -352,11 +349,11 @@ def _ollama_address(host: str | None) -> str | None:
     return (address if address.port else address._replace(netloc=f"{address.netloc}:11434")).geturl()
 
 
-_PROVIDERS = _ProviderClient.__subclasses__()
-
-
 class ReplayChatCompletionClient(_CountingClient):
     """Gives prepared replies in order, for a program's tests. It counts words as tokens."""
+
+    _original_module = "autogen_ext.models.replay"
+    _config_types: ClassVar = {"chat_completions": list[str | CreateResult]}
 
     def __init__(self, chat_completions: Sequence[str | CreateResult], model_info: ModelInfo | None = None) -> None:
         super().__init__(model_info or {**default_info(""), "vision": False})

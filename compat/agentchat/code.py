@@ -16,8 +16,10 @@ from pydantic import BaseModel, Field
 from compat.ag2.coding import blocks, executors
 from compat.agentchat.agents import StreamingAgent, state_of
 from compat.agentchat.clients import ChatCompletionClient
+from compat.agentchat.components import ComponentBase
 from compat.agentchat.contexts import ChatCompletionContext, UnboundedChatCompletionContext
-from compat.agentchat.core import CancellationToken, ComponentBase, Shared, call
+from compat.agentchat.copies import Shared
+from compat.agentchat.core import CancellationToken, call
 from compat.agentchat.messages import (
     AnyMessage,
     BaseChatMessage,

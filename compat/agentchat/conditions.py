@@ -5,11 +5,12 @@ from __future__ import annotations
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel
 
-from compat.agentchat.core import ComponentBase, call
+from compat.agentchat.components import ComponentBase
+from compat.agentchat.core import call
 from compat.agentchat.messages import (
     AnyMessage,
     BaseChatMessage,
@@ -25,6 +26,9 @@ class TerminatedException(BaseException):
 
 
 class TerminationCondition(ABC, ComponentBase[BaseModel]):
+    component_type = "termination"
+    _original_module: ClassVar[str | None] = "autogen_agentchat.conditions"
+
     @property
     @abstractmethod
     def terminated(self) -> bool: ...
@@ -44,6 +48,8 @@ class TerminationCondition(ABC, ComponentBase[BaseModel]):
 
 
 class _Combination(TerminationCondition):
+    _original_module = "autogen_agentchat.base"
+
     def __init__(self, *conditions: TerminationCondition) -> None:
         self._conditions = conditions
         self._met: list[StopMessage] = []
@@ -57,6 +63,10 @@ class _Combination(TerminationCondition):
             return None
         content = ", ".join(one.content for one in self._met)
         return StopMessage(content=content, source=", ".join(one.source for one in self._met))
+
+    @classmethod
+    def _build(cls, config: dict[str, Any]) -> Self:
+        return cls(*config["conditions"])
 
     @abstractmethod
     def _is_met(self, parts: Sequence[object]) -> bool: ...
@@ -160,6 +170,8 @@ class FunctionCallTermination(_Condition):
 
 
 class FunctionalTermination(_Condition):
+    _original_module = None  # a function has no config
+
     def __init__(self, func: Callable[[Sequence[AnyMessage]], Any]) -> None:
         self._func = func
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from enum import Enum
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, field_serializer
 
 from compat.agentchat.clients import ChatCompletionClient
-from compat.agentchat.core import CancellationToken, ComponentBase, Image, Shared
+from compat.agentchat.components import ComponentBase
+from compat.agentchat.copies import Shared
+from compat.agentchat.core import CancellationToken, Image
 from compat.agentchat.model_messages import (
     AssistantMessage,
     FunctionExecutionResultMessage,
@@ -25,6 +27,10 @@ class ChatCompletionContextState(BaseModel):
 
 
 class ChatCompletionContext(ABC, ComponentBase[BaseModel]):
+    component_type = "chat_completion_context"
+    _original_module = "autogen_core.model_context"
+    _config_types: ClassVar = {"initial_messages": list[LLMMessage]}
+
     def __init__(self, initial_messages: Sequence[LLMMessage] | None = None) -> None:
         self._messages: list[LLMMessage] = list(initial_messages or ())
         self._initial_messages = initial_messages
@@ -152,6 +158,10 @@ class Memory(ABC, Shared, ComponentBase[BaseModel]):
 
 
 class ListMemory(Memory):
+    component_type = "memory"
+    _original_module = "autogen_core.memory"
+    _config_types: ClassVar = {"memory_contents": list[MemoryContent]}
+
     def __init__(self, name: str | None = None, memory_contents: list[MemoryContent] | None = None) -> None:
         self.name = name or "default_list_memory"
         self.content = [] if memory_contents is None else memory_contents
@@ -175,3 +185,6 @@ class ListMemory(Memory):
 
     async def close(self) -> None:
         """Do nothing, since a list holds no resource."""
+
+    def _config(self) -> dict[str, Any]:
+        return {"name": self.name, "memory_contents": self.content}

@@ -10,12 +10,10 @@ import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Generic, Self, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar
 
-from pydantic import BaseModel
 from pydantic_core import core_schema
 
-from compat.placeholders import unsupported
 from groupchat.runtime import threads
 
 T = TypeVar("T")
@@ -97,38 +95,6 @@ async def call(function: Callable[..., Any], *args: Any) -> Any:
     """Call a program's function, sync or async, on the event loop's own thread, as the original does."""
     value = function(*args)
     return await value if isinstance(value, Awaitable) else value
-
-
-class Shared:
-    """Something that holds no conversation, so that every chat of a served team uses the same one."""
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self
-
-
-class ComponentModel(BaseModel):
-    provider: str
-    component_type: str | None = None
-    version: int | None = None
-    component_version: int | None = None
-    description: str | None = None
-    label: str | None = None
-    config: dict[str, Any]
-
-
-class ComponentBase(Generic[T]):
-    """The base of what the original can write as a config. Here only a model client can be read from one."""
-
-    def dump_component(self) -> ComponentModel:
-        raise unsupported(f"{type(self).__name__}.dump_component")
-
-    @classmethod
-    def load_component(cls, model: ComponentModel | dict[str, Any], expected: type | None = None) -> Any:
-        raise unsupported(f"{cls.__name__}.load_component")
-
-
-class Component(Generic[T]):
-    """Marks a program's class as having a config. It adds nothing here."""
 
 
 class Image:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import AsyncGenerator, Mapping, Sequence
-from copy import copy, deepcopy
 from typing import Any, Self
 
 from pydantic import BaseModel, Field
@@ -32,6 +31,8 @@ class TaskRunnerToolArgs(BaseModel):
 
 class TaskRunnerTool(BaseTool[TaskRunnerToolArgs, TaskResult]):
     """A tool whose agent or team remembers its earlier tasks."""
+
+    _original_module = "autogen_agentchat.tools"
 
     def __init__(
         self,
@@ -63,10 +64,8 @@ class TaskRunnerTool(BaseTool[TaskRunnerToolArgs, TaskResult]):
     async def load_state_json(self, state: Mapping[str, Any]) -> None:
         await self._task_runner.load_state(state)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = copy(self)
-        twin._task_runner = deepcopy(self._task_runner, memo)
-        return twin
+    async def _leave_chat(self, as_built: Self) -> None:
+        await self._task_runner._leave_chat()
 
 
 class AgentTool(TaskRunnerTool):
@@ -137,6 +136,10 @@ class SocietyOfMindAgent(StreamingAgent):
     async def on_reset(self, cancellation_token: CancellationToken) -> None:
         await self._team.reset()
         await self.model_context.clear()
+
+    async def _leave_chat(self) -> None:
+        await self._team._leave_chat()
+        await super()._leave_chat()
 
     async def save_state(self) -> Mapping[str, Any]:
         team, own = await self._team.save_state(), await self.model_context.save_state()

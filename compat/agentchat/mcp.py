@@ -126,11 +126,16 @@ async def mcp_server_tools(server_params: McpServerParams) -> list[McpToolAdapte
 class McpWorkbench(StaticWorkbench):
     """A server's tools over one connection, which the first use opens."""
 
+    _original_module = None  # loading one would start a command
+
     def __init__(self, server_params: McpServerParams) -> None:
         super().__init__([])
         self.server_params = server_params
         self._connection: AsyncExitStack | None = None
         self._starting = asyncio.Lock()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # all chats use its one connection
 
     async def start(self) -> None:
         async with self._starting:

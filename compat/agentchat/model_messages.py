@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, Field
@@ -57,7 +58,7 @@ class AssistantMessage(BaseModel):
     thought: str | None = None
     source: str
     type: Literal["AssistantMessage"] = "AssistantMessage"
-    _reply: ModelReply | None = None  # has the signatures that some providers want back with their calls
+    _signatures: dict[str, Any] = {}  # what some providers want back with their calls: the reply's, and each call's
 
 
 class FunctionExecutionResultMessage(BaseModel):
@@ -105,13 +106,10 @@ def to_chat_format(messages: Sequence[LLMMessage], names_speakers: bool = False)
 
 def _calls_in_chat_format(message: AssistantMessage) -> MessageDict:
     assert isinstance(message.content, list)
-    reply = message._reply or ModelReply()
-    signatures = {call.id: call.provider_fields for call in reply.tool_calls}
-    calls = [
-        ToolCall(one.id, one.name, one.arguments, provider_fields=signatures.get(one.id)) for one in message.content
-    ]
+    signed = zip_longest(message.content, message._signatures.get("calls", ())[: len(message.content)])
+    calls = [ToolCall(one.id, one.name, one.arguments, provider_fields=fields) for one, fields in signed]
     entry = {"role": "assistant", "content": message.thought, "tool_calls": list(map(call_to_dict, calls))}
-    return {**(reply.provider_fields or {}), **entry}
+    return {**(message._signatures.get("reply") or {}), **entry}
 
 
 def to_content(content: str | Sequence[str | Image]) -> Content:

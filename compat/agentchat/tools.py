@@ -5,14 +5,30 @@ from __future__ import annotations
 import asyncio
 import inspect
 import json
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, Generic, Literal, Self, TypeAlias, TypeVar, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Generic,
+    Literal,
+    Self,
+    TypeAlias,
+    TypeVar,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from pydantic import BaseModel, Field, create_model
 from pydantic.fields import FieldInfo
 
-from compat.agentchat.core import CancellationToken, ComponentBase, Image, Shared, call
+from compat.agentchat.components import ComponentBase
+from compat.agentchat.copies import Memo, PerChat, Shared, copy_attributes
+from compat.agentchat.core import CancellationToken, Image, call
+from compat.placeholders import UnsupportedError, unsupported
 
 ArgsT = TypeVar("ArgsT", bound=BaseModel)
 ReturnT = TypeVar("ReturnT")
@@ -20,7 +36,9 @@ ToolSchema: TypeAlias = dict[str, Any]
 ParametersSchema: TypeAlias = dict[str, Any]
 
 
-class BaseTool(ABC, Shared, Generic[ArgsT, ReturnT], ComponentBase[BaseModel]):
+class BaseTool(ABC, Generic[ArgsT, ReturnT], ComponentBase[BaseModel]):
+    component_type = "tool"
+
     def __init__(
         self, args_type: type[ArgsT], return_type: Any, name: str, description: str, strict: bool = False
     ) -> None:
@@ -67,11 +85,24 @@ class BaseTool(ABC, Shared, Generic[ArgsT, ReturnT], ComponentBase[BaseModel]):
     async def load_state_json(self, state: Mapping[str, Any]) -> None:
         """Do nothing, since a tool has no state unless its class adds one."""
 
+    async def _leave_chat(self, as_built: Self) -> None:
+        await self.load_state_json(await as_built.save_state_json())
+
+    @property
+    def _has_state(self) -> bool:
+        return type(self).save_state_json is not BaseTool.save_state_json
+
+    def __deepcopy__(self, memo: Memo) -> Self:
+        """Give each chat of a served team its own copy of a tool that has a state. Any other tool is shared."""
+        return copy_attributes(self, memo) if self._has_state else self
+
 
 Tool = BaseTool
 
 
 class FunctionTool(BaseTool[BaseModel, Any]):
+    _original_module = "autogen_core.tools"
+
     def __init__(
         self,
         func: Callable[..., Any],
@@ -81,6 +112,7 @@ class FunctionTool(BaseTool[BaseModel, Any]):
         strict: bool = False,
     ) -> None:
         self._func = func
+        self._global_imports = global_imports
         inner: Any = getattr(func, "func", func)  # a partial's
         name = name or inner.__name__
         hints = get_type_hints(inner if inspect.isroutine(inner) else inner.__call__, include_extras=True)
@@ -99,6 +131,27 @@ class FunctionTool(BaseTool[BaseModel, Any]):
             return await self._func(**keywords)
         value = await asyncio.to_thread(self._func, **keywords)
         return await call(lambda: value)  # a plain wrapper may return an async function's coroutine
+
+    def _config(self) -> dict[str, Any]:
+        return {
+            "source_code": textwrap.dedent(inspect.getsource(self._func)),
+            "name": self.name,
+            "description": self.description,
+            "global_imports": list(self._global_imports),
+            "has_cancellation_support": self._takes_token,
+        }
+
+    @classmethod
+    def _build(cls, config: dict[str, Any]) -> Self:
+        raise UnsupportedError(
+            f"The config holds the source of the tool {config.get('name')!r}, and loading never runs code. "
+            "Build the agent that has this tool in your program."
+        )
+
+    def __deepcopy__(self, memo: Memo) -> Self:
+        """Bind an agent's own method to the copy of that agent."""
+        is_agents = isinstance(getattr(self._func, "__self__", None), PerChat)
+        return copy_attributes(self, memo, ["_func"]) if is_agents else super().__deepcopy__(memo)
 
 
 def _field(parameter: inspect.Parameter, kind: Any) -> tuple[Any, Any]:
@@ -163,8 +216,20 @@ class Workbench(ABC, Shared, ComponentBase[BaseModel]):
 
 
 class StaticWorkbench(Workbench):
+    component_type = "workbench"
+    _original_module: ClassVar[str | None] = "autogen_core.tools"
+
     def __init__(self, tools: Sequence[BaseTool[Any, Any]]) -> None:
         self._tools = tools
+
+    def __deepcopy__(self, memo: Memo) -> Self:
+        return copy_attributes(self, memo, ["_tools"])
+
+    @classmethod
+    def _build(cls, config: dict[str, Any]) -> Self:
+        if config.get("tool_overrides"):
+            raise unsupported("tool_overrides= of a workbench")
+        return cls(config["tools"])
 
     async def list_tools(self) -> list[ToolSchema]:
         return [tool.schema for tool in self._tools]
@@ -188,4 +253,5 @@ class StaticWorkbench(Workbench):
         return ToolResult(name=name, result=[TextResultContent(content=text)], is_error=is_error)
 
 
-StaticStreamWorkbench = StaticWorkbench
+class StaticStreamWorkbench(StaticWorkbench):
+    pass

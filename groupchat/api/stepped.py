@@ -9,8 +9,8 @@ speaker's next message, and in the phase `Follow` it names the next speaker. A m
 engine's own `Tools` step, with its approvals, and the speaker is then asked again.
 
 The invariant. The pattern does its I/O through the `SteppedChat` that it is given, so that each call is counted and
-recorded, and it keeps what it must remember in that chat's context. A step that is taken again, after a pause or a
-crash, then finds what the last finished step left.
+recorded, and it keeps what it must remember in that chat's context, under names that begin with `RESERVED_PREFIX`. A
+step that is taken again, after a pause or a crash, then finds what the last finished step left.
 
     class Echo(SteppedPattern):
         async def choose_speaker(self, chat, wanted):
@@ -29,7 +29,7 @@ from weakref import WeakKeyDictionary
 
 from groupchat.agents.agent import AgentBase
 from groupchat.api.host import Ending
-from groupchat.context.variables import ContextVariables
+from groupchat.context.variables import RESERVED_PREFIX, ContextVariables
 from groupchat.engine.chat_view import running_frame
 from groupchat.engine.effects import Fetch, Halt, RequestFingerprint, RunCode, Step
 from groupchat.engine.flows.turns import GroupFlow
@@ -49,7 +49,7 @@ from groupchat.patterns.pattern import Pattern
 from groupchat.state.phases import Draft, Follow
 from groupchat.state.records import Question, Route
 
-__all__ = ["Ending", "SteppedChat", "SteppedPattern"]
+__all__ = ["RESERVED_PREFIX", "Ending", "SteppedChat", "SteppedPattern"]
 
 T = TypeVar("T")
 

@@ -13,6 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from groupchat.batch.inputs import Inputs
 from groupchat.batch.result import BatchResult
+from groupchat.context.variables import RESERVED_PREFIX
 from groupchat.errors import GroupChatError
 
 NOT_RUN = "not_run"
@@ -25,6 +26,7 @@ def summarize(result: BatchResult) -> dict[str, Any]:
     conversations = [inner for _, inner in result.state.conversation.walk()]
     agents = dict.fromkeys(name for one in conversations for name, agent in one.cursor.agents.items() if agent.output)
     changed = {change.key for one in conversations for change in one.context_changes}
+    changed = {key for key in changed if not key.startswith(RESERVED_PREFIX)}
     fields = {
         "stop_reason": result.stop_reason,
         "stop_detail": result.stop_detail,

@@ -14,6 +14,8 @@ from pydantic_core import core_schema
 from groupchat._util.text import suggest
 from groupchat.errors import DefinitionError, MissingVariableError
 
+RESERVED_PREFIX = "_groupchat/"  # begins the names of the variables in which a pattern keeps its own state
+
 
 class ContextVariables(MutableMapping[str, Any]):
     """The values that a chat's agents share: a mutable mapping that tools write and conditions read.

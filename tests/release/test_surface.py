@@ -7,9 +7,11 @@ import inspect
 import re
 from importlib import import_module
 from pathlib import Path
+from typing import get_origin
 
 import click
 
+from compat.agentchat_names import HOME, all_names
 from groupchat import types
 from groupchat.api.options import ResumeOptions, StartOptions
 from groupchat.cli.main import main
@@ -31,7 +33,7 @@ def is_ours(value):
 
 def lines_of(name, value):
     if not inspect.isclass(value):
-        yield name + (signature(value) if callable(value) else "")
+        yield name + (signature(value) if callable(value) and not get_origin(value) else "")
         return
     builder = next(kind for kind in value.__mro__ if "__init__" in vars(kind))
     yield name + (signature(builder.__init__) if is_ours(builder) and not builder.__dict__.get("_is_protocol") else "")
@@ -50,8 +52,8 @@ def commands(name, command):
 
 def surface():
     described = set()
-    for module in map(import_module, NATIVE + OLD):
-        for name in sorted(module.__all__):
+    for module in map(import_module, (*NATIVE, *OLD, HOME)):
+        for name in sorted(all_names() if module.__name__ == HOME else module.__all__):
             lines = list(lines_of(f"{module.__name__}.{name}", value := getattr(module, name)))
             yield from lines[:1] if id(value) in described else lines
             described.add(id(value))

@@ -95,9 +95,5 @@ def _uses_only_ours(draft: Draft, module: str, local: str) -> bool:
 
 def _note_missing_members(draft: Draft) -> None:
     for call in draft.tree.all(cst.Call):
-        method = last_word(call)
-        owner = last_word(call.func.value) if isinstance(call.func, cst.Attribute) else ""
-        if method == "dump_component" or (method == "load_component" and not owner.endswith("Client")):
-            draft.notes.append((call, f"{method} is missing here: see {catalog.MISSING_LIST}."))
-        elif method in _TEAMS and any(dotted(given.keyword) == "runtime" for given in call.args):
+        if last_word(call) in _TEAMS and any(dotted(given.keyword) == "runtime" for given in call.args):
             draft.notes.append((call, f"runtime= of a team is missing here: see {catalog.MISSING_LIST}."))

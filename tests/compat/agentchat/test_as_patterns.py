@@ -5,9 +5,10 @@ import pytest
 import groupchat
 from compat import agentchat as ac
 from groupchat import a_initiate_group_chat, a_resume_group_chat, load_chat
-from tests.support.agentchat import Counter, assistant, client_of, lines
+from groupchat.batch.outputs import summarize
+from tests.support.agentchat import Counter, assistant, client_of, lines, shown
 from tests.support.chats import said
-from tests.support.model_server import calls, failure
+from tests.support.model_server import KEY, Say, calls, failure
 
 
 @pytest.fixture
@@ -156,3 +157,44 @@ def test_evaluate_sees_a_swarms_handoff(server):
 
 def test_check_finds_nothing_in_a_sound_team(server):
     assert not groupchat.check(swarm(server)).findings
+
+
+async def test_a_lone_agent_waits_for_an_approval_in_a_store(server, store):
+    server.script(calls("refund", amount=5), "Done", "Gladly")
+    paid = []
+    first, second = (desk(server, paid)._participants[0] for _ in range(2))
+    await first.run(task="Refund", store=store, chat_id="c", human="pause")
+    assert ([one.tool for one in first.last_result.pending], paid) == (["refund"], [])
+    result = await second.run(store=store, chat_id="c", approve=True)
+    assert (lines(result), result.stop_reason, paid) == (["desk: Done"], None, [5])
+    await ac.Console(second.run_stream(task="Thanks", store=store, chat_id="c"))
+    assert sent(server) == ["Refund", None, "Paid", "Done", "Thanks"]
+
+
+async def test_signed_thinking_outlives_a_wait_for_approval(server, store):
+    def team():
+        client = ac.AnthropicChatCompletionClient(model="claude-haiku-4-5", base_url=server.origin, api_key=KEY)
+        refund = groupchat.tool(name="refund", requires_approval=True)(lambda: "Paid")
+        return ac.AssistantAgent("desk", client, tools=[refund], reflect_on_tool_use=True, max_tool_iterations=2)
+
+    server.script(Say(calls=[("refund", {})], thinking="It is due."), "Done")
+    await team().run(task="Refund", store=store, chat_id="c", human="pause")
+    await team().run(store=store, chat_id="c", approve=True)
+    assert server.requests[-1]["messages"][1]["content"][0]["thinking"] == "It is due."
+
+
+async def test_a_long_stored_chat_comes_back_whole(store):
+    def team(turns):
+        return ac.RoundRobinGroupChat([assistant("a", *map(str, range(40))), Counter()], max_turns=turns)
+
+    first, second = team(40), team(1)
+    await first.run(task="Go", store=store, chat_id="c")
+    await second.run(store=store, chat_id="c")
+    turns = [text for at in range(20) for text in (str(at), f"heard {at + 2}")]
+    assert shown(second._participants[0]) == ["Go", *turns]
+
+
+def test_a_batchs_rows_leave_out_the_teams_state(server):
+    server.script("Hello")
+    team = ac.RoundRobinGroupChat([ac.AssistantAgent("a", client_of(server))], max_turns=1)
+    assert [summarize(result)["context"] for result in groupchat.run_many(team, [("1", "Hi")])] == [{}]
