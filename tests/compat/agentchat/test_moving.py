@@ -32,7 +32,7 @@ for part in (GraphFlow, Mine, MultimodalWebSurfer):
         part()
     except ImportError as error:
         print(str(error).split()[0])
-Swarm.dump_component(None) if False else None
+Swarm([], runtime=None) if False else None
 """
 
 
@@ -71,7 +71,7 @@ def test_check_lists_what_is_missing_by_line(path):
         ["1:", "autogen_agentchat.teams.GraphFlow"],
         ["2:", "autogen_core.RoutedAgent"],
         ["3:", "autogen_ext.agents.web_surfer.MultimodalWebSurfer"],
-        ["13:", "dump_component"],
+        ["13:", "runtime="],
     ]
 
 
