@@ -97,6 +97,15 @@ def which_action(message: str, names: Sequence[str]) -> Question:
     return Question(text, object_of(action={"enum": [*names, NO_ACTION]}))
 
 
+def which_action_fits(message: str, names: Sequence[str]) -> Question:
+    """Ask this after a handoff. A colleague has found a request in the message, so a "Thanks" must not hide it."""
+    text = (
+        f'(Which action fits the request in "{_quoted(message)}"? Choose {NO_ACTION} if none of them fits. '
+        "Answer in JSON.)"
+    )
+    return Question(text, object_of(action={"enum": [*names, NO_ACTION]}))
+
+
 def which_next(message: str, names: Sequence[str], unused_numbers: Sequence[str]) -> Question:
     """Ask what follows a tool's result. A small model overlooks a second request, unless its number is pointed out."""
     hint = f" Nothing has been done yet about {', '.join(unused_numbers)}." if unused_numbers else ""

@@ -67,7 +67,9 @@ def next_step(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Ste
 
 def _choose(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[ReplyOutcome]:
     actions = _open_actions(turn.frame, parts)
-    answer = yield from ask(turn, parts, questions.which_action(values.latest_message(turn.frame), list(actions)))
+    was_handed_over = bool(turn.frame.log and turn.frame.log[-1].results)
+    question = questions.which_action_fits if was_handed_over else questions.which_action
+    answer = yield from ask(turn, parts, question(values.latest_message(turn.frame), list(actions)))
     name = str(answer.get("action"))
     if name in actions:
         return _take(turn, progress, name, actions[name])
