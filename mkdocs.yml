@@ -59,7 +59,7 @@ nav:
       - docs/a2a.md
       - MIGRATION.md
   - Reference:
-      - All names: docs/reference.md
+      - The main names: docs/reference.md
       - docs/reference/chats.md
       - docs/reference/agents.md
       - docs/reference/patterns.md
@@ -77,6 +77,7 @@ nav:
       - docs/reference/testing.md
       - docs/reference/types.md
       - docs/reference/commands.md
+      - docs/reference/spellings.md
   - docs/limits.md
   - docs/performance.md
   - docs/architecture.md

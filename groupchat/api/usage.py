@@ -15,16 +15,15 @@ from groupchat.state.records import ModelCall
 class Usage:
     """Totals over some model calls. `result.usage` has those of a whole chat.
 
-    Args:
-        calls: The calls to add up.
+    To get the totals of other calls, give `Usage` a list of `ModelCall` records.
 
     Attributes:
-        calls: How many calls there were.
-        prompt_tokens: The tokens that were sent.
-        cached_prompt_tokens: The part of those that the provider read from its cache.
-        completion_tokens: The tokens that were written.
-        total_tokens: Those sent and those written.
-        unreported_calls: How many calls came with no counts, and so are missing from the totals.
+        calls (int): How many calls there were.
+        prompt_tokens (int): The tokens that were sent.
+        cached_prompt_tokens (int): The part of those that the provider read from its cache.
+        completion_tokens (int): The tokens that were written.
+        total_tokens (int): The tokens that were sent and written together.
+        unreported_calls (int): How many calls came with no counts, and so are missing from the totals.
     """
 
     def __init__(self, calls: Iterable[ModelCall] = ()) -> None:

@@ -36,8 +36,9 @@ class OnCondition:
         >>> from groupchat import ConversableAgent, DefaultPattern, OnCondition, initiate_group_chat
         >>> from groupchat.testing import ScriptedModel, handoff
         >>> model = ScriptedModel([handoff("billing"), "You owe nothing."])
-        >>> triage = ConversableAgent("triage", llm_config=model, handoffs=[OnCondition("billing", "Bills")])
+        >>> triage = ConversableAgent("triage", llm_config=model)
         >>> billing = ConversableAgent("billing", llm_config=model)
+        >>> _ = triage.handoffs.add(OnCondition(billing, "Bills"))
         >>> initiate_group_chat(DefaultPattern(triage, [triage, billing]), "What do I owe?", silent=True)[2]
         ConversableAgent('billing')
     """

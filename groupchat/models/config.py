@@ -191,7 +191,7 @@ class LLMConfig(MutableMapping[str, Any]):
         """Return a copy, as `copy` does.
 
         Args:
-            memo: Has no effect.
+            memo: Has no effect: the copy is always made in the same way.
         """
         return self.copy()
 

@@ -67,8 +67,8 @@ class Pattern(Subscriptable[NeededDeps]):
         summary_method: How `result.summary` is made: "last_msg", "reflection_with_llm", a function, or None.
         summary_args: A "summary_prompt" for the reflection, or what the function is given.
         guardrails: What is redacted throughout the chat.
-        upgrade_context: A function for each version of the context after the first, oldest first. A stored chat's
-            variables go once through those that it has yet to meet.
+        upgrade_context: Functions that upgrade a stored chat's variables, oldest first, like a database's migrations.
+            When a chat resumes, only those that were added since it last ran are called.
         stop_when: An expression over the context, or `function(run)` of the `RunContext`. It is tried after each turn,
             and the chat ends when it holds.
 
@@ -233,8 +233,8 @@ class DefaultPattern(Pattern[NeededDeps]):
         summary_method: How `result.summary` is made: "last_msg", "reflection_with_llm", a function, or None.
         summary_args: A "summary_prompt" for the reflection, or what the function is given.
         guardrails: What is redacted throughout the chat.
-        upgrade_context: A function for each version of the context after the first, oldest first. A stored chat's
-            variables go once through those that it has yet to meet.
+        upgrade_context: Functions that upgrade a stored chat's variables, oldest first, like a database's migrations.
+            When a chat resumes, only those that were added since it last ran are called.
         stop_when: An expression over the context, or `function(run)` of the `RunContext`. It is tried after each turn,
             and the chat ends when it holds.
 

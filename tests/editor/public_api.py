@@ -13,7 +13,7 @@ import docstring_parser
 
 MODULES = ("groupchat", "groupchat.events", "groupchat.testing", "groupchat.types")
 # A program is handed these, and never makes one.
-NOT_FOR_CALLING = {"ChatStream", "RunResponse", "AsyncRunResponse", "RunIterResponse", "AgentBase"}
+NOT_FOR_CALLING = {"ChatStream", "RunResponse", "AsyncRunResponse", "RunIterResponse", "AgentBase", "Usage"}
 
 
 @dataclass

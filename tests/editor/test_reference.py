@@ -14,6 +14,10 @@ from tests.support.chats import ROOT
 
 INDEX = ROOT / "docs/reference.md"
 FOLDER = ROOT / "docs/reference"
+# This page begins with hand-written tables. A name in their first column has its entry there, and on no other page.
+SPELLINGS = FOLDER / "spellings.md"
+GENERATED = "<!-- generated -->\n"
+NO_EFFECT = "Has no effect: "
 LISTED = re.compile(r"(?<=<!-- names -->\n).*?(?=<!-- /names -->)", re.DOTALL)
 NOTICE = "<!-- Written from the docstrings by `python -m tests.editor.test_reference`. -->"
 # Each page has the names of these modules and packages, in this order. The longest match counts.
@@ -91,8 +95,8 @@ def entries_of(item):
     if is_typeddict(item.value):
         yield from (wrapped(f"`{name}`: `{spelled(kind)}`", "- ", "  ") for name, kind in kinds.items())
     for one in item.doc.params:
-        kind = f" (`{spelled(kinds[one.arg_name])}`)" if one.arg_name in kinds else ""
-        yield wrapped(f"`{one.arg_name}`{kind}: {one.description}", "- ", "  ")
+        kind = one.type_name or kinds.get(one.arg_name)
+        yield wrapped(f"`{one.arg_name}`{f' (`{spelled(kind)}`)' if kind else ''}: {one.description}", "- ", "  ")
 
 
 def blocks_of(item, level):
@@ -124,6 +128,39 @@ def page_of(title, items, shown):
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
+def with_members(items):
+    return [one for item in items for one in (item, *item.members)]
+
+
+@cache
+def spellings_tables():
+    return SPELLINGS.read_text(encoding="utf-8").partition(GENERATED)[0]
+
+
+@cache
+def other_spellings():
+    by_name = {item.name: item for item in with_members(public_items())}
+    tables = re.findall(r"^\| Other spelling .*\n((?:\|.*\n)+)", spellings_tables(), re.MULTILINE)
+    cells = "".join(row.split("|")[1] for table in tables for row in table.splitlines())
+    return [by_name[name] for name in re.findall(r"`([\w.]+)`", cells)]
+
+
+def spellings_page(items):
+    rows = ["| Parameter | Of | Why it has no effect |", "|---|---|---|"]
+    seen = set()
+    for item in with_members(items):
+        if item.value in seen:  # an inherited member
+            continue
+        seen.add(item.value)
+        for one in item.doc.params:
+            if one.description.startswith(NO_EFFECT):
+                why = " ".join(one.description.removeprefix(NO_EFFECT).split())
+                rows.append(f"| `{one.arg_name}` | `{item.name}` | {why[0].upper()}{why[1:]} |")
+    blocks = ["\n".join(rows), "## Each spelling in full", NOTICE]
+    blocks += [block for item in other_spellings() for block in blocks_of(item, 3)]
+    return spellings_tables() + GENERATED + "\n" + "\n\n".join(filter(None, blocks)) + "\n"
+
+
 def commands_in(command, name, parent=None):
     context = click.Context(
         command, parent, name, terminal_width=116, max_content_width=116, **command.context_settings
@@ -133,16 +170,26 @@ def commands_in(command, name, parent=None):
         yield from commands_in(command.get_command(context, inner), inner, context)
 
 
+def index_line(title, page, items):
+    names = ", ".join(f"`{item.name}`" for item in items)
+    return wrapped(f"[{title}](reference/{page}.md): {names}", "- ", "  ") + "\n"
+
+
 @cache
 def files():
     written = {}
     lines = []
-    shown = set()
+    everything = []
+    moved = {item.name for item in other_spellings()}
+    shown = {item.value for item in other_spellings()}
     for page, (title, _) in PAGES.items():
         items = sorted((item for item in public_items() if place_of(item)[0] == page), key=place_of)
+        everything += items
+        items = [item for item in items if item.name not in moved]
         written[FOLDER / f"{page}.md"] = page_of(title, items, shown)
-        names = ", ".join(f"`{item.name}`" for item in items)
-        lines.append(wrapped(f"[{title}](reference/{page}.md): {names}", "- ", "  ") + "\n")
+        lines.append(index_line(title, page, items))
+    written[SPELLINGS] = spellings_page(everything)
+    lines.append(index_line("Other spellings", "spellings", [item for item in everything if item.name in moved]))
     written[FOLDER / "commands.md"] = "\n\n".join(["# Commands", NOTICE, *commands_in(main, "groupchat")]) + "\n"
     written[INDEX] = LISTED.sub(lambda _: "".join(lines), INDEX.read_text(encoding="utf-8"))
     return written
@@ -152,6 +199,21 @@ def test_the_reference_is_current():
     assert set(FOLDER.iterdir()) == set(files()) - {INDEX}
     stale = [path.name for path, text in files().items() if path.read_text(encoding="utf-8") != text]
     assert stale == [], "Run: python -m tests.editor.test_reference"
+
+
+def test_no_entry_lists_a_name_twice():
+    """A parameter and an attribute of one name would also be given the same type."""
+    for item in with_members(public_items()):
+        names = [one.arg_name for one in item.doc.params]
+        assert len(names) == len(set(names)), item.name
+
+
+def test_the_manual_and_the_examples_use_no_other_spelling():
+    names = {item.name.rpartition(".")[2] for item in other_spellings()} - {"run"}  # as in asyncio.run
+    other = re.compile(rf"\b(?:{'|'.join(names)})\(|\b(?:handoffs|function_map)=")
+    pages = {*ROOT.glob("docs/*.md"), *ROOT.glob("docs/how-to/*.md"), *ROOT.glob("examples/*.py"), ROOT / "README.md"}
+    found = {page.name: other.findall(page.read_text(encoding="utf-8")) for page in pages}
+    assert {name: uses for name, uses in found.items() if uses} == {}
 
 
 if __name__ == "__main__":
