@@ -38,7 +38,9 @@ nav:
       - Nest a chat: docs/how-to/nested-chat.md
       - Route by a reply: docs/how-to/function-target.md
       - Write a target or a pattern: docs/how-to/own-target.md
+      - Answer with citations: docs/how-to/retrieval.md
       - Test a chat: docs/how-to/test.md
+      - Test your expressions: docs/how-to/property-test.md
       - Check types: docs/how-to/type-check.md
   - Topics:
       - docs/guide.md
