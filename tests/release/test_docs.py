@@ -53,8 +53,11 @@ def test_each_command_on_a_page_has_the_options_that_it_is_given():
     assert len(lines) > 25
     for line in lines:
         command = main
-        words = shlex.split(line, comments=True)
+        # Click caches a command's help option from the first context that it meets, so give it the real settings.
+        context = click.Context(main, **main.context_settings)
+        words = shlex.split(line.partition(" >")[0], comments=True)  # a redirection is the shell's
         while isinstance(command, click.Group):
-            command = command.get_command(click.Context(command), words.pop(0))
-        _, left_over, _ = command.make_parser(click.Context(command)).parse_args(words)
+            command = command.get_command(context, words.pop(0))
+            context = click.Context(command, context)
+        _, left_over, _ = command.make_parser(context).parse_args(words)
         assert left_over == [], line
