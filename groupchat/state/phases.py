@@ -219,7 +219,7 @@ NEXT: dict[type[Phase], tuple[type[Phase], ...]] = {
     Nested: (Edit, Review, Send),
     Panel: (Panel, TurnEnd, Summary),
     TurnEnd: (Decide, Follow, Panel, Summary),
-    ReadInbox: (Update, Decide, Follow, Panel, Held, Summary),
+    ReadInbox: (Update, Reply, Decide, Follow, Panel, Held, Summary),
     Held: (ReadInbox, Summary),
     Summary: (Done, ReadInbox, Update, Tools, Decide, Follow, Panel),
     Done: (Update, Tools, Decide, Follow, Panel, ReadInbox),
