@@ -108,6 +108,7 @@ class PostgresStore(SqlStore):
         super()._start_afresh()
         self._is_watching = False
         self._missed_since: dict[int, float] = {}  # by holder
+        self._closed_at: float | None = None  # when we last closed the connection that reads, until it opens again
 
     def read(self, query: str, values: Sequence[Any] = ()) -> list[Row]:
         with self.reading:
@@ -147,6 +148,8 @@ class PostgresStore(SqlStore):
         self._missed_since.pop(holder, None)
 
     def disconnect(self) -> None:
+        if "read" in self._connections:
+            self._closed_at = time.monotonic()
         while self._connections:
             self._connections.popitem()[1].close()
 
@@ -204,7 +207,8 @@ class PostgresStore(SqlStore):
     def _connect(self, use: str) -> psycopg.Connection[Row]:
         settings: dict[str, Any] = {**_DEFAULTS, **self._settings, "client_encoding": "utf8"}
         connection = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **settings)
-        self._missed_since.clear()  # the server may have been away, so no holder could show itself
+        if use == "read":
+            self._restart_grace_after_outage()
         try:
             if not self._has_sessions and _shares_sessions(connection, settings):
                 raise StoreError(
@@ -225,6 +229,16 @@ class PostgresStore(SqlStore):
             connection.close()
             raise
         return connection
+
+    def _restart_grace_after_outage(self) -> None:
+        """Restart the grace periods if the server may have been away, since no holder could show itself then.
+
+        A connection that we closed a moment ago is no sign of that. Calls such as `deliver_result` close it each time,
+        and a process that makes many would otherwise never take over a dead holder's chat.
+        """
+        closed_at, self._closed_at = self._closed_at, None
+        if closed_at is None or time.monotonic() - closed_at > _GRACE_SECONDS / 2:
+            self._missed_since.clear()
 
     def _scrub(self, text: str) -> str:
         for secret in filter(None, (self._settings.get("password"), self._settings.get("sslpassword"))):

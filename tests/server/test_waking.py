@@ -189,5 +189,6 @@ def test_a_server_takes_up_the_run_of_a_process_that_was_killed():
 
     with database() as url, serving(ChatServer(shop("Done", tools=[work]), store=url, wake_seconds=0.1)):
         python("-c", _VICTIM, env={"STORE": url}, status=-9)
+        # Each `open_store` closes the connections that it shares with the server, as a webhook's `deliver_result` does.
         until(lambda: open_store(url).info("t").status == "awaiting_input")
         assert last_words(url) == "Done"
