@@ -28,6 +28,7 @@ from groupchat import (
     post_message,
     tool,
 )
+from groupchat.stores import UnknownChatError
 from groupchat.testing import call
 
 STORE = os.environ.get("GROUPCHAT_STORE", "claims.db")
@@ -110,7 +111,10 @@ def create_app():
         if x_garage_key != GARAGE_KEY:
             raise HTTPException(403)
         result = ReplyResult(f"The repair costs {quote.euros} euros.", context_variables={"quote": quote.euros})
-        deliver_result(STORE, quote.chat, quote.job, result)
+        try:
+            deliver_result(STORE, quote.chat, quote.job, result)
+        except UnknownChatError:
+            raise HTTPException(404, "There is no such claim.") from None
         nudge = "The customer has not answered the quote. Ask them once."
         post_message(
             STORE, quote.chat, nudge, audience="staff", after=PATIENCE, unless_reply=True, message_id=quote.job

@@ -150,6 +150,8 @@ def _said(message: Message, speaker: str | None) -> Iterator[tuple[str, str]]:
 
 def _describe_approval(approval: Approval) -> tuple[str, str]:
     who = f" by {approval.by}" if approval.by else ""
+    if approval.by_name and approval.by_name != approval.by:
+        who = f" by {approval.by_name} ({approval.by})"
     why = f": {approval.reason}" if approval.reason else ""
     what = f"a second run of {approval.tool}" if approval.may_have_run else approval.tool
     what += " (withdrawn)" * approval.withdrawn

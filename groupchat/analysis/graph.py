@@ -38,16 +38,21 @@ def graph(pattern: Pattern, format: Literal["mermaid", "dot", "svg"] = "mermaid"
     """
     if (write := FORMATS.get(str(format).lower())) is None:
         raise DefinitionError(f"A graph's format is one of {listing(FORMATS)}, not {format!r}.")
-    return write(_diagram(pattern))
+    return write(_diagram(RoutingGraph(pattern)))
 
 
-def outline_svg(pattern: Pattern, leaving_out: Collection[str] = ()) -> str:
+def outline_svg(pattern: Pattern, internal_agents: Collection[str] | None = None) -> str:
     """Draw a pattern for a narrow panel.
 
-    Conditions and the names of tools are left out, since a chat's users must not read them.
+    Conditions and the names of tools are left out, since a chat's users must not read them. With `internal_agents`,
+    the drawing is for a customer, and also leaves out those agents and all branches and nested chats.
     """
-    whole = _diagram(pattern)
-    boxes = [box for box in whole.boxes if box.kind == "start" or box.name not in leaving_out]
+    routing = RoutingGraph(pattern)
+    whole = _diagram(routing)
+    hidden = set()
+    if internal_agents is not None:
+        hidden = {repr(one) for one in routing.graph if one.is_nested or (one != START and one.name in internal_agents)}
+    boxes = [box for box in whole.boxes if box.key not in hidden]
     keys = {box.key for box in boxes}
     arrows = [Arrow(one.source, one.target, one.kind) for one in whole.arrows if {one.source, one.target} <= keys]
     return to_svg(Diagram(boxes, list(dict.fromkeys(arrows))), page_width=400)
@@ -83,7 +88,7 @@ class _Routes:
     """A pattern's diagram, on which the ways that chats took are marked. What the pattern lacks is added."""
 
     def __init__(self, pattern: Pattern | None) -> None:
-        diagram = _diagram(pattern) if pattern else Diagram([_box(START)])
+        diagram = _diagram(RoutingGraph(pattern)) if pattern else Diagram([_box(START)])
         self.boxes = {box.key: box for box in diagram.boxes}
         self.arrows = diagram.arrows
         self._leaving = defaultdict[str, list[int]](list)
@@ -115,8 +120,7 @@ class _Routes:
         return next(([at, on] for at in hubs for on in leaving[arrows[at].target] if arrows[on].target == target), [])
 
 
-def _diagram(pattern: Pattern) -> Diagram:
-    routing = RoutingGraph(pattern)
+def _diagram(routing: RoutingGraph) -> Diagram:
     user = routing.group.user and agent_place(routing.group.user.name)
     boxes = [replace(_box(place), kind="user") if place == user else _box(place) for place in routing.graph]
     ways = [(repr(source), repr(target), data["way"]) for source, target, data in routing.graph.edges(data=True)]

@@ -34,6 +34,11 @@ class Place(NamedTuple):
     name: str
     owner: str = ""  # tells apart hubs of one name
 
+    @property
+    def is_nested(self) -> bool:
+        """Tell whether this hub stands for branches or a nested chat. Its name then lists their agents."""
+        return self.owner.startswith("nested in ")
+
 
 START = Place("start", "start")
 END = Place("end", "end")

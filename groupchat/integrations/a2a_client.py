@@ -16,7 +16,7 @@ from a2a.types import TaskState
 from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
 from a2a.utils.errors import TaskNotFoundError
 
-from groupchat.errors import DefinitionError
+from groupchat.errors import DefinitionError, MissingExtraError
 from groupchat.integrations.a2a_parts import extension_in, file_in, text_in
 from groupchat.messages.attachments import MAX_MESSAGE_BYTES, Attachment, with_files
 from groupchat.models.calls import TextSink
@@ -171,6 +171,6 @@ def _content(text: str, parts: list[types.Part]) -> Any:
     for part in parts:
         try:
             files += filter(None, [file_in(part)])
-        except DefinitionError as error:
+        except (DefinitionError, MissingExtraError) as error:
             text = f"{text}\n[A file is not shown. {error}]".strip()
     return with_files(text, *files)["content"]

@@ -34,6 +34,7 @@ _ROLES: dict[object, Role] = {
 }
 
 UNFINISHED = "\n\n[Not finished: this answer broke off here.]"  # ends the text of a reply that was stopped
+CARRYOVER = "\nContext:\n"  # begins the text that an opening carries over from other chats
 
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -190,7 +191,7 @@ def with_carryover(opening: Message, carried: Sequence[str]) -> Message:
     """Return a chat's first message with the text that is carried over from earlier chats appended to it."""
     if not any(carried):
         return opening
-    text = "\nContext:\n" + "\n".join(filter(None, carried))
+    text = CARRYOVER + "\n".join(filter(None, carried))
     content = opening.content
     return replace(
         opening, content=content + text if isinstance(content, str) else [*content, {"type": "text", "text": text}]

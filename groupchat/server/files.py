@@ -37,6 +37,11 @@ def read_parts(parts: Sequence[Any], field: str, limits: ServerLimits) -> tuple[
             raise RefusedError(422, f"{field}.{at}.source: send the file's data, and not a provider's id for it.")
         else:
             files.append((_name_of(part), _decode(part.source, f"{field}.{at}.source.value")))
+    return "\n".join(texts), accept_files(files, limits)
+
+
+def accept_files(files: Sequence[tuple[str | None, bytes]], limits: ServerLimits) -> list[dict[str, Any]]:
+    """Check the files of one message, each a name and its data, and return them as attachments. This blocks."""
     if len(files) > limits.files or sum(len(data) for _, data in files) > limits.file_bytes:
         raise RefusedError(413, f"A message has at most {limits.files} files, of {limits.file_bytes} bytes in all.")
     try:
@@ -45,7 +50,13 @@ def read_parts(parts: Sequence[Any], field: str, limits: ServerLimits) -> tuple[
         raise RefusedError(415, "Word and Excel files are not taken here. Save it as a PDF or as text.") from None
     except DefinitionError as error:
         raise RefusedError(415, str(error)) from None
-    return "\n".join(texts), attachments_of(message["content"])
+    return attachments_of(message["content"])
+
+
+def safe_name(given: str) -> str | None:
+    """Return the name that a client gave a file, without its folders or anything that could disguise its ending."""
+    name = "".join(sign for sign in given[-1000:] if not unicodedata.category(sign).startswith("C"))
+    return PureWindowsPath(name).name[-_LONGEST_NAME:].strip() or None
 
 
 def size_of_files(content: object) -> int:
@@ -118,10 +129,6 @@ def _decode(source: Any, field: str) -> bytes:
 
 
 def _name_of(part: Any) -> str | None:
-    """Return the name that a client gave a file, without its folders or anything that could disguise its ending."""
     metadata = part.metadata if isinstance(part.metadata, dict) else {}
     given = metadata.get("filename") or metadata.get("name")
-    if not isinstance(given, str):
-        return None
-    name = "".join(sign for sign in given[-1000:] if not unicodedata.category(sign).startswith("C"))
-    return PureWindowsPath(name).name[-_LONGEST_NAME:].strip() or None
+    return safe_name(given) if isinstance(given, str) else None

@@ -55,11 +55,11 @@ async def read_json_body(request: Request, limits: ServerLimits, has_files: bool
     async for chunk in request.stream():
         body += chunk
         if len(body) > most:
-            raise _too_large(limits)
+            raise body_too_large(limits)
     return bytes(body).removeprefix(b"\xef\xbb\xbf")
 
 
-def _too_large(limits: ServerLimits) -> RefusedError:
+def body_too_large(limits: ServerLimits) -> RefusedError:
     sizes = f"{limits.body_bytes} bytes, or its files are over {limits.file_bytes}"
     return RefusedError(413, f"The body is over {sizes}. Only the newest message is needed.")
 
@@ -69,7 +69,7 @@ async def read_input(request: Request, limits: ServerLimits) -> tuple[RunAgentIn
     body = await read_json_body(request, limits, has_files=True)
     given = _parse(RunAgentInput, body)
     if len(body) - sum(size_of_files(one.content) for one in given.messages if one.role == "user") > limits.body_bytes:
-        raise _too_large(limits)
+        raise body_too_large(limits)
     check_thread_id(given.thread_id)
     newest = given.messages[-1] if given.messages else None
     if given.resume or newest is None or newest.role != "user":
@@ -82,7 +82,7 @@ async def read_message(request: Request, limits: ServerLimits) -> tuple[MessageD
     body = await read_json_body(request, limits, has_files=True)
     given = _parse(_NewMessage, body)
     if len(body) - size_of_files(given.content) > limits.body_bytes:
-        raise _too_large(limits)
+        raise body_too_large(limits)
     content = await _read_content(given.content, "content", limits)
     return {"content": content, "message_id": check_message_id(given.id, "id")}, given.audience
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from groupchat._util.structs import frozen_struct
-from groupchat.messages.message import Message
+from groupchat.messages.message import CARRYOVER, Message, with_attachments, without_handoffs
 from groupchat.server.options import Caller
 from groupchat.server.roles import Roles
 from groupchat.state.chat import ChatState, Conversation
@@ -27,9 +27,10 @@ def nested_messages_for(caller: Caller, state: ChatState, roles: Roles) -> list[
     main = state.conversation
     found: list[NestedMessage] = []
     for child in main.children:
-        for _, inner in child.walk():
+        chats = dict(child.walk())
+        for path, inner in chats.items():
             if inner.human_inputs or inner.cursor.pending:
-                found += _nested_messages_in(inner, main, child.at, roles)
+                found += _nested_messages_in(inner, chats[path[:-1]] if path else main, main, child.at, roles)
     return [one for one in found if caller.may_review or not one.is_for_staff]
 
 
@@ -37,13 +38,23 @@ def open_questions(caller: Caller, state: ChatState, roles: Roles) -> list[Messa
     return [one.message for one in nested_messages_for(caller, state, roles) if one.is_open]
 
 
-def _nested_messages_in(inner: Conversation, main: Conversation, at: int, roles: Roles) -> Iterator[NestedMessage]:
+def _nested_messages_in(
+    inner: Conversation, parent: Conversation, main: Conversation, at: int, roles: Roles
+) -> Iterator[NestedMessage]:
     on_the_page = last_said(main.messages[:at], skip_empty=True)
+    # By default, a nested chat opens with the last text of its parent, which may be a tool's result or be for staff.
+    internal = [one for one in without_handoffs(parent.messages[: inner.at]) if one.results or one.staff_only]
+    not_for_customer = {_without_carryover(text) for text in (on_the_page, last_said(internal, skip_empty=True))}
 
     def question(person: str, place: int, is_open: bool) -> Iterator[NestedMessage]:
-        message = _put_to(person, inner, place, person in roles.staff_agents)
+        is_for_staff = person in roles.staff_agents
+        message = _put_to(person, inner, place, is_for_staff)
+        if message and message.name is None and not is_for_staff:
+            text = _without_carryover(message.text)
+            is_shown = text not in not_for_customer
+            message = replace(message, content=with_attachments(text, message.attachments)) if is_shown else None
         if message and message.text != on_the_page:
-            yield NestedMessage(at, message, person in roles.staff_agents, is_open=is_open)
+            yield NestedMessage(at, message, is_for_staff, is_open=is_open)
 
     for place, message in enumerate(inner.messages[inner.opening :], inner.opening):
         if message.role == "user" and message.name in roles.humans and message.audience is None:
@@ -52,6 +63,11 @@ def _nested_messages_in(inner: Conversation, main: Conversation, at: int, roles:
     for pending in inner.cursor.pending:
         if pending.kind == "input":
             yield from question(pending.agent, len(inner.messages), is_open=True)
+
+
+def _without_carryover(text: str) -> str:
+    """Cut from an opening what it carries over for the agents: other chats' summaries, or the whole outer chat."""
+    return text.partition(CARRYOVER)[0].strip()
 
 
 def _put_to(person: str, inner: Conversation, place: int, is_for_staff: bool) -> Message | None:

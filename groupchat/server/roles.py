@@ -7,6 +7,7 @@ from itertools import product
 
 from groupchat.engine.group_plan import GroupPlan
 from groupchat.engine.plan import Plan
+from groupchat.messages.message import Message
 from groupchat.server.options import Caller
 from groupchat.state.chat import ChatState
 from groupchat.state.records import Approval, Approver, Question
@@ -67,6 +68,11 @@ class Roles:
 
     def customers_turn(self, state: ChatState) -> Question | None:
         return next((one for one in state.pending if one.kind == "input" and one.agent not in self.staff_agents), None)
+
+    def is_by_customer(self, message: Message) -> bool:
+        """Tell whether the thread's owner wrote a message. Staff and programs that post one have a user's role too."""
+        is_their_agent = message.name in self.humans and message.name not in self.staff_agents
+        return message.role == "user" and (is_their_agent or message.name in (None, self.customer))
 
     def name_of_staff(self, caller: Caller) -> str:
         """Return the name under which staff speak. It is marked if it could pass for the customer or an agent."""

@@ -42,7 +42,8 @@ class Routes:
         self._actions = ThreadActions(service)
         self._views = Views(service, public_context)
         self._queue = StaffQueue(service)
-        self._drawn = cache(lambda whole: outline_svg(service.pattern, () if whole else service.roles.internal_agents))
+        internal = service.roles.internal_agents
+        self._drawn = cache(lambda whole: outline_svg(service.pattern, None if whole else internal))
 
     def routes(self) -> list[Route]:
         return [

@@ -116,7 +116,9 @@ class Views:
         def find() -> ChatFile | None:
             messages = [_as_message(one) for one in posts.values() if isinstance(one, Say) and not one.due]
             if result:
-                messages += [_as_message(one) for one in result.state.conversation.cursor.inbox if isinstance(one, Say)]
+                waiting = inbox.commands_for(result.state, posts)
+                messages += [_as_message(one) for one in waiting if isinstance(one, Say)]
+                messages += [Message("tool", results=[one.result]) for one in waiting if isinstance(one, Deliver)]
                 messages += [one.message for one in nested_messages_for(caller, result.state, reader.roles)]
                 messages += reversed(result.state.conversation.messages)
             found = (file for message in reader.views_of(messages) for file in files_in(message.attachments))
@@ -215,7 +217,7 @@ def _messages(state: ChatState, reader: Reader, since: int, customer: set[str | 
 
 
 def _unread(commands: list[Command], first_place: int, reader: Reader, customer: set[str | None]) -> list[View]:
-    """Return the posted messages that the chat has yet to read. `at` puts them in order after those of the log."""
+    """Return the messages and results that the chat has yet to read. `at` puts them in order after the log."""
     found = []
     for at, command in enumerate((one for one in commands if isinstance(one, Say | Deliver)), first_place):
         if isinstance(command, Say) and (message := reader.view_of(_as_message(command))):
@@ -223,6 +225,11 @@ def _unread(commands: list[Command], first_place: int, reader: Reader, customer:
             shown: View = {"role": "user", "name": name, "content": message.text, "messageId": message.message_id}
             shown |= {"at": at, "fromStaff": name not in customer, "isForStaff": reader.is_internal(message)}
             found.append(shown | _files_of(message))
+        elif isinstance(command, Deliver) and command.call and reader.sees_all:
+            # It waits behind an approval, or for good in a thread that its owner has deleted.
+            result = Message("tool", results=[command.result])
+            shown = {"role": "tool", "name": command.call.tool, "content": result.text, "at": at}
+            found.append(shown | _files_of(result))
     return found
 
 

@@ -31,10 +31,11 @@ from groupchat.testing import ScriptedModel, call, handoff
 from tests.stores.waiting import until
 from tests.support.agui import serving
 from tests.support.chats import agents, chat, group, said, tool_results
+from tests.support.files import picture
 from tests.support.processes import free_port
 
 pytestmark = pytest.mark.slow  # the SDK takes seconds to import
-PNG = b"\x89PNG...."
+PNG = picture()
 
 
 @contextmanager

@@ -50,7 +50,7 @@ def test_staff_see_the_queue_and_decide_and_nobody_else_does(serve, store):
     assert [maria.decide(waiting, verdict).status_code for verdict in (True, True, False)] == [202, 202, 409]
     assert ada.texts() == ["Refund me", "To my card", "Paid"] and done == [("refund", 5, "gold")]
     assert [one.view()["approvals"][0]["by"] for one in (ada, maria)] == [None, "staff-1"]
-    assert maria.get("/approvals").json() == [] and "refund by staff-1" in explain(load_chat(store, "t"))
+    assert maria.get("/approvals").json() == [] and "refund by Maria (staff-1)" in explain(load_chat(store, "t"))
 
 
 def test_a_customer_approves_what_is_left_to_them_and_an_old_caller_anything(serve):

@@ -1,14 +1,15 @@
 """Files on their way to a model, and back to a person."""
 
+from base64 import b64decode, b64encode
 from io import BytesIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
 from PIL import Image
 
-from groupchat import RedactionGuardrail, ServerLimits, explain, load_chat
-from groupchat.testing import ScriptedModel
-from tests.support.agui import run
+from groupchat import Attachment, RedactionGuardrail, ServerLimits, explain, load_chat, tool
+from groupchat.testing import ScriptedModel, call
+from tests.support.agui import over_a2a, run
 from tests.support.chats import agents, group
 from tests.support.files import excel_file, part, phone_photo, picture, word_file, written
 
@@ -116,3 +117,31 @@ def _vast_image():
 @pytest.mark.slow
 def test_a_small_file_that_unpacks_to_a_vast_one_is_refused(ada, make, message):
     assert message in ada.post("messages", content=[part(make(), "small")]).json()["error"]
+
+
+def raw(data, name):
+    return {"raw": b64encode(data).decode(), "filename": name}
+
+
+@pytest.mark.slow
+def test_a2a_takes_files_by_the_same_rules_as_the_page(serve, model):
+    ada = serve(group(*agents(model, "desk")), limits=ServerLimits(files=2, body_bytes=2000), a2a=True)("ada")
+    assert "at most 2 files" in str(over_a2a(ada, "Many", *[raw(b"a", "a.txt")] * 3)["error"])
+    assert "damaged image" in str(over_a2a(ada, "Cut", raw(picture((300, 300))[:200], "cut.png"))["error"])
+    assert "The body is over" in over_a2a(ada, "a" * 3000)["error"]
+    assert "Seen" in str(over_a2a(ada, "Look", raw(phone_photo(), "../door\u202e.jpg"))["result"])
+    thread = ada.get(f"/threads/{ada.get('/threads').json()[0]['id']}").json()
+    assert [file["name"] for file in thread["messages"][0]["metadata"]["files"]] == ["door.jpg"]
+
+
+@pytest.mark.slow
+def test_a2a_gives_a_tools_file_as_it_was_made(serve):
+    data = word_file()
+
+    @tool(audience="customer")
+    def form():
+        return Attachment(data, "form.docx")
+
+    ada = serve(group(*agents(ScriptedModel([call("form"), "Here"]), "desk", functions=[form])), a2a=True)("ada")
+    file = over_a2a(ada, "The form")["result"]["task"]["artifacts"][0]["parts"][-1]
+    assert (file["filename"], b64decode(file["raw"])) == ("form.docx", data)

@@ -53,6 +53,13 @@ def text_of(events):
     return "".join(event["delta"] for event in events if event["type"] == "TEXT_MESSAGE_CONTENT")
 
 
+def over_a2a(person, text, *parts):
+    """Send a message, whose id is its text, and return the JSON-RPC answer."""
+    message = {"messageId": text, "contextId": "c", "role": "ROLE_USER", "parts": [{"text": text}, *parts]}
+    call = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}
+    return person.client.post("/a2a", json=call, headers=person.headers | {"A2A-Version": "1.0"}).json()
+
+
 class Person:
     """A caller of the routes that the page uses, in the thread "t"."""
 

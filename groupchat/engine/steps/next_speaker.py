@@ -46,7 +46,9 @@ def decide(frame: Frame, phase: Decide) -> Step[None]:
         route = route_to(frame, rule.target, "after_work", f"the after-work of {member.name}{why}")
     elif member.agent is frame.group.user:
         target = yield from run(pattern.next_speaker_after_user, ReadOnlyChat(frame))
-        route = route_to(frame, target, "user_replied", "the user has replied")
+        is_for_staff = bool(frame.log) and frame.log[-1].staff_only  # such as a follow-up, in the user's turn
+        reason = "a message for staff has come" if is_for_staff else "the user has replied"
+        route = route_to(frame, target, "user_replied", reason)
     else:
         target = yield from run(pattern.next_speaker, ReadOnlyChat(frame))
         reason = f"{member.name} has no after-work, so {type(pattern).__name__} decides"

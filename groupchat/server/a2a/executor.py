@@ -19,6 +19,7 @@ from groupchat.api.result import ChatResult
 from groupchat.engine.submission import Submission
 from groupchat.errors import ChatBusyError, InboxFullError
 from groupchat.integrations.a2a_parts import parts_of
+from groupchat.messages.attachments import ChatFile, files_in
 from groupchat.messages.message import Message
 from groupchat.server.a2a.inputs import Incoming, read_incoming, submission_of
 from groupchat.server.a2a.tasks import MAX_TASKS, approvals_of, caller_in, question_of, thread_of
@@ -101,7 +102,7 @@ class ChatExecutor(AgentExecutor):
         try:
             build_submission = partial(submission_of, incoming, caller, service.pattern, service.roles)
             job = await service.prepare(thread_id, info, caller, build_submission)
-            artifacts = _Artifacts(updater, Reader(incoming.writer(caller), service.roles))
+            artifacts = _Artifacts(updater, Reader(incoming.writer(caller), service.roles.for_owner(caller)))
             if job and job.earlier:
                 await artifacts.catch_up(job.earlier, is_repeat=job.submission == Submission())
             if job is None:
@@ -130,7 +131,7 @@ class ChatExecutor(AgentExecutor):
 
 
 class _Artifacts:
-    """Sends each reply of the main chat as an A2A artifact, and each tool result that is for the customer."""
+    """Sends as an A2A artifact each message of the main chat that the customer may see, except their own."""
 
     def __init__(self, updater: TaskUpdater, reader: Reader) -> None:
         self._updater = updater
@@ -148,13 +149,16 @@ class _Artifacts:
                 self._streamed = ""
             case events.MessageAdded(path=(), message=message):
                 shown = self._reader.view_of(message)
-                reply = shown if shown and shown.role != "user" and (shown.content or shown.results) else None
+                is_news = shown and not self._reader.roles.is_by_customer(shown) and (shown.content or shown.results)
+                reply = shown if is_news else None
                 if reply or self._streamed:
                     await self._finish(reply or Message("assistant", name=event.agent))
 
     async def _finish(self, reply: Message) -> None:
         goes_on = bool(self._streamed) and reply.text.startswith(self._streamed)
-        parts = parts_of(reply.text.removeprefix(self._streamed), reply.attachments)
+        text = reply.text.removeprefix(self._streamed)
+        files = list(map(_file_part, files_in(reply.attachments)))
+        parts = [*parts_of(text), *files] if text or not files else files
         await self._add(reply.name, parts, append=goes_on, last_chunk=True)
         self._id = uuid4().hex
         self._streamed = ""
@@ -174,6 +178,13 @@ class _Artifacts:
 
     async def _add(self, agent: str | None, parts: list[types.Part], append: bool, last_chunk: bool = False) -> None:
         await self._updater.add_artifact(parts, self._id, agent, append=append, last_chunk=last_chunk)
+
+
+def _file_part(file: ChatFile) -> types.Part:
+    """Return a file as it was given, and not as a model reads it, which for a Word or Excel file is as text."""
+    if file.is_stored:
+        return types.Part(raw=file.read(), media_type=file.media_type, filename=file.name)
+    return types.Part(url=file.url, filename=file.name)
 
 
 def _ending(result: ChatResult, caller: Caller, roles: Roles) -> tuple[TaskState, str]:

@@ -16,13 +16,12 @@ from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
 from groupchat._util.structs import struct
 from groupchat.api.result import ChatResult
 from groupchat.engine.submission import Submission
-from groupchat.errors import DefinitionError
-from groupchat.integrations.a2a_parts import extension_in, file_in, text_in
-from groupchat.messages.attachments import with_files
-from groupchat.messages.message import MessageDict, Verbatim
+from groupchat.integrations.a2a_parts import extension_in, text_in
+from groupchat.messages.message import MessageDict, Verbatim, with_attachments
 from groupchat.patterns.pattern import Pattern
 from groupchat.runtime.human_input import verdict_in
 from groupchat.server import inputs
+from groupchat.server.files import accept_files, safe_name
 from groupchat.server.options import Caller, RefusedError, ServerLimits
 from groupchat.server.roles import Roles, is_staff
 from groupchat.state.records import Question
@@ -52,14 +51,15 @@ def read_incoming(message: types.Message, task: types.Task | None, limits: Serve
         raise InvalidParamsError(f"A message has at most {limits.message_characters} characters.")
     if not isinstance(decisions, dict) or not all(isinstance(one, bool) for one in decisions.values()):
         raise InvalidParamsError("metadata.groupchat.decisions maps the id of each approval to true or false.")
+    sent = [(safe_name(part.filename), part.raw) for part in message.parts if part.HasField("raw")]
     try:
-        files = list(filter(None, map(file_in, message.parts)))
-    except DefinitionError as error:
-        raise ContentTypeNotSupportedError(str(error)) from None
+        files = accept_files(sent, limits)
+    except RefusedError as refused:
+        raise (ContentTypeNotSupportedError if refused.status == 415 else InvalidParamsError)(str(refused)) from None
     if not (text.strip() or files or decisions):
         raise InvalidParamsError("The message is empty.")
     message_id = inputs.check_message_id(message.message_id, None)
-    content = with_files(text, *files)["content"] if files else Verbatim(text)
+    content = with_attachments(text, files) if files else Verbatim(text)
     said = {"content": content, "message_id": message_id} if text.strip() or files else None
     asked = extension_in(task.status.message).get("approvals", ()) if task else ()
     shown = {approval["id"] for approval in asked} or None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from a2a import types
 from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers import DefaultRequestHandler
@@ -21,6 +23,7 @@ from groupchat.server.service import Service
 
 RPC_PATH = "/a2a"
 _IDLE_SECONDS = 60  # after which the SDK lets go of a task that waits for input
+_FILE_DATA = re.compile(rb'"raw"\s*:\s*"[^"]*"')
 _TAKEN = ["text/plain", "application/json", "application/pdf", "image/png", "image/jpeg", "image/gif", "image/webp"]
 
 
@@ -63,7 +66,10 @@ class A2ARoutes:
 
     async def _call(self, request: Request) -> Response:
         caller = await self._gate.caller(request)
-        body = await inputs.read_json_body(request, self._service.limits)
+        limits = self._service.limits
+        body = await inputs.read_json_body(request, limits, has_files=True)
+        if len(body) - sum(found.end() - found.start() for found in _FILE_DATA.finditer(body)) > limits.body_bytes:
+            raise inputs.body_too_large(limits)
         admitted = Request({**request.scope, "groupchat.caller": caller}, request.receive)
         admitted._body = body  # it has been read, within our limit
         response: Response = await self._rpc(admitted)

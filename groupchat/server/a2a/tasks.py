@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from hashlib import sha256
+from itertools import takewhile
 from typing import Any
 from uuid import uuid4
 
@@ -49,7 +50,11 @@ def question_of(result: ChatResult, caller: Caller, roles: Roles) -> str:
     if nested := open_questions(caller, result.state, roles):
         return nested[0].text
     if questions:
-        return last_said(reader.as_customer().views_of(result.state.conversation.messages), skip_empty=True)
+        shown = reader.as_customer().views_of(result.state.conversation.messages)
+        answers = list(takewhile(lambda message: not roles.is_by_customer(message), reversed(shown)))
+        is_held = result.state.conversation.cursor.holder is not None
+        otherwise = "Staff will answer that. Ask again later." if is_held else ""
+        return last_said(answers[::-1], skip_empty=True) or otherwise
     is_allowed = all(roles.may_approve(caller, question) for question in result.pending)
     if any(question.may_have_run for question in result.pending):
         advice = "Answer yes to run that, or answer no and what happened." if is_allowed else "Staff are checking."

@@ -63,13 +63,14 @@ function rowsOf(view) {
     key: `unread ${one.at}`,
     at: one.at,
     isUnread: true,
-    remark: view.interrupts.length && !one.fromStaff ? "Will be read once the question below is settled" : "",
+    remark: view.interrupts.length && !one.fromStaff && !view.isDeleted ? "Will be read once the question below is settled" : "",
   }));
   return [...asides, ...decisions.values(), ...afterDecisions, ...logged, ...unread].sort((one, other) => one.at - other.at);
 }
 
 function said({ id, role, name, content, metadata, fromStaff = false, isCutOff, isUnfinished, isForStaff }, view) {
   const row = { key: id, content, files: metadata?.files, isForStaff };
+  if (role === "tool") return { ...row, kind: "result", name: inWords(name) };
   if (role === "assistant") return { ...row, kind: "assistant", name, remark: isUnfinished ? "Not finished" : isCutOff ? "Cut off" : "" };
   if (view.isOwn) return { ...row, kind: fromStaff ? "staff" : "own", name: fromStaff && name };
   return { ...row, kind: fromStaff ? "own" : "customer", name: fromStaff ? name : view.owner };
