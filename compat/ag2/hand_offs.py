@@ -66,9 +66,7 @@ class OnCondition(groupchat.OnCondition):
         self, target: Any, condition: Any, available: Any = None, llm_function_name: str | None = None
     ) -> None:
         if not isinstance(target, TransitionTarget) or isinstance(self, ON_CONDITION):
-            warn_deprecated(
-                _old_name(self), "groupchat.OnCondition(target, text) with agent.handoffs.add_llm_condition"
-            )
+            warn_deprecated(_old_name(self), "groupchat.OnCondition(target, text) with agent.handoffs.add")
         super().__init__(to_target(target), condition, _lenient(available), llm_function_name)
 
 
@@ -84,7 +82,7 @@ class OnContextCondition(groupchat.OnContextCondition):
 
     def __init__(self, target: Any, condition: Any = None, available: Any = None) -> None:
         if not isinstance(target, TransitionTarget):
-            warn_deprecated(_old_name(self), "groupchat.OnContextCondition with agent.handoffs.add_context_condition")
+            warn_deprecated(_old_name(self), "groupchat.OnContextCondition with agent.handoffs.add")
         super().__init__(to_target(target), _lenient(condition), _lenient(available))
 
 
@@ -129,7 +127,7 @@ HandOff: TypeAlias = groupchat.OnCondition | groupchat.OnContextCondition | Afte
 
 def register_hand_off(agent: groupchat.ConversableAgent, hand_to: HandOff | Iterable[HandOff]) -> None:
     """Add one rule, or a list of them, to `agent.handoffs`."""
-    warn_deprecated("register_hand_off", "agent.handoffs.add_many([...]) and agent.handoffs.set_after_work(target)")
+    warn_deprecated("register_hand_off", "agent.handoffs.add(rule) and agent.handoffs.set_after_work(target)")
     if not isinstance(agent, groupchat.ConversableAgent):
         raise DefinitionError(f"register_hand_off takes an agent first, not {type(agent).__name__}.")
     rules = list(hand_to) if isinstance(hand_to, Iterable) and not isinstance(hand_to, str) else [hand_to]

@@ -72,7 +72,7 @@ def run_swarm(
     **options: Any,
 ) -> RunResponse:
     """Start a swarm whose events the caller reads."""
-    warn_deprecated("run_swarm", "groupchat.stream_group_chat or run_group_chat, with a DefaultPattern")
+    warn_deprecated("run_swarm", "groupchat.stream_group_chat with a DefaultPattern")
     pattern = _pattern(initial_agent, agents, user_agent, swarm_manager_args, context_variables, after_work)
     pattern.exclude_transit_message = exclude_transit_message
     return groupchat.run_group_chat(pattern, messages, max_rounds, **options)
@@ -91,7 +91,7 @@ async def a_run_swarm(
     **options: Any,
 ) -> AsyncRunResponse:
     """Start a swarm from async code, as `run_swarm` does."""
-    warn_deprecated("a_run_swarm", "groupchat.stream_group_chat or a_run_group_chat, with a DefaultPattern")
+    warn_deprecated("a_run_swarm", "groupchat.stream_group_chat with a DefaultPattern")
     pattern = _pattern(initial_agent, agents, user_agent, swarm_manager_args, context_variables, after_work)
     pattern.exclude_transit_message = exclude_transit_message
     return await groupchat.a_run_group_chat(pattern, messages, max_rounds, **options)

@@ -34,7 +34,7 @@ _ADVICE = {
     "ON_CONDITION": "Use OnCondition.",
     "SwarmAgent": "Use ConversableAgent.",
     "SwarmResult": "Use ReplyResult(message, target, context_variables).",
-    "register_hand_off": "Use agent.handoffs.add_many for conditions, and agent.handoffs.set_after_work.",
+    "register_hand_off": "Use agent.handoffs.add for each condition, and agent.handoffs.set_after_work.",
     " ".join(STARTS): "Make a DefaultPattern, and start it with initiate_group_chat or its kin.",
     "GroupChat GroupChatManager": "To leave it, start an AutoPattern or a RoundRobinPattern with initiate_group_chat.",
     "OpenAIWrapper": "To leave it, call a model with ask, and change an agent's through its llm_config.",

@@ -163,7 +163,9 @@ class Handoffs:
         """
         if isinstance(condition, OnContextCondition):
             return self.add_context_condition(condition)
-        return self.add_llm_condition(condition)
+        if isinstance(condition, OnCondition):
+            return self.add_llm_condition(condition)
+        raise self._wrong_rule(condition, "handoffs.add", "an OnCondition or an OnContextCondition")
 
     def add_many(self, conditions: Iterable[OnCondition | OnContextCondition]) -> Self:
         """Add several rules, as `add` does.
@@ -235,11 +237,14 @@ class Handoffs:
         listed = list(rules) if isinstance(rules, Iterable) else [rules]
         for rule in listed:
             if not isinstance(rule, kind):
-                owner = f" on {self._owner.name!r}" if self._owner else ""
-                hint = (
-                    " For a plain target, use set_after_work."
-                    if isinstance(rule, tuple | Agent | TransitionTarget)
-                    else ""
-                )
-                raise DefinitionError(f"{method}{owner} takes an {kind.__name__}, not {type(rule).__name__}.{hint}")
+                raise self._wrong_rule(rule, method, f"an {kind.__name__}")
         return listed
+
+    def _wrong_rule(self, rule: object, method: str, expected: str) -> DefinitionError:
+        owner = f" on {self._owner.name!r}" if self._owner else ""
+        hint = ""
+        if isinstance(rule, tuple | Agent | TransitionTarget):
+            hint = " For a plain target, use set_after_work."
+        elif isinstance(rule, list):
+            hint = " Add one rule at a time."
+        return DefinitionError(f"{method}{owner} takes {expected}, not {type(rule).__name__}.{hint}")
