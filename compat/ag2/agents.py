@@ -68,6 +68,24 @@ def _alias(name: str) -> Any:
     return property(lambda self: getattr(self, name), lambda self, value: setattr(self, name, value))
 
 
+def _native_or_own(name: str, native_class: str) -> Any:
+    """Make a property for a native feature whose name AG2 left free, so that programs keep their own data under it."""
+    feature = f"_native_{name}"
+
+    def read(agent: Any) -> Any:
+        if name in vars(agent):
+            return vars(agent)[name]
+        if (native := getattr(agent, feature, None)) is None:
+            raise AttributeError(f"{type(agent).__name__!r} object has no attribute {name!r}")
+        return native
+
+    def write(agent: Any, value: Any) -> None:
+        vars(agent)[name] = value
+        setattr(agent, feature, value if isinstance(value, getattr(groupchat, native_class)) else None)
+
+    return property(read, write, lambda agent: write(agent, None))
+
+
 @builtin
 @explains_missing
 class ConversableAgent(ReplyMixin):
@@ -88,6 +106,9 @@ class ConversableAgent(ReplyMixin):
     _default_auto_reply = _alias("default_auto_reply")
     _is_termination_msg = _alias("is_termination_msg")
     _silent = _alias("silent")
+    history = _native_or_own("history", "HistoryPolicy")
+    routine = _native_or_own("routine", "Routine")
+    memory = _native_or_own("memory", "Memory")
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -100,6 +121,7 @@ class ConversableAgent(ReplyMixin):
         self._histories = Histories()
         self._finished_chats: Any = None
         self._spent: dict[str, Any] = {}
+        self._own_client: Any = None  # such as a provider's SDK, which a subclass calls itself
         super().__init__(**agent_options(given))
         self._histories.messages.update(histories or {})
         self._set_up_replies(code_execution_config)
@@ -154,7 +176,7 @@ class ConversableAgent(ReplyMixin):
     @property
     def llm_config(self) -> Any:
         config = _NATIVE_CONFIG.fget(self)
-        if config and config is self._llm_config and groupchat.current_chat():
+        if config and config is self._checked_config and groupchat.current_chat():
             _NATIVE_CONFIG.fset(self, config)  # old programs edit it in place, so a chat gets its own copy
         return _NATIVE_CONFIG.fget(self)
 
@@ -163,18 +185,27 @@ class ConversableAgent(ReplyMixin):
         _NATIVE_CONFIG.fset(self, model_options(value))
 
     @property
-    def client(self) -> OpenAIWrapper | None:
+    def client(self) -> Any:
+        if self._own_client is not None:
+            return self._own_client
         return OpenAIWrapper._of(self) if self.llm_config else None
 
     @client.setter
     def client(self, client: Any) -> None:
         if isinstance(client, OpenAIWrapper):
+            self._own_client = None
             self.llm_config = config = client.llm_config
             if "tools" in config:  # as in AG2, the new client offers only those, and with None no handoffs either
                 listed = {schema["function"]["name"] for schema in config.tool_schemas}
                 withhold_tools(self, self._tools.keys() - listed, with_handoffs=client._has_no_tools)
-        else:  # a subclass's own attribute of the same name
-            raise groupchat.DefinitionError(f"The client of {self.name!r} must be an OpenAIWrapper. Use another name.")
+        elif (client is None or hasattr(client, "create")) and getattr(self, "_checked_config", False):
+            # AG2 would have taken the agent's replies from it.
+            raise groupchat.DefinitionError(
+                f"The client of {self.name!r} must be an OpenAIWrapper. For a model of your own, use "
+                "register_model_client, and for no model set llm_config to False."
+            )
+        else:
+            self._own_client = client
 
     @property
     def function_map(self) -> dict[str, Any]:
@@ -311,20 +342,20 @@ class ConversableAgent(ReplyMixin):
         hand_offs.register_hand_off(self, hand_to)
 
     def add_functions(self, func_list: Iterable[Callable[..., Any]]) -> None:
-        warn_deprecated("add_functions", "agent.add_tools(*functions)")
+        warn_deprecated("add_functions", "ConversableAgent(..., functions=[...])")
         self.add_tools(*func_list)
 
     def add_single_function(self, func: Callable[..., Any], name: str | None = None, description: str = "") -> None:
-        warn_deprecated("add_single_function", "agent.add_tools(function)")
+        warn_deprecated("add_single_function", "ConversableAgent(..., functions=[...])")
         self.add_tools(groupchat.Tool(func_or_tool=func, name=name, description=description))
 
     def reset(self) -> None:
         super().reset()
         self._spent = {}
 
-    def _usage(self, kind: str) -> dict[str, Any] | None:
+    def _usage_of_kind(self, kind: str) -> dict[str, Any] | None:
         """Return what the agent has spent. In the classic style this adds up from chat to chat, until `reset`."""
-        return super()._usage(kind) if shows_native_chat(self) else deepcopy(self._spent.get(kind))
+        return super()._usage_of_kind(kind) if shows_native_chat(self) else deepcopy(self._spent.get(kind))
 
     def print_usage_summary(self, mode: str | Iterable[str] = ("actual", "total")) -> None:
         usages = {"actual": self.get_actual_usage, "total": self.get_total_usage}

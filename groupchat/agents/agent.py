@@ -95,9 +95,10 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         self.default_auto_reply = default_auto_reply
         self.silent = bool(silent)
         self.context_variables = {} if context_variables is None else context_variables
-        self.history = history
-        self.routine = routine
-        self.memory = memory
+        # The engine reads these names, because subclasses in old programs use the public ones for data of their own.
+        self._native_history = history
+        self._native_routine = routine
+        self._native_memory = memory
         self.parallel_tools = parallel_tools
         self.former_names = read_former_names(former_names, repr(name))
         check_audience(audience, f"of {name!r}")
@@ -155,7 +156,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         A config that is set inside a chat holds only for the rest of that run.
         """
         chat = active_chat.get()
-        return chat.configs.get(id(self), self._llm_config) if chat else self._llm_config
+        return chat.configs.get(id(self), self._checked_config) if chat else self._checked_config
 
     @llm_config.setter
     def llm_config(self, value: LLMConfigLike | Literal[False] | None) -> None:
@@ -168,7 +169,7 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
         if chat := chat_of(self):
             chat.configs[id(self)] = config
         else:
-            self._llm_config: LLMConfig | Literal[False] = config
+            self._checked_config: LLMConfig | Literal[False] = config
 
     @property
     def human_input_mode(self) -> HumanInputMode:
@@ -179,6 +180,33 @@ class AgentBase(Toolbox, Transcript, Subscriptable[NeededDeps]):
     def human_input_mode(self, mode: HumanInputMode) -> None:
         self._expect(mode, str(mode).upper() in _MODES, "human_input_mode", f"one of {listing(_MODES)}")
         self._human_input_mode = cast(HumanInputMode, mode.upper())
+
+    @property
+    def history(self) -> HistoryPolicy | None:
+        """Return the policy that says how much of a long chat the agent's model is shown."""
+        return self._native_history
+
+    @history.setter
+    def history(self, history: HistoryPolicy | None) -> None:
+        self._native_history = history
+
+    @property
+    def routine(self) -> Routine | None:
+        """Return the routine that leads the agent through the steps of a turn."""
+        return self._native_routine
+
+    @routine.setter
+    def routine(self, routine: Routine | None) -> None:
+        self._native_routine = routine
+
+    @property
+    def memory(self) -> Memory | None:
+        """Return what keeps the agent's notes from one chat to the next."""
+        return self._native_memory
+
+    @memory.setter
+    def memory(self, memory: Memory | None) -> None:
+        self._native_memory = memory
 
     @property
     def handoffs(self) -> Handoffs:

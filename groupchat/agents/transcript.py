@@ -63,11 +63,11 @@ class Transcript(Agent):
 
     def get_total_usage(self) -> dict[str, Any] | None:
         """Return this agent's tokens and cost in its latest chat, by model."""
-        return self._usage("usage_including_cached_inference")
+        return self._usage_of_kind("usage_including_cached_inference")
 
     def get_actual_usage(self) -> dict[str, Any] | None:
         """Return what `get_total_usage` does, without the replies that came from the cache."""
-        return self._usage("usage_excluding_cached_inference")
+        return self._usage_of_kind("usage_excluding_cached_inference")
 
     def reset(self) -> None:
         """Forget the latest chat. Every chat starts clean without this."""
@@ -83,7 +83,7 @@ class Transcript(Agent):
         """
         self.reset()
 
-    def _usage(self, kind: str) -> dict[str, Any] | None:
+    def _usage_of_kind(self, kind: str) -> dict[str, Any] | None:
         place = last_chats.get(self)
         usage: dict[str, Any] = place.cost_of(self.name)[kind] if place else {}
         return usage if len(usage) > 1 else None

@@ -117,7 +117,7 @@ class GroupPlan:
         for renamed in (agent for agent in self.agents if agent.former_names):
             for member in self.members.values():
                 member.note_former_names(renamed)
-        self.has_memory = any(agent.memory for agent in self.agents)
+        self.has_memory = any(agent._native_memory for agent in self.agents)
         self.opener = self._name_of_opener()
         self.targets: dict[str, TransitionTarget] = {}  # those that a state may have to name
         self.target_keys: dict[int, str] = {}

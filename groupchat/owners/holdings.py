@@ -38,7 +38,7 @@ class Holdings:
         self._agent_names = {name for agent in agents for name in (agent.name, *agent.former_names)}
         # Memories under the default key need no pattern to be found, if they are in the store or the default folder.
         places = [Memory(store=store)] * store._coordination.has_inbox + [Memory()]
-        places += [agent.memory for agent in agents if agent.memory]
+        places += [agent._native_memory for agent in agents if agent._native_memory]
         self.places = list({place._location: place for place in places}.values())
         self.chats = store.chats(owner=owner)
         self.digests = {digest_of(owner)}

@@ -169,5 +169,5 @@ class SamplingPattern(ConsensusPattern[NeededDeps]):
             raise DefinitionError(f"SamplingPattern takes one agent, not {type(agent).__name__}.")
         twins = [agent._twin(f"{agent.name} #{number}") for number in range(1, n + 1)]
         for twin in twins:
-            twin.memory = agent.memory and agent.memory._read_only(agent.name)
+            twin._native_memory = agent._native_memory and agent._native_memory._read_only(agent.name)
         super().__init__(twins, 0, 0, aggregation, **options)

@@ -37,7 +37,8 @@ def is_classic(agent: Any) -> bool:
     features = (
         handoffs.llm_conditions or handoffs.context_conditions or handoffs.after_works,
         agent.input_guardrails or agent.output_guardrails,
-        agent.routine or agent.memory or agent.history or agent.parallel_tools or agent._tool_sources,
+        agent._native_routine or agent._native_memory or agent._native_history,
+        agent.parallel_tools or agent._tool_sources,
         any(map(needs_tools_step, tools)),
         any(not callable(entry["reply_func"]) for entry in agent._reply_func_list),
     )

@@ -82,14 +82,14 @@ class ReplyMixin(MessageMixin):
         """Return the next message: text, a dict, or None to end the chat. A subclass can override this."""
         if is_in_native_chat(self) or not native_chats.is_classic(self):
             return super().generate_reply(messages, sender)
-        return wait(self._generate, messages, sender, exclude, False)
+        return wait(self._try_reply_functions, messages, sender, exclude, False)
 
     async def a_generate_reply(self, messages: Any = None, sender: Any = None, exclude: Collection[Any] = ()) -> Any:
         if is_in_native_chat(self) or not native_chats.is_classic(self):
             return await super().a_generate_reply(messages, sender)
-        return await self._generate(messages, sender, exclude, True)
+        return await self._try_reply_functions(messages, sender, exclude, True)
 
-    async def _generate(self, messages: Any, sender: Any, exclude: Collection[Any], is_async: bool) -> Any:
+    async def _try_reply_functions(self, messages: Any, sender: Any, exclude: Collection[Any], is_async: bool) -> Any:
         if messages is None:
             messages = self.chat_messages_for_summary() if sender is None else self.chat_messages[sender]
         if isinstance(messages, str | Mapping):

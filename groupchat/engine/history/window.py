@@ -40,10 +40,10 @@ def select_from_log(frame: Frame) -> Shown:
     state = frame.cursor.of(agent.name)
     view = _own_view(frame)
     start = state.cut.start if state.cut else 0
-    if agent.history and not agent.history.summarizes:
-        first = _first_shown(agent.history, view, _history(frame, view, max(start, state.first_shown)))
+    if agent._native_history and not agent._native_history.summarizes:
+        first = _first_shown(agent._native_history, view, _history(frame, view, max(start, state.first_shown)))
         if first > max(start, state.first_shown):
-            _record(frame, first, f"{type(agent.history).__name__} left out the earlier messages")
+            _record(frame, first, f"{type(agent._native_history).__name__} left out the earlier messages")
         state.first_shown = first
         start = max(start, first)
     note = state.cut.note if state.cut and state.cut.start == start else ""
@@ -55,7 +55,7 @@ def select_from_messages(frame: Frame, messages: list[Message], has_overflowed: 
     agent = frame.member.agent
     view = Views(frame.group, messages).of(Viewer(agent.name, longest_result=_longest_result(frame)))
     history = History(len(messages), view.entry, None, 0, partial(_window, frame.run.context_window, agent))
-    start = find_policy_start(agent.history, view, history)
+    start = find_policy_start(agent._native_history, view, history)
     if has_overflowed:
         start = max(start, history.start_within(history.tokens(start) * _KEPT_AFTER_OVERFLOW))
     return Shown(view.entries_from(start), [(message.name, message.text) for message in messages[start:]])
@@ -71,16 +71,16 @@ def find_policy_start(policy: HistoryPolicy | None, view: View, history: History
 
 def check_policy(agent: AgentBase, context_window: Callable[[LLMConfig], int | None]) -> None:
     """Try a summarizing policy on an empty chat, so that a mistake in it is raised before the first model call."""
-    if agent.history and agent.history.summarizes and agent.llm_config:
+    if agent._native_history and agent._native_history.summarizes and agent.llm_config:
         try:
-            agent.history.first_shown(History(0, lambda _: None, 0, 0, partial(_window, context_window, agent)))
+            agent._native_history.first_shown(History(0, lambda _: None, 0, 0, partial(_window, context_window, agent)))
         except DefinitionError as error:
             raise DefinitionError(f"In the history of {agent.name!r}: {error}") from None
 
 
 def summarize_if_due(frame: Frame) -> Step[bool]:
     """Replace the earlier messages by a summary if the speaker's policy asks for it, and return whether it did."""
-    policy = frame.member.agent.history
+    policy = frame.member.agent._native_history
     if not (policy and policy.summarizes):
         return False
     view = _own_view(frame)
@@ -122,7 +122,7 @@ def can_cut(frame: Frame) -> bool:
 
 def cut_after_overflow(frame: Frame) -> Step[None]:
     """Leave out the older messages after a context overflow, and put a summary or the user's task in their place."""
-    policy = frame.member.agent.history
+    policy = frame.member.agent._native_history
     old = frame.cursor.of(frame.member.name).cut
     start = _start_after_overflow(frame)
     summary = old.summary if old else ""
@@ -142,10 +142,10 @@ def _own_view(frame: Frame) -> View:
 def _longest_result(frame: Frame) -> float | None:
     agent = frame.member.agent
     learnt = frame.cursor.of(agent.name).longest_result
-    if agent.history is None:
+    if agent._native_history is None:
         return learnt
     empty = History(0, lambda _: None, 0, 0, partial(_window, frame.run.context_window, agent))
-    limits = [limit for limit in (learnt, agent.history.longest_result(empty)) if limit]
+    limits = [limit for limit in (learnt, agent._native_history.longest_result(empty)) if limit]
     return max(min(limits), SHORTEST_RESULT) if limits else None
 
 

@@ -197,7 +197,7 @@ def _shrink_history(turn: ReplyContext, progress: Progress) -> Step[bool]:
         progress.must_shrink = False
         progress.has_shrunk = True
         return True
-    if turn.agent.history and not progress.has_summarized and not progress.overflows:
+    if turn.agent._native_history and not progress.has_summarized and not progress.overflows:
         progress.has_summarized = yield from window.summarize_if_due(turn.frame)
         return progress.has_summarized
     return False
@@ -234,7 +234,8 @@ def _shown_through_hooks(turn: ReplyContext) -> Step[window.Shown]:
 
 def _prompt_routine(frame: Frame) -> None:
     agent = frame.member.agent
-    if agent.routine and len(frame.log) == frame.cursor.turn_start and (prompt := agent.routine.next_prompt([])):
+    routine = agent._native_routine
+    if routine and len(frame.log) == frame.cursor.turn_start and (prompt := routine.next_prompt([])):
         frame.append(Message("user", prompt, audience=agent.name))
 
 

@@ -20,11 +20,11 @@ _EMPTY_KEY = digest_of("")
 def recall(frame: Frame) -> Step[bool]:
     """Read the speaker's memory if that is due, and say whether it was. The state keeps it for a resumed chat."""
     agent = frame.member.agent
-    assert agent.memory
+    assert agent._native_memory
     state = frame.cursor.of(agent.name)
     digest = None
-    if _is_keyed(frame, agent.memory) and not _has_key(state.memory_key):
-        digest = yield from _find_digest(frame, agent.memory)
+    if _is_keyed(frame, agent._native_memory) and not _has_key(state.memory_key):
+        digest = yield from _find_digest(frame, agent._native_memory)
         if digest is None:
             return False
     elif state.remembered is not None:
@@ -46,7 +46,7 @@ def remember(frame: Frame, only_keyed: bool = False) -> Step[bool]:
         if state.remembered is None or name not in frame.group.members or (only_keyed and not state.memory_key):
             continue
         agent = frame.group.members[name].agent
-        if not agent.memory or (_is_keyed(frame, agent.memory) and not _has_key(state.memory_key)):
+        if not agent._native_memory or (_is_keyed(frame, agent._native_memory) and not _has_key(state.memory_key)):
             continue
         if text := "\n\n".join(transcript(shared_log(frame)[state.remembered :])):
             yield Fetch("memory", name, "write", partial(_write, agent, state.memory_key, text))
@@ -93,11 +93,11 @@ def _find_digest(frame: Frame, memory: Memory) -> Step[str | None]:
 
 
 async def _read(agent: AgentBase, digest: str | None, on_text: object) -> dict[str, Any]:
-    assert agent.memory
-    return {"text": await asyncio.to_thread(agent.memory._recall, [agent.name, *agent.former_names], digest)}
+    assert agent._native_memory
+    return {"text": await asyncio.to_thread(agent._native_memory._recall, [agent.name, *agent.former_names], digest)}
 
 
 async def _write(agent: AgentBase, digest: str | None, text: str, on_text: object) -> dict[str, Any]:
-    assert agent.memory
-    await asyncio.to_thread(agent.memory._remember, [agent.name, *agent.former_names], digest, text)
+    assert agent._native_memory
+    await asyncio.to_thread(agent._native_memory._remember, [agent.name, *agent.former_names], digest, text)
     return {}

@@ -88,11 +88,11 @@ def run_nested(frame: Frame, phase: Nested) -> Step[None]:
 
 def _routines_next_prompt(frame: Frame) -> str | None:
     agent = frame.member.agent
-    if not agent.routine:
+    if not agent._native_routine:
         return None
     turn = frame.log[frame.cursor.turn_start :]
     replies = [one.text for one in turn if one.name == agent.name and one.role == "assistant" and not one.tool_calls]
-    prompt = agent.routine.next_prompt(replies) if replies else None
+    prompt = agent._native_routine.next_prompt(replies) if replies else None
     return None if prompt is None else prompt or "Continue."
 
 

@@ -21,7 +21,7 @@ def update(frame: Frame, phase: Update) -> Step[None]:
     if frame.group.has_memory:
         from groupchat.engine.steps.memory import recall, remember
 
-        if agent.memory and (yield from recall(frame)):
+        if agent._native_memory and (yield from recall(frame)):
             return
         if agent is frame.group.user and (yield from remember(frame, only_keyed=True)):  # this user may never come back
             return

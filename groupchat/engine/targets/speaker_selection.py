@@ -155,7 +155,7 @@ def _managers_view(frame: Frame) -> tuple[int, list[Entry]]:
     config = frame.group.config_for()
     assert config
     history = History(len(frame.log), view.entry, None, 0, partial(frame.run.context_window, config))
-    start = find_policy_start(frame.group.pattern.manager.history, view, history)
+    start = find_policy_start(frame.group.pattern.manager._native_history, view, history)
     if tokens is not None:
         start = max(start, history.start_within(tokens))
     return start, view.entries_from(start)

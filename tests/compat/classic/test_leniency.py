@@ -17,7 +17,7 @@ from compat import (
     Teachability,
     register_function,
 )
-from groupchat import DefinitionError, RegexGuardrail, TerminateTarget
+from groupchat import DefinitionError, LastMessages, RegexGuardrail, TerminateTarget
 from groupchat.testing import call
 from tests.support.chats import chat, group, offered, python
 from tests.support.classic import manager_of, speaker, texts
@@ -204,3 +204,51 @@ def test_a_chat_that_would_skip_an_override_is_refused(reason):
         agent.register_input_guardrail(RegexGuardrail("no", "secret", TerminateTarget()))
     with pytest.raises(DefinitionError, match=f"{reason}.*never call Watched.send"):
         agent.initiate_chat(speaker("b"), message="Hi", **({"store": "chats.db"} if reason == "store=" else {}))
+
+
+@pytest.mark.parametrize("name", ["memory", "history", "routine", "_llm_config", "_usage", "_generate"])
+@pytest.mark.parametrize("is_set_first", [False, True])
+@pytest.mark.parametrize("is_native", [False, True])
+def test_a_subclass_keeps_its_own_data_under_a_name_that_ag2_left_free(server, name, is_set_first, is_native):
+    class Keeper(ConversableAgent):
+        def __init__(self):
+            if is_set_first:
+                setattr(self, name, ["mine"])
+            super().__init__("keeper", llm_config=server.config(), human_input_mode="NEVER")
+            if not hasattr(self, name):
+                setattr(self, name, ["mine"])
+
+    server.script("Hello")
+    keeper, user = Keeper(), ConversableAgent("user", human_input_mode="NEVER")
+    result = chat(group(keeper)) if is_native else user.initiate_chat(keeper, message="Hi", max_turns=1, silent=True)
+    assert (result.summary, getattr(keeper, name)) == ("Hello", ["mine"])
+    assert keeper.get_total_usage()["total_cost"] > 0
+
+
+def test_a_native_feature_can_still_be_assigned(server):
+    server.script("Hello")
+    agent = ConversableAgent("a", llm_config=server.config(), human_input_mode="NEVER")
+    agent.history = LastMessages(1)
+    chat(group(agent), [{"role": "user", "content": text} for text in ("Old", "Older", "New")])
+    assert "Older" not in str(server.requests[0]["messages"])
+
+
+def test_a_subclass_may_keep_a_providers_sdk_as_its_client(server):
+    class Direct(ConversableAgent):
+        def __init__(self):
+            super().__init__("direct", llm_config=server.config())
+            self.client = {"greeting": "From the SDK"}
+
+        def generate_reply(self, messages=None, sender=None, **options):
+            return self.client["greeting"]
+
+    user = ConversableAgent("user", human_input_mode="NEVER")
+    assert user.initiate_chat(Direct(), message="Hi", max_turns=1, silent=True).summary == "From the SDK"
+
+
+def test_a_client_that_ag2_would_have_asked_for_replies_is_refused(server):
+    class Wrapper:
+        def create(self, **request): ...
+
+    with pytest.raises(DefinitionError, match="register_model_client"):
+        ConversableAgent("a", llm_config=server.config()).client = Wrapper()
