@@ -20,7 +20,14 @@ from groupchat.providers.prices import cost_of
 
 _SECONDS_BETWEEN_LINES = 10
 _MOST_FAILURES_SHOWN = 10
-_WORDS = {"error": "failed", "budget": "stopped by the budget", "cancelled": "cancelled", None: "running"}
+_WORDS = {
+    "error": "failed",
+    "budget": "stopped by the budget",
+    "cancelled": "cancelled",
+    "max_rounds": "out of rounds",
+    "routing_loop": "in a routing loop",
+    None: "running",
+}
 
 
 class BatchProgress:
@@ -47,7 +54,8 @@ class BatchProgress:
 
     @property
     def is_all_finished(self) -> bool:
-        return self._outcomes["finished"] == self._total
+        """Tell whether every chat has ended well. Some patterns, such as a round robin, always end out of rounds."""
+        return self._outcomes["finished"] + self._outcomes[_WORDS["max_rounds"]] == self._total
 
     def add(self, result: BatchResult) -> None:
         is_paused = (result.stop_reason or "").startswith("awaiting")

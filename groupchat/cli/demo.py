@@ -54,7 +54,7 @@ def command(
         if web:
             from groupchat.cli.serve import serve
 
-            title = "Bike rental" if model else "Bike rental (no model: pick from the choices)"
+            title = "Bike rental" if model else "No model: pick from the bike rental's choices"
             serve(pattern, "127.0.0.1", port, opens=True, store=chats, debug=True, title=title, suggestions=SUGGESTIONS)
             return
         try:

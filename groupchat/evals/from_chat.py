@@ -11,7 +11,7 @@ from typing import Any
 from groupchat._util.frozen import thawed
 from groupchat.context.codec import encode_context
 from groupchat.evals.cases import CaseError
-from groupchat.messages.message import Message, ToolCall, without_handoffs
+from groupchat.messages.message import Message, ToolCall, is_late, without_handoffs
 from groupchat.state.chat import ChatState, Conversation, Path
 from groupchat.stores.base import JournalEntry
 from groupchat.stores.entries import Data, state_from
@@ -33,7 +33,14 @@ def case_of_chat(chat_id: str, entries: list[JournalEntry]) -> Data:
         for record in records
         if record["asked"]["kind"] == "tool" and "outcome" in record
     }
+    deferred: list[Data] = []  # the given results that so far only say that the work is under way
     for at, path, conversation, call in _calls_in(state):
+        if is_late(call.id):  # an evaluation cannot wait, so the call that deferred gets this result at once
+            if given := next((one for one in deferred if _describe(call).items() <= one.items()), None):
+                given.pop("failed", None)
+                given |= _late_result(chat_id, entries, main, at)
+                deferred = [one for one in deferred if one is not given or one.get("failed")]  # failed: it timed out
+            continue
         record = runs.get((path, call.id))
         turn = turns[max(bisect_right(starts, at) - 1, 0)]
         outcomes = [one.outcome for one in conversation.approvals if call.id in (one.call_id, one.id)]
@@ -44,6 +51,7 @@ def case_of_chat(chat_id: str, entries: list[JournalEntry]) -> Data:
             turn["approve"] = turn.get("approve", True) and outcomes[-1] == "approved"
         if record:
             turn.setdefault("results", []).append(_describe(call) | _result_in(record))
+            deferred += turn["results"][-1:] if record["outcome"].get("deferred") else []
     case: Data = {"name": chat_id, "context": encode_context(first.context), "turns": turns}
     if history := [message.to_dict() for message in without_handoffs(main.messages[: starts[0]])]:
         case["history"] = history
@@ -89,6 +97,24 @@ def _describe(call: ToolCall) -> Data:
     with suppress(ValueError):
         arguments = json.loads(call.arguments)
     return {"tool": call.name, "arguments": arguments}
+
+
+def _late_result(chat_id: str, entries: list[JournalEntry], main: Conversation, at: int) -> Data:
+    """Describe the late result whose call is at this place in the log, with its variables and its target."""
+    (result,) = main.messages[at + 1].results
+    found: Data = {"result": result.content} | ({"failed": True} if result.failed else {})
+    if keys := {change.key for change in main.context_changes if change.at == at}:
+
+        def state_after(steps: int) -> ChatState:
+            return state_from(chat_id, entries[:steps])
+
+        # The log has only a short form of each value, so they are read from the step that added the result.
+        step = bisect_right(range(len(entries)), at, lo=1, key=lambda one: len(state_after(one).conversation.messages))
+        found["context"] = encode_context({key: one for key, one in state_after(step).context.items() if key in keys})
+    for decision in main.decisions:
+        if (decision.at, decision.rule) == (at + 2, "tool_target"):
+            found["next"] = decision.chosen or "end"
+    return found
 
 
 def _result_in(record: Data) -> Data:

@@ -26,6 +26,7 @@ th { color: #4b5563; font-weight: normal } th, td { padding: .15rem .5rem; text-
 th:first-child, td:first-child { width: 60%; min-width: 7rem; text-align: left }
 td:first-child { white-space: normal; overflow-wrap: anywhere }
 td:first-child { background: linear-gradient(to right, #dbe3fb var(--bar), transparent 0) }
+@media (max-width: 40rem) { figure svg { max-width: none } }
 tr + tr { border-top: 1px solid #eef0f3 }
 """
 
@@ -42,7 +43,7 @@ def as_report(stats: StatsData, pattern: Pattern | None) -> HtmlReport:
         ]
         parts.append(f'<div class="plots">{"".join(plots[:2])}</div><div class="plots">{"".join(plots[2:])}</div>')
     if stats.handoffs:
-        parts.append(f"<figure><h2>Traffic between the agents</h2>{_traffic(stats, pattern)}</figure>")
+        parts.append(f'<figure tabindex="0"><h2>Traffic between the agents</h2>{_traffic(stats, pattern)}</figure>')
     parts += map(_table, tables_of(stats))
     return HtmlReport("Figures across chats", "".join(parts), _STYLE)
 

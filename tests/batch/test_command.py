@@ -151,3 +151,8 @@ def test_an_interrupted_batch_is_finished_with_no_call_repeated(how):
         assert (process.returncode, [row["stop_reason"] for row in rows()]) == (130, ["terminated", *["not_run"] * 2])
     Path("go").touch()
     assert (run(content).exit_code, sorted(calls())) == (0, ["one", "three", "wait"])
+
+
+def test_a_chat_that_runs_out_of_rounds_is_not_called_finished():
+    done = run("message\nHello\n", "--max-rounds", "1")
+    assert (done.exit_code, rows()[0]["stop_reason"]) == (0, "max_rounds") and "(1 out of rounds)" in done.stderr

@@ -12,9 +12,11 @@ from groupchat import (
     AgentNameTarget,
     ConversableAgent,
     DefaultPattern,
+    Deferred,
     OnContextCondition,
     ReplyResult,
     RunContext,
+    deliver_result,
     evaluate,
     initiate_group_chat,
     resume_group_chat,
@@ -22,6 +24,7 @@ from groupchat import (
 )
 from groupchat.cli.main import main
 from groupchat.testing import ScriptedModel, call
+from tests.stores.waiting import until
 
 ran = []
 SHOP = {"open": True}
@@ -157,3 +160,28 @@ def test_eval_shows_what_got_better_and_worse_whatever_the_order():
 
 def test_a_missing_report_is_named_before_any_case_runs():
     assert "Cannot read old.json" in cli("eval", f"{HERE}:needs_deps", "cases.jsonl", "--compare", "old.json").stderr
+
+
+@pytest.mark.parametrize("timeout", [None, 0.001])
+def test_a_case_gives_a_deferred_call_its_late_result(tmp_path, timeout):
+    def ask_garage(part: str):
+        return Deferred("job", timeout=timeout)
+
+    def garage(*replies):
+        model = ScriptedModel([call("ask_garage", part="door"), *replies])
+        desk = ConversableAgent("desk", llm_config=model, functions=[ask_garage])
+        return DefaultPattern(desk, [desk, ConversableAgent("billing", llm_config=model)])
+
+    where = {"store": tmp_path / "chats.db", "chat_id": "c", "silent": True}
+    pattern = garage("Asked.", *["It is late."] * bool(timeout), "It costs 840.")
+    initiate_group_chat(pattern, "A dent", **where)
+    if timeout:
+        until(lambda: resume_group_chat(pattern, **where)[0].summary == "It is late.")
+    deliver_result(where["store"], "c", "job", ReplyResult("840", AgentNameTarget("billing"), {"quote": 840}))
+    resume_group_chat(pattern, **where)
+    case = json.loads(CliRunner().invoke(main, ["chats", "case", str(where["store"]), "c"]).stdout)
+    asked = {"tool": "ask_garage", "arguments": {"part": "door"}}
+    (turn,) = case["turns"]
+    assert turn["tools"] == [asked]
+    assert turn["results"] == [asked | {"result": "840", "context": {"quote": 840}, "next": "billing"}]
+    assert evaluate(garage("It costs 840."), [case]).accuracy == 100

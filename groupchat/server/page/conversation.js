@@ -33,6 +33,7 @@ export class Conversation {
       onProgress: () => this.#draw(),
     });
     $("suggestions").replaceChildren(...about.suggestions.map((text) => this.#suggest(text)));
+    if (about.suggestions.length) setText($("empty").querySelector("p"), "Pick one of these, or write a message.");
     onPress($("stop"), () => this.#act("stop"));
     onPress($("takeover"), () => this.#act("takeover", { method: this.#view.holder ? "DELETE" : "POST" }));
     news.addEventListener("connection", () => this.#draw());
