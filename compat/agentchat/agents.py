@@ -42,7 +42,6 @@ class BaseChatAgent(ABC, PerChat, ComponentBase[BaseModel]):
     def __init__(self, name: str, description: str) -> None:
         if not name.isidentifier():
             raise ValueError(f"The agent name must be a valid Python identifier, and {name!r} is not.")
-        PerChat.__init__(self)
         self._name = name
         self._description = description
 
@@ -78,7 +77,7 @@ class BaseChatAgent(ABC, PerChat, ComponentBase[BaseModel]):
         output_task_messages: bool = True,
     ) -> TaskResult:
         given = read_task(task)
-        response = await self._for_this_chat().on_messages(given, cancellation_token or CancellationToken())
+        response = await self.on_messages(given, cancellation_token or CancellationToken())
         shown = given if output_task_messages else []
         return TaskResult(messages=[*shown, *(response.inner_messages or ()), response.chat_message])
 
@@ -93,7 +92,7 @@ class BaseChatAgent(ABC, PerChat, ComponentBase[BaseModel]):
         kept: list[AnyMessage] = list(given) if output_task_messages else []
         for message in kept:
             yield message
-        stream = self._for_this_chat().on_messages_stream(given, cancellation_token or CancellationToken())
+        stream = self.on_messages_stream(given, cancellation_token or CancellationToken())
         async with aclosing(stream):
             async for item in stream:
                 message = item.chat_message if isinstance(item, Response) else item

@@ -86,8 +86,10 @@ class _SharedList(Shared, list[Any]):
 class AssistantAgent(StreamingAgent):
     """An agent that a model drives. `tools` may hold native ones too, such as a tool that needs approval."""
 
+    component_version = 2
     _config_types: ClassVar = {"handoffs": list[Handoff | str]}
     _own_team: RoundRobinGroupChat | None = None  # in which it takes a run that has a native chat's options
+    last_result: groupchat.ChatResult | None = None  # of the latest such run
 
     def __init__(
         self,
@@ -149,11 +151,6 @@ class AssistantAgent(StreamingAgent):
         structured = [StructuredMessage[wanted]] if wanted else []
         return [TextMessage, ToolCallSummaryMessage, HandoffMessage, *structured]
 
-    @property
-    def last_result(self) -> groupchat.ChatResult | None:
-        """Return the native result of the latest run that had a native chat's options."""
-        return self._own_team.last_result if self._own_team else None
-
     async def run(self, **options: Any) -> TaskResult:
         """Answer a task. It takes the keywords of `run_stream`."""
         if options.keys() <= _OPTIONS_OF_ORIGINAL:
@@ -163,26 +160,26 @@ class AssistantAgent(StreamingAgent):
 
     async def run_stream(self, **options: Any) -> AsyncGenerator[AnyMessage | TaskResult]:
         """Yield the messages and events of one turn, and then its result. It takes the keywords of a team's run."""
-        agent = self._for_this_chat()
+        team = None
         if options.keys() <= _OPTIONS_OF_ORIGINAL:
             stream = super().run_stream(**options)
         elif options.get("store") is not None and not options.get("chat_id"):
             raise groupchat.DefinitionError("An agent's run with store= needs chat_id= too.")
         else:
-            agent._own_team = agent._own_team or RoundRobinGroupChat([agent], max_turns=1)
-            stream = agent._own_team.run_stream(**options)
+            team = self._own_team = self._own_team or RoundRobinGroupChat([self], max_turns=1)
+            stream = team.run_stream(**options)
         async with aclosing(stream):
             async for item in stream:
-                if isinstance(item, TaskResult) and agent.last_result and agent.last_result.stop_reason == "terminated":
-                    item.stop_reason = None  # as for any lone agent that has answered
+                if isinstance(item, TaskResult) and team and (native := team.last_result):
+                    self.last_result = native
+                    if native.stop_reason == "terminated":
+                        item.stop_reason = None  # as for any lone agent that has answered
                 yield item
 
     async def on_messages_stream(
         self, messages: Sequence[BaseChatMessage], cancellation_token: CancellationToken
     ) -> AsyncGenerator[AnyMessage | Response]:
-        async with aclosing(
-            answer_alone(self._for_this_chat(), messages, cancellation_token or CancellationToken())
-        ) as stream:
+        async with aclosing(answer_alone(self, messages, cancellation_token or CancellationToken())) as stream:
             async for item in stream:
                 yield item
 
@@ -202,6 +199,7 @@ class AssistantAgent(StreamingAgent):
         if self._native or self._output_content_type:
             raise unsupported("dump_component of an agent with a native tool or an output_content_type")
         parts = {"tools": self._tools or None, "workbench": self._workbench or None}
+        config["handoffs"] = list(self._handoffs.values()) or None
         return {**config, **parts, "reflect_on_tool_use": self._reflect_on_tool_use}
 
     async def _leave_chat(self) -> None:
@@ -311,6 +309,10 @@ class AssistantAgent(StreamingAgent):
         call, result = handoffs[0]
         target = self._handoffs[call.name].target
         return HandoffMessage(content=result.content, target=target, context=context, source=self.name)
+
+    def _is_transit(self, message: BaseChatMessage) -> bool:
+        """Tell whether a message is the stock sentence of a handoff, which is meant for models and not for a user."""
+        return isinstance(message, HandoffMessage) and message.content == Handoff(target=message.target).message
 
     def _summary_of(self, batch: _Batch) -> ToolCallSummaryMessage:
         def fill(call: FunctionCall, result: FunctionExecutionResult) -> str:

@@ -77,6 +77,7 @@ class BaseGroupChat(TeamPattern, PerChat, ComponentBase[BaseModel]):
         custom_message_types: Sequence[type[BaseMessage]] | None = None,
         emit_team_events: bool = False,
     ) -> None:
+        of_subclass = dict(vars(self))
         self._participants: list[Any] = list(participants)
         self._participant_names: list[str] = [one.name for one in self._participants]
         if not self._participants:
@@ -96,8 +97,9 @@ class BaseGroupChat(TeamPattern, PerChat, ComponentBase[BaseModel]):
         self._message_factory = MessageFactory(filter(_is_message_class, [*produced, *(custom_message_types or ())]))
         self._is_running = False
         self._forget()
-        PerChat.__init__(self)
         super().__init__(self)
+        # A subclass may have set a name that a pattern uses too, such as `agents`. `run` reads none of those.
+        vars(self).update({name: value for name, value in of_subclass.items() if not name.startswith("_")})
 
     @property
     def name(self) -> str:
@@ -125,7 +127,6 @@ class BaseGroupChat(TeamPattern, PerChat, ComponentBase[BaseModel]):
         `options` are a native chat's, such as `store=`, `chat_id=` and `budget=`. If the store has that chat, the team
         takes up its state and goes on with it, and `approve=` answers what it waits for.
         """
-        self = self._for_this_chat()
         given = read_task(task)
         if options.get("store") is None:
             self._check_task(given)
@@ -187,7 +188,6 @@ class BaseGroupChat(TeamPattern, PerChat, ComponentBase[BaseModel]):
         return (await a_resume_group_chat(pattern, **options))[0]
 
     async def reset(self) -> None:
-        self = self._for_this_chat()
         self._require_idle()
         if self._chat_id:
             await self._leave_chat()
@@ -215,7 +215,6 @@ class BaseGroupChat(TeamPattern, PerChat, ComponentBase[BaseModel]):
             await (one.resume() if isinstance(one, BaseGroupChat) else one.on_resume(CancellationToken()))
 
     async def save_state(self) -> Mapping[str, Any]:
-        self = self._for_this_chat()
         states = {}
         for one in self._participants:
             unread = [message.dump() for message in self._buffers[one.name]]
@@ -228,7 +227,6 @@ class BaseGroupChat(TeamPattern, PerChat, ComponentBase[BaseModel]):
         return state_of("TeamState", agent_states=states)
 
     async def load_state(self, state: Mapping[str, Any]) -> None:
-        self = self._for_this_chat()
         self._require_idle()
         if self._chat_id:
             await self._leave_chat()

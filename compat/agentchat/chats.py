@@ -58,6 +58,8 @@ class SteppedAgent(Protocol):
 
     def _is_stepped(self) -> bool: ...
 
+    def _is_transit(self, message: BaseChatMessage) -> bool: ...
+
     def _native_tools(self, find_chat: Callable[[], Any]) -> list[ToolLike]: ...
 
     async def _take_step(self, team_chat: TeamChat, chat: SteppedChat) -> Message | Response: ...
@@ -175,7 +177,11 @@ class TeamChat:
             outcome = await self._take_whole_turn(chat, agent)
         said = await self._end_turn(speaker, outcome)
         self._messages_read = len(chat.messages) + 1
-        return Message("user" if _is_person(agent) else "assistant", content_of(said[-1]) if said else "")
+        if _is_person(agent):
+            return Message("user", content_of(said[-1]))
+        if said and isinstance(agent, SteppedAgent) and agent._is_transit(said[-1]):
+            return Message("assistant", said[-1].to_text(), transit=True)
+        return Message("assistant", content_of(said[-1]) if said else "")
 
     async def _drop_turn(self, chat: SteppedChat) -> None:
         """Close a turn that the user or a native tool's handoff has cut short. The agent keeps its tools' results."""

@@ -62,6 +62,14 @@ class ModelFamily:
     def is_gemini(family: str) -> bool:
         return family.startswith("gemini")
 
+    @staticmethod
+    def is_llama(family: str) -> bool:
+        return family.startswith("llama")
+
+    @staticmethod
+    def is_mistral(family: str) -> bool:
+        return family.endswith(("stral", "stral-mamba", "pixtral"))
+
 
 for _family in _FAMILIES:
     setattr(ModelFamily, _family.upper().replace("-", "_").replace(".", "_"), _family)
@@ -82,7 +90,8 @@ ModelCapabilities = ModelInfo
 def default_info(model: str) -> ModelInfo:
     spelt = model.replace("gpt-4.", "gpt-4").replace("gpt-3.", "gpt-3")
     family = next((one for one in _FAMILIES if spelt.startswith(one)), "unknown")
-    return ModelInfo(vision=True, function_calling=True, json_output=True, family=family, structured_output=True)
+    info = ModelInfo(vision=True, function_calling=True, json_output=True, family=family, structured_output=True)
+    return {**info, "multiple_system_messages": True} if ModelFamily.is_openai(family) else info
 
 
 class ChatCompletionClient(ABC, Shared, ComponentBase[BaseModel]):

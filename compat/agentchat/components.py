@@ -44,6 +44,9 @@ class _Arguments(Shared):
 
 class ComponentBase(Generic[T]):
     component_type: ClassVar[str | None] = None
+    component_version: ClassVar[int] = 1
+    component_label: ClassVar[str | None] = None
+    component_description: ClassVar[str | None] = None
     component_provider_override: ClassVar[str | None] = None
     _original_module: ClassVar[str | None] = None  # where the original has the class. None if it has no config here.
     _config_types: ClassVar[Mapping[str, Any]] = {}  # the arguments that are neither plain data nor components
@@ -66,9 +69,10 @@ class ComponentBase(Generic[T]):
         return ComponentModel(
             provider=provider,
             component_type=self.component_type,
-            version=1,
-            component_version=1,
-            label=kind.__name__,
+            version=self.component_version,
+            component_version=self.component_version,
+            description=self.component_description,
+            label=self.component_label or kind.__name__,
             config={key: value for key, value in config.items() if value is not None or key == "system_message"},
         )
 

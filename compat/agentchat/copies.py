@@ -12,10 +12,11 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import copy, deepcopy
+from functools import wraps
 from typing import Any, Self, TypeAlias, TypeVar
 
 T = TypeVar("T")
@@ -32,16 +33,24 @@ class Shared:
 
 
 class PerChat:
-    """Something that holds a conversation."""
+    """Something that holds a conversation. Each public method of a subclass runs on the served chat's copy."""
 
-    _belongs_to_chat = False  # whether a served chat made it or copied it
+    _belongs_to_chat: bool  # whether a served chat made it or copied it
 
-    def __init__(self) -> None:
-        self._belongs_to_chat = _copies.get() is not None
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name, member in list(vars(cls).items()):
+            if inspect.isfunction(member) and not name.startswith("_"):
+                setattr(cls, name, _run_on_copy(member))
+
+    def __new__(cls, *positional: Any, **named: Any) -> Self:
+        made = super().__new__(cls, *positional, **named)
+        made._belongs_to_chat = _copies.get() is not None
+        return made
 
     def __deepcopy__(self, memo: Memo) -> Self:
         twin = copy_attributes(self, memo, self._attributes_to_copy())
-        PerChat.__init__(twin)
+        twin._belongs_to_chat = _copies.get() is not None
         return twin
 
     def _attributes_to_copy(self) -> list[str]:
@@ -51,6 +60,18 @@ class PerChat:
         """Return the running served chat's copy of this object, or the object itself if no copy is needed."""
         memo = _copies.get()
         return self if memo is None or self._belongs_to_chat else deepcopy(self, memo)
+
+
+def _run_on_copy(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def run(self: PerChat, /, *positional: Any, **named: Any) -> Any:
+        return method(self._for_this_chat(), *positional, **named)
+
+    @wraps(method)
+    async def run_async(self: PerChat, /, *positional: Any, **named: Any) -> Any:
+        return await run(self, *positional, **named)
+
+    return run_async if inspect.iscoroutinefunction(method) else run
 
 
 @contextmanager

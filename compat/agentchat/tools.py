@@ -58,7 +58,7 @@ class BaseTool(ABC, Generic[ArgsT, ReturnT], ComponentBase[BaseModel]):
 
     @property
     def schema(self) -> ToolSchema:
-        parameters = {"required": [], "additionalProperties": False, **self._args_type.model_json_schema()}
+        parameters = {"required": [], "additionalProperties": False, **_inline_refs(self._args_type)}
         parameters = {key: value for key, value in parameters.items() if key not in ("title", "description")}
         return {"name": self.name, "description": self.description, "parameters": parameters, "strict": self._strict}
 
@@ -98,6 +98,29 @@ class BaseTool(ABC, Generic[ArgsT, ReturnT], ComponentBase[BaseModel]):
 
 
 Tool = BaseTool
+
+
+def _inline_refs(args_type: type[BaseModel]) -> dict[str, Any]:
+    """Return a schema with each `$ref` written out, since some providers refuse one. A class in itself keeps it."""
+    schema = args_type.model_json_schema()
+    definitions = schema.pop("$defs", {})
+    kept = {}
+
+    def inline(value: Any, around: tuple[str, ...]) -> Any:
+        if isinstance(value, list):
+            return [inline(item, around) for item in value]
+        if not isinstance(value, dict):
+            return value
+        name = str(value.get("$ref")).removeprefix("#/$defs/")
+        if name in around:
+            kept.update(definitions)
+        elif name in definitions:
+            beside = {key: item for key, item in value.items() if key != "$ref"}
+            return inline({**definitions[name], **beside}, (*around, name))
+        return {key: inline(item, around) for key, item in value.items()}
+
+    inlined: dict[str, Any] = inline(schema, ())
+    return {**inlined, "$defs": kept} if kept else inlined
 
 
 class FunctionTool(BaseTool[BaseModel, Any]):

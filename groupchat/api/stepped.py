@@ -46,6 +46,7 @@ from groupchat.handoffs.targets import TransitionTarget
 from groupchat.messages.message import Content, Message, with_attachments
 from groupchat.models.calls import ModelReply, ModelRequest
 from groupchat.patterns.pattern import Pattern
+from groupchat.state.last_message import last_said
 from groupchat.state.phases import Draft, Follow
 from groupchat.state.records import Question, Route
 
@@ -208,6 +209,11 @@ class _SteppedFlow(GroupFlow):
 
     def after_follow_up(self, frame: Frame, had_ended: bool) -> None:
         self._choose_speaker(frame)
+
+    def summary(self, frame: Frame) -> Step[str]:
+        if frame.log and frame.log[-1].transit:  # the library's handoffs are plain tools, whose results are no answer
+            return last_said([message for message in frame.log if not message.results])
+        return (yield from super().summary(frame))
 
     def _choose_speaker(self, frame: Frame) -> None:
         route = route_to(frame, frame.group.pattern.group_after_work, "pattern", "the user has spoken")

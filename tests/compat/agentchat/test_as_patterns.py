@@ -198,3 +198,20 @@ def test_a_batchs_rows_leave_out_the_teams_state(server):
     server.script("Hello")
     team = ac.RoundRobinGroupChat([ac.AssistantAgent("a", client_of(server))], max_turns=1)
     assert [summarize(result)["context"] for result in groupchat.run_many(team, [("1", "Hi")])] == [{}]
+
+
+async def test_a_swarms_summary_is_its_last_answer_and_not_the_sentence_of_its_handoff(server):
+    server.script(calls("transfer_to_back"), Say("Which order?", calls=[("transfer_to_user", {})]))
+    result, _, last = await a_initiate_group_chat(swarm(server), "My order?", silent=True)
+    assert (said(result), result.summary, last.name) == ([("back", "Which order?")], "Which order?", "back")
+
+
+async def test_a_subclass_of_a_team_keeps_its_own_list_of_agents():
+    class Crew(ac.RoundRobinGroupChat):
+        def __init__(self):
+            self.agents = [assistant("a", "Hi")]
+            super().__init__(self.agents, max_turns=1)
+
+    crew = Crew()
+    await crew.run(task="Go")
+    assert shown(crew.agents[0]) == ["Go"]

@@ -258,3 +258,34 @@ async def test_mcp_server_tools_over_http():
         tools = await ac.mcp_server_tools(ac.StreamableHttpServerParams(url=f"http://127.0.0.1:{port}/mcp"))
         result = await assistant("a", calling("add", x=20, y=22), tools=tools).run(task="Add")
     assert result.messages[-1].content == '[{"type": "text", "text": "42"}]'
+
+
+def test_a_tools_schema_has_its_classes_written_out():
+    def judge(verdicts: list[Verdict]): ...
+
+    parameters = ac.FunctionTool(judge, "Judges").schema["parameters"]
+    assert (parameters["properties"]["verdicts"]["items"], "$defs" in parameters) == (
+        Verdict.model_json_schema(),
+        False,
+    )
+
+
+def test_a_class_that_holds_itself_stays_defined_in_a_tools_schema():
+    class Tree(BaseModel):
+        branches: list["Tree"]
+
+    def plant(tree: Tree): ...
+
+    parameters = ac.FunctionTool(plant, "Plants").schema["parameters"]
+    assert parameters["properties"]["tree"]["properties"]["branches"]["items"] == {"$ref": "#/$defs/Tree"}
+    assert list(parameters["$defs"]) == ["Tree"]
+
+
+async def test_a_subclass_may_keep_its_own_last_result():
+    class Keeper(ac.AssistantAgent):
+        async def answer(self, task):
+            self.last_result = await self.run(task=task)
+
+    keeper = Keeper("keeper", ac.ReplayChatCompletionClient(["Hello"]))
+    await keeper.answer("Hi")
+    assert lines(keeper.last_result) == ["user: Hi", "keeper: Hello"]

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 import groupchat
 from compat import agentchat as ac
 from groupchat import a_initiate_group_chat, a_resume_group_chat
-from tests.support.agentchat import client_of
+from tests.support.agentchat import Counter, client_of
 from tests.support.model_server import calls
 
 
@@ -150,3 +150,31 @@ async def test_another_owner_cannot_go_on_with_a_stored_chat(server, tmp_path):
 async def test_a_context_variable_may_be_called_team(server):
     _, context, _ = await a_initiate_group_chat(front_desk(server), "Ann", context_variables={"team": "sales"})
     assert context["team"] == "sales"
+
+
+@pytest.mark.parametrize("method", ["on_messages", "note"])
+async def test_a_programs_own_agent_that_a_tool_finds_by_name_is_copied_for_each_chat(server, method):
+    class Clerk(Counter):
+        def note(self, text):
+            self.heard.append(text)
+            return f"heard {len(self.heard)}"
+
+    clerk = Clerk()
+
+    async def expert(task: str):
+        if method == "note":
+            return clerk.note(task)
+        return (await clerk.on_messages([ac.TextMessage(content=task, source="user")], None)).chat_message.content
+
+    assert ((await serve_both(front_desk(server, tools=[expert]))).summary, clerk.heard) == ("heard 1", [])
+
+
+async def test_a_society_of_mind_that_a_tool_finds_by_name_is_copied_for_each_chat(server):
+    inner = ac.RoundRobinGroupChat([ac.AssistantAgent("inner", client_of(server))], max_turns=1)
+    society = ac.SocietyOfMindAgent("society", inner, client_of(server))
+
+    async def expert(task: str):
+        return (await society.on_messages([ac.TextMessage(content=task, source="user")], None)).chat_message.content
+
+    await serve_both(front_desk(server, tools=[expert]))
+    assert ["Ann" in json.dumps(request) for request in server.requests[3:]] == [False] * 3
