@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from groupchat._util.structs import frozen_struct
+from groupchat._util.structs import FrozenStruct
 from groupchat.messages.message import Message, ToolCall, ToolResult
 from groupchat.models.calls import ModelReply, ModelRequest
 from groupchat.state.chat import Path
@@ -31,8 +31,7 @@ __all__ = [
 ]
 
 
-@frozen_struct
-class Event:
+class Event(FrozenStruct, frozen=True):
     """The base of what a listener is told. Events are frozen.
 
     Attributes:
@@ -46,8 +45,7 @@ class Event:
     agent: str | None
 
 
-@frozen_struct
-class ChatStarted(Event):
+class ChatStarted(Event, frozen=True):
     """The main chat or a nested one has begun, or been resumed.
 
     Attributes:
@@ -61,8 +59,7 @@ class ChatStarted(Event):
     silent: bool = False
 
 
-@frozen_struct
-class TurnStarted(Event):
+class TurnStarted(Event, frozen=True):
     """An agent's turn begins. With no `agent`, this is a round of a panel.
 
     Attributes:
@@ -72,8 +69,7 @@ class TurnStarted(Event):
     round: int
 
 
-@frozen_struct
-class TextDelta(Event):
+class TextDelta(Event, frozen=True):
     """A piece of the reply that is being written. There are none where a hook or a guardrail needs all of it first.
 
     Attributes:
@@ -83,8 +79,7 @@ class TextDelta(Event):
     text: str
 
 
-@frozen_struct
-class ReasoningDelta(Event):
+class ReasoningDelta(Event, frozen=True):
     """A piece of the model's reasoning, which is no part of the reply.
 
     Attributes:
@@ -94,8 +89,7 @@ class ReasoningDelta(Event):
     text: str
 
 
-@frozen_struct
-class HistoryTrimmed(Event):
+class HistoryTrimmed(Event, frozen=True):
     """From now on, the agent's model is shown only the later part of the chat.
 
     Attributes:
@@ -107,8 +101,7 @@ class HistoryTrimmed(Event):
     reason: str
 
 
-@frozen_struct
-class MessageAdded(Event):
+class MessageAdded(Event, frozen=True):
     """A message has joined the log.
 
     Attributes:
@@ -124,8 +117,7 @@ class MessageAdded(Event):
     silent: bool = False
 
 
-@frozen_struct
-class ModelCallStarted(Event):
+class ModelCallStarted(Event, frozen=True):
     """A model is about to be called.
 
     Attributes:
@@ -135,8 +127,7 @@ class ModelCallStarted(Event):
     request: ModelRequest
 
 
-@frozen_struct
-class ModelRetried(Event):
+class ModelRetried(Event, frozen=True):
     """The call starts again, so the text deltas that it has sent are void.
 
     Attributes:
@@ -150,8 +141,7 @@ class ModelRetried(Event):
     model: str
 
 
-@frozen_struct
-class ModelCallFinished(Event):
+class ModelCallFinished(Event, frozen=True):
     """A model has answered, or has failed for good.
 
     Attributes:
@@ -165,8 +155,7 @@ class ModelCallFinished(Event):
     error: str | None = None
 
 
-@frozen_struct
-class ToolStarted(Event):
+class ToolStarted(Event, frozen=True):
     """A tool is about to run.
 
     Attributes:
@@ -176,8 +165,7 @@ class ToolStarted(Event):
     call: ToolCall
 
 
-@frozen_struct
-class ToolFinished(Event):
+class ToolFinished(Event, frozen=True):
     """A tool has run, or has failed.
 
     Attributes:
@@ -189,8 +177,7 @@ class ToolFinished(Event):
     result: ToolResult
 
 
-@frozen_struct
-class Routed(Event):
+class Routed(Event, frozen=True):
     """The next speaker has been chosen, or the end.
 
     Attributes:
@@ -200,8 +187,7 @@ class Routed(Event):
     decision: Decision
 
 
-@frozen_struct
-class ContextChanged(Event):
+class ContextChanged(Event, frozen=True):
     """A variable has been set or removed.
 
     Attributes:
@@ -211,8 +197,7 @@ class ContextChanged(Event):
     change: ContextChange
 
 
-@frozen_struct
-class InputRequested(Event):
+class InputRequested(Event, frozen=True):
     """The chat needs a person.
 
     Attributes:
@@ -222,8 +207,7 @@ class InputRequested(Event):
     question: Question
 
 
-@frozen_struct
-class ChatEnded(Event):
+class ChatEnded(Event, frozen=True):
     """The main chat or a nested one has stopped.
 
     Attributes:

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any, NoReturn, Self
 
+from groupchat._util.structs import FrozenStruct
+
 
 def _refuse(*_: object, **__: object) -> NoReturn:
     raise TypeError("This is part of a chat's record, which cannot change. Edit a copy, made with copy.deepcopy.")
@@ -29,15 +31,15 @@ class FrozenDict(dict[Any, Any]):
         return dict, (dict(self),)
 
 
-_NO_ITEMS = FrozenList()
+NO_ITEMS = FrozenList()
 _NO_KEYS = FrozenDict()
-set_field = object.__setattr__
 
 
-class Record:
-    """The base of frozen dataclasses. A subclass freezes the lists and dicts in its fields in `__post_init__`."""
+class Record(FrozenStruct, frozen=True, gc=False):
+    """The base of what a chat records. A subclass freezes the lists and dicts in its fields in `__post_init__`.
 
-    __slots__ = ()
+    A record cannot come to refer to itself, so the garbage collector need not look at it.
+    """
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -47,14 +49,14 @@ def frozen(value: Any) -> Any:
     """Return the value with every plain list and dict in it replaced by a read-only one."""
     kind = type(value)
     if kind is list:
-        return FrozenList(map(frozen, value)) if value else _NO_ITEMS
+        return FrozenList(map(frozen, value)) if value else NO_ITEMS
     if kind is dict:
         return FrozenDict({key: frozen(item) for key, item in value.items()}) if value else _NO_KEYS
     return value
 
 
 def frozen_records(records: Iterable[Record]) -> FrozenList:
-    return FrozenList(records) if records else _NO_ITEMS
+    return FrozenList(records) if records else NO_ITEMS
 
 
 def thawed(value: Any) -> Any:

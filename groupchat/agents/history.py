@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from groupchat._util.structs import frozen_struct
+from groupchat._util.structs import FrozenStruct
 from groupchat._util.text import require_count
 from groupchat.errors import DefinitionError
 from groupchat.messages.attachments import text_in
@@ -22,8 +22,7 @@ _TOKENS_PER_FILE = 1000
 _KEPT_BY_A_CUT = 0.6
 
 
-@frozen_struct
-class History:
+class History(FrozenStruct, frozen=True):
     """A chat as one agent's model would be shown it, with a place for each message of the log.
 
     Attributes:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
 from groupchat._util.overrides import builtin
+from groupchat._util.structs import FrozenStruct
 from groupchat.callbacks.active_chat import Agent, AnyAgent
 from groupchat.callbacks.run_context import TakesRun, check_fits
 from groupchat.context.template import ContextStr
@@ -70,8 +70,7 @@ class Routine(ABC):
         """
 
 
-@dataclass(frozen=True)
-class ReplyRegistration:
+class ReplyRegistration(FrozenStruct, frozen=True):
     """Something that may reply in the model's place, when `trigger` matches the sender."""
 
     trigger: Any

@@ -13,8 +13,10 @@ from pathlib import PurePath
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
 from pydantic import AnyUrl, BaseModel
 
+from groupchat._util.structs import set_field
 from groupchat._util.text import encodable
 from groupchat.agents.redaction import RedactionGuardrail
 from groupchat.context.variables import ContextVariables
@@ -23,7 +25,7 @@ from groupchat.handoffs.part import Part
 from groupchat.messages.attachments import data_url, text_in
 from groupchat.messages.message import ToolCall, Verbatim
 from groupchat.models.config import LLMConfig
-from groupchat.models.prompt import Call, Entry, File, Image, Memoized, Prompt, Reasoning, memoized_each
+from groupchat.models.prompt import Call, Entry, File, Image, Memoized, Prompt, Reasoning
 
 T = TypeVar("T")
 # These ids are random, and a call's id must go on matching its result's.
@@ -140,9 +142,11 @@ class _ValueRedactor:
                 changes[name] = after
         if not changes:
             return record
+        if isinstance(record, Memoized):
+            return replace(record, **changes)  # a copy would have no memo
         twin = copy(record)
-        for name, after in (changes | ({"_memo": {}} if isinstance(record, Memoized) else {})).items():
-            object.__setattr__(twin, name, after)
+        for name, after in changes.items():
+            set_field(twin, name, after)
         return twin
 
     def _field(self, holder: object, name: object, value: Any) -> Any:
@@ -169,7 +173,8 @@ class Redactor(_ValueRedactor):
 
     def prompt(self, prompt: Prompt) -> Prompt:
         """Redact what never entered the chat from outside: instructions, and a history from before the guardrail."""
-        entries = memoized_each(self._entry, prompt.entries)
+        # Fillers are constants, whose memos would keep every run's redactor alive.
+        entries = [one if one.origin == "filler" else one.memoized(self._entry) for one in prompt.entries]
         return Prompt(self.text(prompt.instructions), entries, self.value(prompt.tools))
 
     def _entry(self, entry: Entry) -> Entry:
@@ -232,8 +237,8 @@ def _attributes_of(value: Any) -> Iterable[str]:
     if isinstance(value, BaseModel) and not isinstance(value, Part):
         return [*type(value).model_fields, "__pydantic_extra__", "__pydantic_private__"]
     if is_dataclass(value) and not isinstance(value, type):
-        names = dict.fromkeys([*(field.name for field in fields(value)), *getattr(value, "__dict__", ())])
-        return [name for name in names if name != "_memo"]
+        others = () if isinstance(value, Memoized) else getattr(value, "__dict__", ())
+        return dict.fromkeys([*(field.name for field in fields(value)), *others])
     return list(vars(value)) if isinstance(value, SimpleNamespace) else ()
 
 

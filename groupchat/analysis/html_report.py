@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from html import escape
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat._util.text import printable
 
 _STYLE = """
@@ -18,8 +18,7 @@ figure { text-align: center; overflow: auto } svg { max-width: 100%; height: aut
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
-@struct
-class HtmlReport:
+class HtmlReport(Struct):
     title: str
     body: str
     style: str

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import networkx as nx
 
 from groupchat._util.overrides import is_builtin
-from groupchat._util.structs import frozen_struct
+from groupchat._util.structs import FrozenStruct
 from groupchat.analysis.source.function import UNKNOWN
 from groupchat.analysis.source.returns import routes_of
 from groupchat.engine.group_plan import MemberPlan
@@ -45,8 +45,7 @@ END = Place("end", "end")
 ANYONE = Place("hub", "anyone (decided by code)")
 
 
-@frozen_struct
-class Way:
+class Way(FrozenStruct, frozen=True):
     kind: str  # context, model, tool, guardrail, after or plain
     title: str = ""
     condition: str = ""

@@ -161,7 +161,7 @@ class Host:
             try:
                 draft = yield from first_draft(frame, [MODEL], messages, is_final=True)
                 assert draft
-                draft = yield from validate_calls(ReplyContext(frame), draft)
+                draft = yield from validate_calls(ReplyContext(frame, {}), draft)
             finally:
                 agent.llm_config = original
             self._outputs[agent] = draft.output
@@ -268,7 +268,8 @@ class Host:
     def _frame_for(self, agent: AgentBase) -> Frame:
         """Return a copy of the frame in which this agent has the turn. The chat's real cursor does not move."""
         frame = copy(self._frame)
-        frame.cursor = replace(frame.cursor, speaker=agent.name)
+        frame.cursor = copy(frame.cursor)
+        frame.set_speaker(agent.name)
         return frame
 
     async def _take_and_charge(self, agent: AgentBase, step: Callable[[Frame], Step[T]]) -> T:
@@ -559,7 +560,8 @@ class _PickingFrame(Frame):
     def __init__(self, frame: Frame, group: GroupPlan, messages: list[Message], last_speaker: str | None) -> None:
         vars(self).update(vars(frame))
         self.group = group
-        self.cursor = replace(frame.cursor, speaker=last_speaker)
+        self.cursor = copy(frame.cursor)
+        self.set_speaker(last_speaker)
         self.log = messages
         self.views = Views(group, messages)
         self.picked: tuple[str, str] | None = None  # the name and the reason

@@ -162,7 +162,8 @@ async def run(
         try:
             await release(driver, frame)
         finally:
-            await driver.connections.aclose()
+            if driver.connections:
+                await driver.connections.aclose()
     last_speaker: AnyAgent = ReadOnlyChat(frame).last_speaker or frame.group.pattern.initial_agent
     context = typed.instance_of(frame.context_class, frame.context) if frame.context_class else frame.context
     return ChatResult(frame.run.state), context, last_speaker

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.api.usage import calls_of, cost_summary
 from groupchat.callbacks.active_chat import Agent, last_chats
 from groupchat.callbacks.chat_view import ChatView
@@ -50,8 +50,7 @@ def reserve_context(context: ContextVariables) -> Iterator[None]:
         del _contexts_in_use[key]
 
 
-@struct
-class _AgentInChat:
+class _AgentInChat(Struct):
     context: ContextVariables
     log: list[Message]
     state: ChatState

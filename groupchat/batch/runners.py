@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.api import launch
 from groupchat.api.options import RunOptions
 from groupchat.context.typed import ContextLike
@@ -17,8 +17,7 @@ from groupchat.runtime.settings import RunSettings
 from groupchat.state.chat import ChatState
 
 
-@struct
-class Job:
+class Job(Struct):
     """One chat of a batch."""
 
     chat_id: str
@@ -38,8 +37,7 @@ class Runner(Protocol):
     async def resume(self, job: Job, max_rounds: int) -> ChatState: ...
 
 
-@struct
-class LocalRunner:
+class LocalRunner(Struct):
     pattern: Pattern
     options: Mapping[str, Any]  # for `initiate_group_chat`
     counts_calls: bool = True

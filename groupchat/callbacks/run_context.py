@@ -27,7 +27,7 @@ from weakref import WeakKeyDictionary
 
 from typing_extensions import TypeVar
 
-from groupchat._util.structs import frozen_struct
+from groupchat._util.structs import FrozenStruct
 from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.context.typed import is_context_class
 from groupchat.context.variables import ContextVariables
@@ -108,8 +108,7 @@ _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_O
 _run_parameters: WeakKeyDictionary[Any, str | None] = WeakKeyDictionary()
 
 
-@frozen_struct
-class Injection:
+class Injection(FrozenStruct, frozen=True):
     supply: Supply
     context_class: type[ContextVariables] = ContextVariables
     provider: Provider | None = None

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 import groupchat as gc
-from groupchat._util.structs import frozen_struct
+from groupchat._util.structs import FrozenStruct
 from groupchat._util.text import shortened
 from groupchat.errors import ModelError
 from groupchat.models.config import LLMConfig
@@ -22,8 +22,7 @@ _CACHED_LINES = 420  # some 5,000 tokens, since some models cache no less than 4
 _TOWN = "Tromsdalen"
 
 
-@frozen_struct
-class Observation:
+class Observation(FrozenStruct, frozen=True):
     check: str
     works: bool
     detail: str

@@ -15,6 +15,8 @@ from weakref import WeakValueDictionary
 from pydantic import BaseModel
 from pydantic_core import PydanticUndefined
 
+from groupchat._util.structs import set_field
+
 _SCRIPTS = ("__main__", "__mp_main__")
 # Tells apart classes of one name, such as those that a function defines each time that it is called.
 _last_stored: WeakValueDictionary[str, type] = WeakValueDictionary()
@@ -132,11 +134,11 @@ def build_dataclass(cls: type[Any], values: dict[str, Any]) -> Any:
     instance = object.__new__(cls)
     for field in dataclasses.fields(cls):
         if field.name in values:
-            object.__setattr__(instance, field.name, values.pop(field.name))
+            set_field(instance, field.name, values.pop(field.name))
         elif field.default is not dataclasses.MISSING:
-            object.__setattr__(instance, field.name, field.default)
+            set_field(instance, field.name, field.default)
         elif field.default_factory is not dataclasses.MISSING:
-            object.__setattr__(instance, field.name, field.default_factory())
+            set_field(instance, field.name, field.default_factory())
         elif field.init:
             raise _lacks(cls, field.name)
     getattr(instance, "__dict__", {}).update(values)

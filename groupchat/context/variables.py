@@ -11,6 +11,7 @@ from typing import Any, Self
 from pydantic import BaseModel
 from pydantic_core import core_schema
 
+from groupchat._util.structs import set_field
 from groupchat._util.text import suggest
 from groupchat.errors import DefinitionError, MissingVariableError
 
@@ -189,7 +190,7 @@ def _copy(value: Any, copies: dict[int, Any]) -> Any:
         twin.extend(_copy(item, copies) for item in value)
     elif not isinstance(value, set):
         for name in list(vars(value)) if hasattr(value, "__dict__") else [field.name for field in fields(value)]:
-            object.__setattr__(twin, name, _copy(getattr(value, name, None), copies))
+            set_field(twin, name, _copy(getattr(value, name, None), copies))
         if isinstance(value, BaseModel):
             object.__setattr__(twin, "__pydantic_extra__", _copy(value.__pydantic_extra__, copies))
     return twin

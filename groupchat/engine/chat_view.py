@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat._util.text import encodable
 from groupchat.agents.agent import AgentBase
 from groupchat.callbacks.active_chat import Agent, active_chat
@@ -17,11 +16,13 @@ from groupchat.engine.frame import Frame
 from groupchat.messages.message import Message, MessageDict
 
 
-@dataclass(frozen=True, slots=True, repr=False, eq=False)
 class ReadOnlyChat:
     """The `ChatView` that patterns and targets are given. Its lists are copies, but its context is the live one."""
 
-    _frame: Frame
+    __slots__ = ("_frame",)
+
+    def __init__(self, frame: Frame) -> None:
+        self._frame = frame
 
     @property
     def agents(self) -> list[AgentBase]:
@@ -64,8 +65,7 @@ class ReadOnlyChat:
         return state.turns if state else 0
 
 
-@struct
-class ActiveFrame:
+class ActiveFrame(Struct):
     """The `ActiveChat` while a frame's steps run."""
 
     frame: Frame
@@ -102,8 +102,7 @@ class ActiveFrame:
         return self.frame
 
 
-@struct
-class _AgentInChat:
+class _AgentInChat(Struct):
     _frame: Frame
     context: ContextVariables
 

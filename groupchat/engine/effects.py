@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
-from dataclasses import field
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
+from msgspec import field
+
 from groupchat._util.overrides import is_builtin
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.handoffs.part import Callback
 from groupchat.messages.message import ToolCall
@@ -21,8 +22,7 @@ if TYPE_CHECKING:
     from groupchat.engine.frame import Frame
 
 
-@struct
-class RequestFingerprint:
+class RequestFingerprint(Struct):
     """The parts of a request that come from the user's program. A replay compares these, and not our own wording."""
 
     instructions: str = ""
@@ -40,8 +40,7 @@ class TextFilter(Protocol):
         """Return the text that was held back and may be shown, now that the reply is complete."""
 
 
-@struct
-class CallModel:
+class CallModel(Struct):
     """Calls a model. The outcome is the `ModelReply` and the seconds that it took."""
 
     request: ModelRequest
@@ -49,8 +48,7 @@ class CallModel:
     text_filter: Callable[[], TextFilter] | None = None  # without one, the reply is not streamed
 
 
-@struct
-class CallTool:
+class CallTool(Struct):
     """Calls a tool, which may change the context. The outcome is a `ToolOutcome`."""
 
     tool: Tool
@@ -60,8 +58,7 @@ class CallTool:
     record: CallRecord = field(default_factory=CallRecord)  # the driver marks it as started
 
 
-@struct
-class PreviewCall:
+class PreviewCall(Struct):
     """Calls a tool's `preview`. The outcome is a `ToolOutcome`, which is recorded, since a preview reads the world."""
 
     tool: Tool
@@ -69,8 +66,7 @@ class PreviewCall:
     arguments: dict[str, Any]
 
 
-@struct
-class RunCode:
+class RunCode(Struct):
     """Calls a user's function. The outcome is its return value, which is not recorded, so a replay calls it again."""
 
     function: Callable[..., Any]
@@ -80,8 +76,7 @@ class RunCode:
     is_private: bool = False  # what it returns stays out of the chat, and so is not redacted
 
 
-@struct
-class Fetch:
+class Fetch(Struct):
     """Awaits `function(on_text)`, which does I/O. The outcome is its JSON result, which is recorded for replays."""
 
     kind: str
@@ -91,8 +86,7 @@ class Fetch:
     may_stream: bool = False
 
 
-@struct
-class Ask:
+class Ask(Struct):
     """Asks a person. The outcome is None, and the answers are in `cursor.answers`, by the id of each question."""
 
     questions: list[Question]
@@ -100,8 +94,7 @@ class Ask:
     timeouts: Mapping[str, float] = field(default_factory=dict)  # by id: how long an approval stays open
 
 
-@struct
-class RunChats:
+class RunChats(Struct):
     """Runs nested chats to their end, `limit` at a time.
 
     The outcome has an item for each chat: None, or the error that ended it, if its type is in `tolerate`.
@@ -113,8 +106,7 @@ class RunChats:
     timeout: float | None = None  # a chat that takes longer ends with a tolerated `TimeoutError`
 
 
-@struct
-class RunSteps:
+class RunSteps(Struct):
     """Runs steps at once, each on its own frame, and commits each as it finishes."""
 
     steps: Sequence[tuple[Frame, Step[None]]]

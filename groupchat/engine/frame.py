@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import field, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from msgspec import field
+
 from groupchat import events
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat._util.text import encodable, shortened, suggest
 from groupchat.agents.agent import AgentBase
 from groupchat.agents.transcript import seen_by
@@ -48,8 +50,7 @@ class StepTaker(Protocol):
         """Run one step to its end on `loop`, from whichever loop the caller is on."""
 
 
-@struct
-class Run:
+class Run(Struct):
     """What the frames of one run share."""
 
     state: ChatState
@@ -99,6 +100,7 @@ class Frame:
         outer_class = parent.context_class if parent and inherits else None
         self.context_class: type | None = outer_class or group.pattern._context_class
         self._check_names()
+        self.member: MemberPlan = group.members[self.cursor.speaker or group.pattern.initial_agent.name]  # has the turn
 
     @property
     def root(self) -> Frame:
@@ -110,11 +112,6 @@ class Frame:
         """Tell whether nested work must be dropped, because a person has stopped the chat or taken it over."""
         main = self.root.cursor
         return bool(main.inbox) and (main.is_overruled or main.next_holder is not None)
-
-    @property
-    def member(self) -> MemberPlan:
-        """Return the plan of the agent that has the turn."""
-        return self.group.members[self.cursor.speaker or self.group.pattern.initial_agent.name]
 
     @property
     def has_default_checks(self) -> bool:
@@ -164,11 +161,15 @@ class Frame:
 
     def give_turn(self, name: str, rule: Rule, reason: str) -> None:
         self.decide(name, rule, reason)
-        self.cursor.speaker = name
+        self.set_speaker(name)
         if rule not in ("tool_results", "late_result", "routine"):
             self.cursor.turn_start = len(self.log)
         self.emit(events.TurnStarted, self.cursor.rounds + 1)
-        self.cursor.go(Update() if self.group.has_memory or self.group.members[name].prepares_turn else Reply())
+        self.cursor.go(Update() if self.group.has_memory or self.member.prepares_turn else Reply())
+
+    def set_speaker(self, name: str | None) -> None:
+        self.cursor.speaker = name
+        self.member = self.group.members[name or self.group.pattern.initial_agent.name]
 
     def end(self, rule: Rule, reason: str) -> None:
         self.decide(None, rule, reason)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from itertools import chain, count
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat._util.text import wire_name
 from groupchat.agents.agent import AgentBase
 from groupchat.errors import DefinitionError
@@ -22,11 +23,11 @@ if TYPE_CHECKING:
     from groupchat.engine.interfaces import Flow
 
 _NO_HANDOFFS = Handoffs()
+_offer_of = attrgetter("offer")
 _LONGEST_HANDOFF_STEM = 58  # leaves room for a number in a name of 64
 
 
-@struct
-class OwnedTool:
+class OwnedTool(Struct):
     tool: Tool
     offer: ToolOffer
     approver: AgentBase | None = None  # a human executor, who is asked about every call
@@ -40,20 +41,20 @@ class MemberPlan:
         self.agent = agent
         self.name = agent.name
         self.uses_reply_functions = True  # False where an outside scheduler writes its replies
-        self.context_conditions = list(rules.context_conditions)
-        self.after_works = list(rules.after_works)
+        self.context_conditions = tuple(rules.context_conditions)
+        self.after_works = tuple(rules.after_works)
         self.tools: dict[str, OwnedTool] = {}
-        self.unrun_offers: list[ToolOffer] = []  # schemas from the config that no function answers
+        self.unrun_offers: tuple[ToolOffer, ...] = ()  # schemas from the config that no function answers
         self.handoffs: dict[str, OnCondition] = {}
         self._former_calls: dict[str, str] = {}  # today's name for each that a stored call may have
         for number, rule in enumerate(rules.llm_conditions, 1):
             name = rule.llm_function_name or _handoff_name(rule.target.normalized_name(), number)
             self.handoffs[self._claim(name)] = rule
-        self.local = [rule for rule in self.handoffs.values() if isinstance(rule.condition, LocalCondition)]
+        self.local = tuple(rule for rule in self.handoffs.values() if isinstance(rule.condition, LocalCondition))
 
     @property
     def tool_offers(self) -> list[ToolOffer]:
-        return [owned.offer for owned in self.tools.values()] + self.unrun_offers
+        return [*map(_offer_of, self.tools.values()), *self.unrun_offers]
 
     @property
     def prepares_turn(self) -> bool:

@@ -120,7 +120,7 @@ class Plan:
                 tool = Tool(func_or_tool=executor._runs[offer.name], parameters_json_schema=offer.parameters)
                 self._add_tool(member, tool, offer, executor)
             else:
-                member.unrun_offers.append(offer)
+                member.unrun_offers += (offer,)
         self.unopened += [(member, source) for source in agent._tool_sources]
 
     def _add_tool(self, member: MemberPlan, tool: Tool, offer: ToolOffer, executor: AgentBase | None) -> None:

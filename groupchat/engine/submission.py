@@ -15,7 +15,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat._util.text import encodable, is_name, listing, suggest
 from groupchat.errors import InboxFullError, ResumeError
 from groupchat.messages.message import Verbatim, attachments_of, read_message, text_of, with_attachments
@@ -31,8 +31,7 @@ Reply: TypeAlias = str | Mapping[str, Any]  # text, or what `with_files` gives
 EXPIRED = Answer(expired=True)
 
 
-@struct
-class Submission:
+class Submission(Struct):
     """What a person sends to a chat. With nothing set, the chat just carries on."""
 
     reply: Reply | None = None

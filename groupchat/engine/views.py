@@ -18,7 +18,7 @@ An example. The same log, for two agents:
     customer: May.               user: May.                  user: May.
     billing: It is mended.       user: billing: It is ...    assistant: It is mended.
 
-Most viewers are shown another agent's message alike, so `Views` keeps those entries once for all of them.
+Most viewers are shown another agent's message alike, so `LogIndex` keeps those entries once for all of them.
 """
 
 from __future__ import annotations
@@ -27,6 +27,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection
 from itertools import filterfalse
+from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 
 from groupchat._util.text import wire_name
@@ -36,7 +37,6 @@ from groupchat.messages.message import (
     Content,
     Message,
     MessageDict,
-    Role,
     ToolCall,
     ToolResult,
     is_late,
@@ -58,6 +58,7 @@ from groupchat.models.prompt import (
 
 WITHHELD = "[A guardrail withheld this message.]"
 NOTHING: frozenset[int] = frozenset()
+_call_id_of = attrgetter("call_id")
 _FILE_LEFT_OUT = "[An image or a file is attached here.]"
 _LATE = "[The earlier call has now been answered. It was not run again.]"
 # Some providers refuse a history that begins or ends with the model's own turn, or has two of them in a row.
@@ -88,48 +89,59 @@ class Views:
     """The views of one log."""
 
     def __init__(self, group: Group, log: list[Message]) -> None:
+        self._index = LogIndex(group, log)
+        self._latest: dict[str | None, View] = {}
+
+    def of(self, viewer: Viewer) -> View:
+        view = self._latest.get(viewer.name)
+        if view is None or view.viewer != viewer:
+            view = self._latest[viewer.name] = View(self._index, viewer)
+        return view
+
+
+class LogIndex:
+    """What all the views of one log have in common. Each message is looked at once, for all of them."""
+
+    def __init__(self, group: Group, log: list[Message]) -> None:
         self.group = group
         self.log = log
         self.shared_entries: dict[int, Entry | None] = {}  # most viewers are shown another's message alike
         self.hidden: set[int] = set()  # the messages that only hand off, where the group hides those
         self.latest_of_user = -1
-        self._latest: dict[str | None, View] = {}
-        self._places_of_role: defaultdict[Role, list[int]] = defaultdict(list)
-        self._places_of_speaker: defaultdict[str | None, list[int]] = defaultdict(list)
         self.scanned = 0
-        self._hides_handoffs = group.hides_handoffs
-
-    def of(self, viewer: Viewer) -> View:
-        view = self._latest.get(viewer.name)
-        if view is None or view.viewer != viewer:
-            view = self._latest[viewer.name] = View(self, viewer)
-        return view
+        self.hides_handoffs = group.hides_handoffs
+        self._places_of_user: list[int] = []
+        self._places_of_system: list[int] = []
+        self._places_of_speaker: defaultdict[str | None, list[int]] = defaultdict(list)
+        self._sorted_by_speaker = 0  # how much of the log is in there. A chat with no follow-up never needs it.
 
     def system_messages_before(self, end: int) -> list[int]:
         self.scan()
-        return [index for index in self._places_of_role["system"] if index < end]
+        return [index for index in self._places_of_system if index < end]
 
     def user_spoke_before(self, name: str, start: int) -> bool:
         """Tell whether, from `start` on, the user has spoken before this agent has."""
         if self.latest_of_user < start:
             return False
-        users = self._places_of_role["user"]
+        for index in range(self._sorted_by_speaker, self.latest_of_user + 1):
+            self._places_of_speaker[self.log[index].name].append(index)
+        self._sorted_by_speaker = self.latest_of_user + 1
+        users = self._places_of_user
         own = self._places_of_speaker[name]
         return not own or own[-1] < start or users[bisect_left(users, start)] < own[bisect_left(own, start)]
 
     def scan(self) -> None:
-        """Sort the messages that are new since the last time. Each is looked at once, for all the views."""
+        """Sort the messages that are new since the last time."""
         log = self.log
         for index in range(self.scanned, len(log)):
             message = log[index]
-            self._places_of_speaker[message.name].append(index)
             if message.role == "user":
                 if message.audience is None and message.content:
-                    self._places_of_role["user"].append(index)
+                    self._places_of_user.append(index)
                     self.latest_of_user = index
             elif message.role == "system":
-                self._places_of_role["system"].append(index)
-            if self._hides_handoffs and _only_hands_off(message, log[index - 1] if index else None):
+                self._places_of_system.append(index)
+            if self.hides_handoffs and _only_hands_off(message, log[index - 1] if index else None):
                 self.hidden.add(index)
         self.scanned = len(log)
 
@@ -151,39 +163,38 @@ class View:
     because providers ignore a message's `name` field.
     """
 
-    def __init__(self, views: Views, viewer: Viewer) -> None:
+    def __init__(self, index: LogIndex, viewer: Viewer) -> None:
         self.viewer = viewer
-        self._views = views
-        self._log = views.log
-        self._hides_handoffs = views.group.hides_handoffs
+        self._index = index
+        self._log = index.log
         self._is_ordinary = viewer.longest_result is None and viewer.reads_files
-        self._can_call = views.group.can_call(viewer.name)
+        self._can_call = index.group.can_call(viewer.name)
         self._entries: dict[int, Entry | None] = {}
         self._shown: list[Entry] = []
         self._shown_span = range(0)
         self._encoded: dict[object, Any] = {}
 
     def entry(self, index: int) -> Entry | None:
-        views = self._views
-        if index >= views.scanned:
-            views.scan()
+        if index >= self._index.scanned:
+            self._index.scan()
         if self.viewer.withheld and self._is_withheld(index):
             return Entry.from_content("user", WITHHELD)
-        if index in views.hidden:
-            return None
+        return None if index in self._index.hidden else self._visible_entry(index)
+
+    def _visible_entry(self, index: int) -> Entry | None:
         message = self._log[index]
-        is_others_call = (message.tool_calls or message.results) and message.name != self.viewer.name
-        if is_others_call and self._shows_as_call(index - bool(message.results)):
+        is_others = message.name != self.viewer.name
+        if is_others and (message.tool_calls or message.results) and self._shows_as_call(index - bool(message.results)):
             if index not in self._entries:
                 self._entries[index] = self._own_results(index) if message.results else self._others_calls(index)
             return self._entries[index]
-        if message.results and not self._can_call and is_late(message.results[0].call_id):
+        if not self._can_call and message.results and is_late(message.results[0].call_id):
             return self._entries.setdefault(index, self._late_result_as_note(index))
-        is_alike_for_all = self._is_ordinary and message.name not in (None, self.viewer.name) and not message.audience
-        known = self._views.shared_entries if is_alike_for_all else self._entries
+        is_alike_for_all = is_others and self._is_ordinary and message.name is not None and not message.audience
+        known = self._index.shared_entries if is_alike_for_all else self._entries
         if index in known:
             return known[index]
-        entry = self._render(index)
+        entry = self._render(index, message)
         if not message.tool_calls or index + 1 < len(self._log):  # or its results are yet to come
             known[index] = entry
         return entry
@@ -202,7 +213,7 @@ class View:
         entries = Entries(shown)
         entries.earlier = self._encoded
         if start or note:
-            earlier = [self.entry(index) for index in self._views.system_messages_before(start)]
+            earlier = [self.entry(index) for index in self._index.system_messages_before(start)]
             entries[:0] = [*filter(None, earlier), *([Entry.from_content("user", note, "chat")] if note else ())]
         return entries
 
@@ -212,15 +223,15 @@ class View:
         After the latest user message, an agent's message renders the same for all the other agents, so the shared cache
         serves those.
         """
-        views, log, name = self._views, self._log, self.viewer.name
-        views.scan()
+        common, log, name = self._index, self._log, self.viewer.name
+        common.scan()
         if self.viewer.withheld or not self._is_ordinary:
             return [*map(self.entry, range(start, len(log)))]
-        shared = views.shared_entries
-        turn_start = views.latest_of_user + 2
+        shared = common.shared_entries
+        turn_start = common.latest_of_user + 2
         return [
-            shared[index] if index in shared and index >= turn_start and log[index].name != name else self.entry(index)
-            for index in filterfalse(views.hidden.__contains__, range(start, len(log)))
+            shared[at] if at in shared and at >= turn_start and log[at].name != name else self._visible_entry(at)
+            for at in filterfalse(common.hidden.__contains__, range(start, len(log)))
         ]
 
     def align_start(self, start: int) -> int:
@@ -245,7 +256,7 @@ class View:
         message = self._log[index]
         if message.name in (name, None) or message.transit or not message.tool_calls:
             return False
-        if not (is_late(message.tool_calls[0].id) or self._views.user_spoke_before(name, index)):
+        if not (is_late(message.tool_calls[0].id) or self._index.user_spoke_before(name, index)):
             return False
         is_bare = not message.content and message.audience is None and bool(self._answered_calls(index))
         return is_bare and self.viewer.withheld.isdisjoint((index, index + 1))
@@ -258,12 +269,11 @@ class View:
 
     def _others_calls(self, index: int) -> Entry:
         """Render another agent's calls, without the reasoning and signatures that are valid only in its own prompt."""
-        return Entry("assistant", tuple(_as_part(call, None) for call in self._answered_calls(index)))
+        return Entry("assistant", tuple(_as_part(call, is_own=False) for call in self._answered_calls(index)))
 
-    def _render(self, index: int) -> Entry | None:
-        message = self._log[index]
+    def _render(self, index: int, message: Message) -> Entry | None:
         name = self.viewer.name
-        if message.audience not in (None, name):
+        if message.audience is not None and message.audience != name:
             return None
         if message.role == "system":
             return Entry.from_content("system", message.content) if message.content else None
@@ -272,6 +282,8 @@ class View:
             return (is_own and self._own_results(index)) or self._as_user_entry(self._results_as_text(index), "chat")
         if is_own and message.audience is None and (message.role != "user" or isinstance(message.content, str)):
             return self._own_turn(index)
+        if not message.content:
+            return None
         if message.role == "user":
             return self._as_user_entry(self._prefix_speaker(message), "person")
         return self._as_user_entry(self._prefix_speaker(message), "chat", message.name)
@@ -283,24 +295,24 @@ class View:
             return None
         parts: list[EntryPart] = [Reasoning(message.provider_fields)] if message.provider_fields else []
         parts += content_parts(message.content)
-        parts += [_as_part(call, call.provider_fields) for call in calls]
+        parts += map(_as_part, calls)
         return Entry("assistant", tuple(parts))
 
     def _own_results(self, index: int) -> Entry | None:
-        names = {call.id: wire_name(call.name) for call in self._answered_calls(index - 1)} if index else {}
-        results = {result.call_id: result for result in self._log[index].results if result.call_id in names}
-        parts = [
-            Result(one.call_id, names[one.call_id], self._fit_result(one), one.failed, self._fit_files(one))
-            for one in results.values()
-        ]
-        return Entry("tool", tuple(parts)) if parts else None
+        names = {call.id: call.name for call in self._answered_calls(index - 1)} if index else {}
+        parts = {}  # by id, since a history from outside may answer a call twice
+        for one in self._log[index].results:
+            if one.call_id in names:
+                name = wire_name(names[one.call_id])
+                parts[one.call_id] = Result(one.call_id, name, self._fit_result(one), one.failed, self._fit_files(one))
+        return Entry("tool", tuple(parts.values())) if parts else None
 
     def _answered_calls(self, index: int) -> list[ToolCall]:
         """Return the message's visible calls that have a result. Providers refuse a call without one."""
         message = self._log[index]
         if not message.tool_calls or index + 1 == len(self._log) or self._log[index + 1].name != message.name:
             return []
-        answered = {result.call_id for result in self._log[index + 1].results}
+        answered = set(map(_call_id_of, self._log[index + 1].results))
         return [call for call in message.tool_calls if call.id in answered and not self._is_hidden(call)]
 
     def _results_as_text(self, index: int) -> Content:
@@ -316,7 +328,7 @@ class View:
         return with_attachments("\n".join(lines), [*map(self._fit_file, message.attachments)]) if lines else ""
 
     def _is_hidden(self, call: ToolCall) -> bool:
-        return call.handoff and self._hides_handoffs
+        return call.handoff and self._index.hides_handoffs
 
     def _fit_result(self, result: ToolResult) -> str:
         limit = self.viewer.longest_result
@@ -334,7 +346,7 @@ class View:
         return {**part, "file": {**part["file"], "file_data": data_url("text/plain", fitted.encode())}}
 
     def _prefix_speaker(self, message: Message) -> Content:
-        if self._views.group.is_obvious(message.name) or not message.content:
+        if self._index.group.is_obvious(message.name):
             return message.content
         if isinstance(message.content, str):
             return f"{message.name}: {message.content}"
@@ -348,9 +360,10 @@ class View:
         return None if is_empty else Entry.from_content("user", content, origin, speaker)
 
 
-def _as_part(call: ToolCall, provider_fields: dict[str, Any] | None) -> Call:
+def _as_part(call: ToolCall, is_own: bool = True) -> Call:
     """Convert a call for a prompt. Broken JSON and invalid names are replaced, since some providers refuse them."""
-    return Call(call.id, wire_name(call.name), "{}" if call.malformed else call.arguments, provider_fields)
+    arguments = "{}" if call.malformed else call.arguments
+    return Call(call.id, wire_name(call.name), arguments, call.provider_fields if is_own else None)
 
 
 def result_note(tool: str, arguments: str, result: str) -> str:
@@ -365,10 +378,12 @@ def late_result_note(text: str) -> Entry:
 
 def as_turns(entries: list[Entry], *added: Entry) -> list[Entry]:
     """Append `added` to the entries, in place, and make them begin and end with a user's turn, as providers require."""
-    first = next((at for at, entry in enumerate(entries) if entry.role != "system"), None)
-    if first is not None and entries[first].role == "assistant":
+    first = 0
+    while first < len(entries) and entries[first].role == "system":
+        first += 1
+    ends_with_own = first == len(entries) or entries[-1].role == "assistant"
+    if first < len(entries) and entries[first].role == "assistant":
         entries.insert(first, _LEAD_IN)
-    ends_with_own = first is None or entries[-1].role == "assistant"
     if ends_with_own and not (added and added[0].role == "user"):
         entries.append(GO_ON)
     entries += added

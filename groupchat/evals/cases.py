@@ -8,7 +8,6 @@ from difflib import get_close_matches
 from typing import Any
 from unicodedata import normalize
 
-from groupchat._util.structs import frozen_struct
 from groupchat.errors import DefinitionError, GroupChatError
 from groupchat.messages.message import MessageDict, read_messages
 
@@ -29,14 +28,14 @@ class CaseError(GroupChatError, ValueError):
     """Cases that cannot be read, or that do not fit the chat."""
 
 
-@frozen_struct
+@dataclass(frozen=True, slots=True)
 class ExpectedCall:
     name: str
     arguments: dict[str, Any] = field(default_factory=dict)
     argument: Any = None  # a value that one of its arguments has, whichever that is
 
 
-@frozen_struct
+@dataclass(frozen=True, slots=True)
 class GivenResult:
     """What one call of a tool comes to, in place of running it."""
 

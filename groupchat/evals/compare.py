@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import fmean
 
 from pydantic_core import to_json
 from rich.console import Console
 
-from groupchat._util.structs import frozen_struct
 from groupchat._util.text import shortened
 from groupchat.evals.report import CaseResult, EvalReport
 from groupchat.evals.terminal import MOST_LISTED, as_line, name_case, print_heading
 
 
-@frozen_struct
+@dataclass(frozen=True, slots=True)
 class Comparison:
     """How an evaluation differs from an earlier one. A case is known by its name and what it gives the chat.
 

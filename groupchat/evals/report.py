@@ -13,7 +13,6 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
-from groupchat._util.structs import frozen_struct
 from groupchat._util.text import shortened
 from groupchat.evals.cases import Case, CaseError
 
@@ -21,7 +20,7 @@ FORMAT_VERSION = 3  # 2 added the turns of whole conversations, and 3 their tool
 _Z_95 = 1.959964
 
 
-@frozen_struct
+@dataclass(frozen=True, slots=True)
 class MadeCall:
     name: str
     arguments: Any
@@ -66,7 +65,7 @@ class EvalRun:
         return self.problem is None
 
 
-@frozen_struct
+@dataclass(frozen=True, slots=True)
 class CaseResult:
     """Every try at one case.
 
@@ -86,7 +85,7 @@ class CaseResult:
         return 100 * sum(run.correct for run in self.runs) / len(self.runs)
 
 
-@frozen_struct
+@dataclass(frozen=True, slots=True)
 class UncoveredHandoff:
     """A handoff that no case expects.
 
@@ -101,7 +100,7 @@ class UncoveredHandoff:
     condition: str
 
 
-@frozen_struct
+@dataclass(frozen=True, slots=True)
 class EvalReport:
     """What `evaluate` has found. It prints as the command's report.
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from groupchat.errors import DefinitionError
 from groupchat.expressions.lookup import MISSING
-from groupchat.expressions.tree import Node, Variable
+
+if TYPE_CHECKING:
+    from groupchat.expressions.tree import Node
 
 
 class ContextExpression:
@@ -58,7 +60,7 @@ class ContextExpression:
     @property
     def variables(self) -> tuple[str, ...]:
         """Return the variables that it reads, in order of first use. `${user.tier}` reads "user"."""
-        return tuple(dict.fromkeys(node.root for node in self._tree.walk() if isinstance(node, Variable)))
+        return self._tree.variables
 
     def evaluate(self, context_variables: Mapping[str, Any]) -> bool:
         """Return whether the condition holds.

@@ -25,6 +25,10 @@ class Node:
             yield node
             waiting.extend(reversed(node.children))
 
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(node.root for node in self.walk() if isinstance(node, Variable)))
+
     def __deepcopy__(self, memo: object) -> Self:
         return self
 

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeGuard, Unpack
 
 from groupchat._util.overrides import builtin
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.callbacks.run_context import TakesRun
 from groupchat.context.template import ContextStr
@@ -71,8 +71,7 @@ class CallableLLMCondition(Callback, LLMCondition):
     """A condition for the model whose text `function(agent, messages)` writes."""
 
 
-@struct
-class LocalChoice:
+class LocalChoice(Struct):
     """The condition that is clearly best, if one is, and a score for each."""
 
     index: int | None

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
+from msgspec import field
+
+from groupchat._util.structs import FrozenStruct
 from groupchat._util.text import listing, refuse_unknown
 from groupchat.callbacks.active_chat import Agent, AnyAgent
 from groupchat.errors import DefinitionError
@@ -31,8 +34,7 @@ def check_summary(
         refuse_unknown(args or {}, ("summary_prompt", "summary_role"), f"The summary_args of {where}")
 
 
-@dataclass(frozen=True)
-class QueuedChat:
+class QueuedChat(FrozenStruct, frozen=True):
     """One entry of a `chat_queue`. Its dict has these keys.
 
     Attributes:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack
 
 from groupchat._util.overrides import builtin
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.callbacks.active_chat import Agent, AnyAgent
 from groupchat.callbacks.chat_view import ChatView
 from groupchat.errors import DefinitionError, RoutingError
@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 
 
 @builtin
-@struct
-class SpeakerSelectionResult:
+class SpeakerSelectionResult(Struct):
     """What a target's `resolve` decides. Give one of the three.
 
     Args:

@@ -7,13 +7,12 @@ import os
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
-from dataclasses import field
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 from groupchat._util.regexes import late_regex
-from groupchat._util.structs import frozen_struct
+from groupchat._util.structs import FrozenStruct
 from groupchat._util.text import encoding_of
 from groupchat.errors import DefinitionError
 from groupchat.messages.message import MessageDict, with_attachments
@@ -84,8 +83,7 @@ class Attachment:
         return part | ({"original": self._url} if self._text_url else {})
 
 
-@frozen_struct
-class ChatFile:
+class ChatFile(FrozenStruct, frozen=True):
     """A file that a chat holds. `RunContext.files` lists them.
 
     Attributes:
@@ -97,8 +95,11 @@ class ChatFile:
 
     name: str
     media_type: str
-    url: str = field(repr=False)
+    url: str
     tool: str | None = None
+
+    def __repr__(self) -> str:
+        return f"ChatFile(name={self.name!r}, media_type={self.media_type!r}, tool={self.tool!r})"
 
     @property
     def is_stored(self) -> bool:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import field, replace
 from json.encoder import encode_basestring_ascii
 from typing import Any, Literal, TypeAlias
 
-from groupchat._util.frozen import Record, frozen, frozen_records, set_field, thawed
-from groupchat._util.structs import frozen_struct
+from msgspec.structs import force_setattr, replace
+
+from groupchat._util.frozen import NO_ITEMS, Record, frozen, frozen_records, thawed
 from groupchat._util.text import encodable_json
 from groupchat.errors import DefinitionError
 
@@ -45,8 +45,7 @@ class Verbatim(str):
     __slots__ = ()
 
 
-@frozen_struct
-class ToolCall(Record):
+class ToolCall(Record, frozen=True):
     """A model's request to run a tool.
 
     Attributes:
@@ -67,11 +66,10 @@ class ToolCall(Record):
 
     def __post_init__(self) -> None:
         if self.provider_fields is not None:
-            set_field(self, "provider_fields", frozen(self.provider_fields))
+            force_setattr(self, "provider_fields", frozen(self.provider_fields))
 
 
-@frozen_struct
-class ToolResult(Record):
+class ToolResult(Record, frozen=True):
     """The answer to one `ToolCall`.
 
     Attributes:
@@ -87,17 +85,17 @@ class ToolResult(Record):
     content: str
     failed: bool = False
     seconds: float = 0.0
-    attachments: list[dict[str, Any]] = field(default_factory=list)
+    attachments: list[dict[str, Any]] = NO_ITEMS
     for_customer: Content = ""
 
     def __post_init__(self) -> None:
-        set_field(self, "attachments", frozen(self.attachments))
+        if self.attachments is not NO_ITEMS:
+            force_setattr(self, "attachments", frozen(self.attachments))
         if self.for_customer:
-            set_field(self, "for_customer", frozen(self.for_customer))
+            force_setattr(self, "for_customer", frozen(self.for_customer))
 
 
-@frozen_struct
-class Message(Record):
+class Message(Record, frozen=True):
     """One entry of the log. A batch of tool results is one entry, named after the agent that asked for it.
 
     Attributes:
@@ -117,8 +115,8 @@ class Message(Record):
     role: Role
     content: Content = ""
     name: str | None = None
-    tool_calls: list[ToolCall] = field(default_factory=list)
-    results: list[ToolResult] = field(default_factory=list)
+    tool_calls: list[ToolCall] = NO_ITEMS
+    results: list[ToolResult] = NO_ITEMS
     transit: bool = False
     audience: str | None = None
     provider_fields: dict[str, Any] | None = None
@@ -127,21 +125,21 @@ class Message(Record):
     for_customer: Content = ""
 
     def __post_init__(self) -> None:
-        set_field(self, "tool_calls", frozen_records(self.tool_calls))
-        set_field(self, "results", frozen_records(self.results))
+        if self.tool_calls is not NO_ITEMS:
+            force_setattr(self, "tool_calls", frozen_records(self.tool_calls))
+        if self.results is not NO_ITEMS:
+            force_setattr(self, "results", frozen_records(self.results))
         if self.provider_fields is not None or type(self.content) is not str or self.for_customer:
-            set_field(self, "for_customer", frozen(self.for_customer))
-            set_field(self, "content", frozen(self.content))
-            set_field(self, "provider_fields", frozen(self.provider_fields))
+            force_setattr(self, "for_customer", frozen(self.for_customer))
+            force_setattr(self, "content", frozen(self.content))
+            force_setattr(self, "provider_fields", frozen(self.provider_fields))
 
     @property
     def text(self) -> str:
         """Return the message's text, without images and other parts."""
-        if len(self.results) == 1:
-            return self.results[0].content
-        if self.results:
-            return "\n".join([result.content for result in self.results])
-        return text_of(self.content)
+        if not (results := self.results):
+            return self.content if isinstance(self.content, str) else text_of(self.content)
+        return results[0].content if len(results) == 1 else "\n".join([result.content for result in results])
 
     @property
     def attachments(self) -> list[dict[str, Any]]:
@@ -154,9 +152,9 @@ class Message(Record):
         if self.name is not None:
             entry["name"] = self.name
         if self.tool_calls:
-            entry["tool_calls"] = [call_to_dict(call) for call in self.tool_calls]
+            entry["tool_calls"] = list(map(call_to_dict, self.tool_calls))
         if self.results:
-            entry["tool_responses"] = [result_to_dict(result) for result in self.results]
+            entry["tool_responses"] = list(map(result_to_dict, self.results))
         if self.provider_fields:
             entry["provider_fields"] = thawed(self.provider_fields)
         return entry
@@ -199,8 +197,8 @@ def with_carryover(opening: Message, carried: Sequence[str]) -> Message:
 
 
 def call_to_dict(call: ToolCall) -> dict[str, Any]:
-    function = {"name": call.name, "arguments": call.arguments}
-    return {"id": call.id, "type": "function", "function": function, **(thawed(call.provider_fields) or {})}
+    entry = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+    return entry | thawed(call.provider_fields) if call.provider_fields else entry
 
 
 def result_to_dict(result: ToolResult) -> dict[str, Any]:

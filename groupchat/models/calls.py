@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from groupchat._util.structs import struct
+from msgspec import field
+
+from groupchat._util.structs import Struct
 from groupchat.messages.message import MessageDict, ToolCall
 from groupchat.models import chat_format
 from groupchat.models.keys import InProcessModel
@@ -87,8 +89,7 @@ def prompt_of(request: ModelRequest) -> Prompt:
     return request._prompt
 
 
-@struct
-class TokenUse:
+class TokenUse(Struct):
     """What one call used, and what is needed to price it later.
 
     Attributes:
@@ -116,8 +117,7 @@ class TokenUse:
     service_tier: str | None = None
 
 
-@struct
-class ModelReply:
+class ModelReply(Struct):
     """What a model answered.
 
     Attributes:

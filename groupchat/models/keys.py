@@ -1,20 +1,20 @@
 """The keys that a model config may hold, and the type of each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from os import PathLike
 from typing import Annotated, Any, Literal, Protocol, TypedDict, get_args, runtime_checkable
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
+from groupchat._util.structs import FrozenStruct
+
 
 class InProcessModel:
     """The base of `Model`, by which a config recognizes one without importing the requests that it answers."""
 
 
-@dataclass(frozen=True)
-class _Said:
+class _Said(FrozenStruct, frozen=True):
     """An annotation that holds the words in which an error describes a type."""
 
     words: str

@@ -8,14 +8,14 @@ Both go by the table below, and a further family of models needs only a row.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import field
 from typing import Literal
 
-from groupchat._util.structs import frozen_struct
+from msgspec import field
+
+from groupchat._util.structs import FrozenStruct
 
 
-@frozen_struct
-class Markup:
+class Markup(FrozenStruct, frozen=True):
     """One family's markup.
 
     Attributes:

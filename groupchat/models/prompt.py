@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import field
+from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
-from groupchat._util.structs import frozen_struct, struct
+from groupchat._util.structs import FrozenStruct, Struct
 from groupchat.messages.message import Content, Role
 
 T = TypeVar("T")
@@ -18,25 +18,21 @@ MADE_BY = "made_by"  # the key under which `provider_fields` names the model tha
 _FOR_PEOPLE = frozenset({"filename", "original"})  # keys that `Attachment` adds to a part, and no provider knows
 
 
-@struct
-class Text:
+class Text(FrozenStruct, frozen=True):
     text: str
 
 
-@frozen_struct
-class Image:
+class Image(FrozenStruct, frozen=True):
     url: str  # an address, or the image itself as a data: URL
     detail: str | None = None
 
 
-@frozen_struct
-class File:
+class File(FrozenStruct, frozen=True):
     url: str  # an address, or the file itself as a data: URL
     name: str
 
 
-@frozen_struct
-class Foreign:
+class Foreign(FrozenStruct, frozen=True):
     """A part that the program wrote in some provider's own shape. It is sent as it stands."""
 
     data: Mapping[str, Any]
@@ -45,16 +41,14 @@ class Foreign:
 ContentPart: TypeAlias = Text | Image | File | Foreign
 
 
-@struct
-class Call:
+class Call(FrozenStruct, frozen=True):
     id: str
     name: str
     arguments: str  # always a JSON object
     provider_fields: Mapping[str, Any] | None = None
 
 
-@struct
-class Result:
+class Result(FrozenStruct, frozen=True):
     call_id: str
     name: str  # of the tool
     text: str
@@ -62,8 +56,7 @@ class Result:
     attachments: tuple[ContentPart, ...] = ()
 
 
-@frozen_struct
-class Reasoning:
+class Reasoning(FrozenStruct, frozen=True):
     """What a provider wants back with its own reply: `ModelReply.provider_fields`, as its dialect wrote them."""
 
     provider_fields: Mapping[str, Any]
@@ -77,11 +70,16 @@ class Reasoning:
 EntryPart: TypeAlias = ContentPart | Call | Result | Reasoning
 
 
-@struct
-class Memoized:
+class _HasMemo:
+    __slots__ = ("_memo",)  # not a field, so that it is neither compared nor carried into a changed copy
+    _memo: dict[Hashable, Any]
+
+
+class Memoized(_HasMemo, Struct):
     """An immutable value that caches what is computed from it, because it is sent in many requests."""
 
-    _memo: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    def __post_init__(self) -> None:
+        self._memo = {}
 
     def memoized(self: _Self, compute: Callable[[_Self], T]) -> T:
         """Return `compute(self)`, which is computed only once for each function."""
@@ -100,7 +98,6 @@ def memoized_each(compute: Callable[[_Self], T], values: Sequence[_Self]) -> lis
     return [value._memo.get(compute) or value.memoized(compute) for value in values]
 
 
-@struct
 class Entry(Memoized):
     """One turn. An "assistant" entry with calls is followed by one "tool" entry, which answers them all."""
 
@@ -137,20 +134,19 @@ def encode_entries(encode: Callable[[Entry], T], entries: Sequence[Entry]) -> li
     return codes.copy()
 
 
-@struct
-class ToolOffer(Memoized):
+class ToolOffer(Memoized, dict=True):
     """A tool or a handoff that the model may call. `schema` is in the shape in which programs write one."""
 
     schema: Mapping[str, Any]
-    name: str = field(init=False, repr=False, compare=False)
-
-    def __post_init__(self) -> None:
-        self.name = str(self._function.get("name", ""))
 
     @classmethod
     def of(cls, name: str, description: str, parameters: Mapping[str, Any] | None = None) -> ToolOffer:
         whole = {"type": "object", "properties": {}, **(parameters or {})}
         return cls({"type": "function", "function": {"name": name, "description": description, "parameters": whole}})
+
+    @cached_property
+    def name(self) -> str:
+        return str(self._function.get("name", ""))
 
     @property
     def description(self) -> str:
@@ -165,8 +161,7 @@ class ToolOffer(Memoized):
         return cast(Mapping[str, Any], self.schema.get("function", {}))
 
 
-@struct
-class Prompt:
+class Prompt(Struct):
     """All that a model is shown.
 
     Its entries neither begin nor end with an "assistant" entry, and two in a row may have the role "user".

@@ -5,11 +5,13 @@ from __future__ import annotations
 import asyncio
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from itertools import count
 
-from groupchat._util.structs import struct
+from msgspec import field
+
+from groupchat._util.structs import Struct
 from groupchat.errors import ContextLengthError, DefinitionError, ModelError
 from groupchat.models.calls import Model, ModelReply, ModelRequest, TextSink, prompt_of, request_for
 from groupchat.models.config import LLMConfig
@@ -33,8 +35,7 @@ _ADVICE = {
 _jitter = random.Random()  # not the global generator, which a program may have seeded
 
 
-@dataclass(slots=True, repr=False)
-class _Clients:
+class _Clients(Struct):
     """A config's clients, and what they were built from."""
 
     entries: list[ModelSettings]
@@ -42,9 +43,11 @@ class _Clients:
     clients: list[Client]
     calls: Iterator[int] = field(default_factory=count)
 
+    def __repr__(self) -> str:
+        return "_Clients()"  # its fields hold keys
 
-@struct
-class _GivenUp:
+
+class _GivenUp(Struct):
     client: Client
     error: AttemptError
     attempts: int

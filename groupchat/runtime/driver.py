@@ -37,10 +37,10 @@ from contextlib import AsyncExitStack, nullcontext
 from functools import partial
 from time import perf_counter
 from typing import Any, TypeVar
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, proxy
 
 from groupchat import events
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.callbacks.active_chat import active_chat
 from groupchat.callbacks.run_context import takes_run, with_run
 from groupchat.engine import machine
@@ -82,8 +82,7 @@ _LOOKS_FOR_POSTS = {Tools, *(phase for phase, following in NEXT.items() if ReadI
 _left_running: WeakValueDictionary[str, threads.BlockingCall] = WeakValueDictionary()
 
 
-@struct
-class LateTool:
+class LateTool(Struct):
     """A blocking tool that was still running when its chat was cancelled, and the step that waits for it."""
 
     frame: Frame
@@ -98,8 +97,8 @@ class Driver:
         self.settings = settings
         self.journal: Journal | None = None
         self.loop = asyncio.get_running_loop()
-        self.connections = AsyncExitStack()
-        self.models = ModelCalls(self)
+        self.connections: AsyncExitStack | None = None  # of the tool sources
+        self.models = ModelCalls(proxy(self))  # with no cycle, a finished chat is freed at once
         self.late_tools: list[LateTool] = []
         self._plan = plan
         self._opened: dict[int, Sequence[Tool]] = {}
@@ -124,6 +123,7 @@ class Driver:
         while plan.unopened:
             member, source = plan.unopened.pop(0)
             if id(source) not in self._opened:
+                self.connections = self.connections or AsyncExitStack()
                 self._opened[id(source)] = await self.connections.enter_async_context(source.open())
             for tool in self._opened[id(source)]:
                 member.add_from_source(tool, source)

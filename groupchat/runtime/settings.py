@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import field
 from typing import TYPE_CHECKING
 
-from groupchat._util.structs import struct
+from msgspec import field
+
+from groupchat._util.structs import Struct
 from groupchat.engine.frame import Frame
 from groupchat.runtime.human_input import Human, HumanFunction
 from groupchat.runtime.journal import Journal
@@ -17,8 +18,7 @@ if TYPE_CHECKING:
     from groupchat.runtime.budget import Budget, Meter
 
 
-@struct
-class RunSettings:
+class RunSettings(Struct):
     human: Human = "console"
     listeners: list[Listener] = field(default_factory=list)
     streams: bool = False

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.agents.redactor import Redactor
 from groupchat.api import launch
 from groupchat.api.post import store_submission
@@ -35,8 +35,7 @@ NOBODY = Caller("", may_review=True)  # for whom a run is started when something
 _BEAT_SECONDS = 0.5
 
 
-@struct
-class Job:
+class Job(Struct):
     thread_id: str
     caller: Caller
     submission: Submission

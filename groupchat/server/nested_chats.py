@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from groupchat._util.structs import frozen_struct
+from groupchat._util.structs import FrozenStruct
 from groupchat.messages.message import CARRYOVER, Message, with_attachments, without_handoffs
 from groupchat.server.options import Caller
 from groupchat.server.roles import Roles
@@ -13,8 +13,7 @@ from groupchat.state.chat import ChatState, Conversation
 from groupchat.state.last_message import last_said
 
 
-@frozen_struct
-class NestedMessage:
+class NestedMessage(FrozenStruct, frozen=True):
     at: int  # how many messages the main chat had when the nested one began
     message: Message
     is_for_staff: bool  # it is put to staff, or written by them

@@ -13,7 +13,7 @@ from hashlib import sha256
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.analysis.explain import explain
 from groupchat.api.result import ChatResult
 from groupchat.messages.attachments import ChatFile, files_in
@@ -60,8 +60,7 @@ class _Version(NamedTuple):
         return ".".join(map(str, self))
 
 
-@struct
-class _Snapshot:
+class _Snapshot(Struct):
     """All that can be known of a thread without reading its journal."""
 
     writing: PartialReply | None

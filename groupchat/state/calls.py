@@ -19,7 +19,7 @@ from __future__ import annotations
 
 from typing import Literal, TypeAlias
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 
 CallState: TypeAlias = Literal["proposed", "approved", "started", "unknown", "finished", "withdrawn"]
 
@@ -39,8 +39,7 @@ NEXT_STATES: dict[CallState, tuple[CallState, ...]] = {
 }
 
 
-@struct
-class CallRecord:
+class CallRecord(Struct):
     state: CallState = "proposed"
     void_approvals: int = 0  # how many approvals of it no longer count; each new question has a new id
     may_have_run: bool = False  # it has been "unknown", whatever it is now

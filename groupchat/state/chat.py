@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import field, replace
+from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeAlias
 
+from msgspec import field
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, model_validator
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.context.variables import snapshot
 from groupchat.messages.message import Message, text_of
 from groupchat.state.commands import Say
@@ -58,8 +59,7 @@ def _decode_context(data: Any) -> Any:
 Context: TypeAlias = Annotated[dict[str, Any], BeforeValidator(_decode_context), PlainSerializer(_encode_context)]
 
 
-@struct
-class Conversation:
+class Conversation(Struct):
     """One log, with the chats nested in it. Its lists only grow."""
 
     label: str = ""

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import field
 from datetime import datetime
 from typing import Any, TypeAlias
 
-from groupchat._util.structs import struct
+from msgspec import field
+
+from groupchat._util.structs import Struct
 from groupchat.messages.message import Content, ToolResult, text_of
 from groupchat.state.records import DeferredCall, Route, digest_of
 
 MAX_UNREAD = 100
 
 
-@struct
-class Say:
+class Say(Struct):
     """A command to add a message to the chat. With no speaker, the message is the user's."""
 
     content: Content
@@ -30,8 +30,7 @@ class Say:
         return digest_of(ascii((self.message_id, text_of(self.content))))
 
 
-@struct
-class Hold:
+class Hold(Struct):
     """A command to keep the agents silent while a person has the conversation.
 
     A holder of None gives it back to them.
@@ -40,8 +39,7 @@ class Hold:
     holder: str | None
 
 
-@struct
-class Deliver:
+class Deliver(Struct):
     """A command to complete a deferred tool call."""
 
     digest: str  # of the call's key

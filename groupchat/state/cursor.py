@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import field
 from datetime import datetime
 from typing import Any
 
-from groupchat._util.structs import struct
+from msgspec import field
+
+from groupchat._util.structs import Struct
 from groupchat.messages.message import Message
 from groupchat.state.commands import Command, Deliver, Hold, Say
 from groupchat.state.outputs import Output
@@ -14,8 +15,7 @@ from groupchat.state.phases import NEXT, Open, Phase, StoredPhase
 from groupchat.state.records import Answer, Check, DeferredCall, Question, StopReason
 
 
-@struct
-class Cut:
+class Cut(Struct):
     """What a model is shown in place of the part of the log before the message `start`."""
 
     start: int
@@ -29,8 +29,7 @@ class Cut:
         return f"{self.task}\n\n[Earlier messages are left out.]".lstrip()
 
 
-@struct
-class AgentState:
+class AgentState(Struct):
     """What one conversation keeps about one of its agents."""
 
     turns: int = 0
@@ -49,8 +48,7 @@ class AgentState:
     kept: dict[str, Any] = field(default_factory=dict)  # JSON data that its reply sources keep between turns
 
 
-@struct
-class Cursor:
+class Cursor(Struct):
     phase: StoredPhase = field(default_factory=Open)
     rounds: int = 1
     max_rounds: int = 20

@@ -8,14 +8,12 @@ from typing import Any
 from pydantic import BaseModel
 
 from groupchat._util.frozen import Record
-from groupchat._util.structs import frozen_struct
 from groupchat.context import classes
 from groupchat.errors import ModelError, StoreError
 from groupchat.messages.message import Message
 
 
-@frozen_struct
-class Output(Record):
+class Output(Record, frozen=True):
     model: str | None = None  # the name of its pydantic class; None where the format is a schema
     json: str | None = None  # where the message shows something else, as through the class's `format()`
     at: int = 0  # the message's place in the log

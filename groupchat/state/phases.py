@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import field
 from typing import Annotated, Any, Literal, TypeAlias
 
+from msgspec import field
 from pydantic import Field, WrapSerializer
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.messages.message import Message
 from groupchat.state.calls import CallRecord
 from groupchat.state.outputs import Output
 from groupchat.state.records import Route, ToolOutcome
 
 
-@struct
-class Draft:
+class Draft(Struct):
     """A message on its way into the log."""
 
     message: Message
@@ -25,8 +24,7 @@ class Draft:
     output: Output | None = None  # where it is in a `response_format`
 
 
-@struct
-class Open:
+class Open(Struct):
     """The opening is announced, and the first speaker found."""
 
     first: Route | None = None  # where the caller has chosen one
@@ -34,16 +32,14 @@ class Open:
     name: Literal["open"] = "open"
 
 
-@struct
-class Update:
+class Update(Struct):
     """The speaker's memory is read, and its `update_agent_state` hooks run."""
 
     hooks_run: int = 0
     name: Literal["update"] = "update"
 
 
-@struct
-class Screen:
+class Screen(Struct):
     """Its input guardrails check what is new to it."""
 
     guardrails_passed: int = 0
@@ -51,15 +47,13 @@ class Screen:
     name: Literal["screen"] = "screen"
 
 
-@struct
-class Conditions:
+class Conditions(Struct):
     """Its handoffs that need no model are tried."""
 
     name: Literal["conditions"] = "conditions"
 
 
-@struct
-class Reply:
+class Reply(Struct):
     """The sources of its reply are asked in turn: reply functions, an override, a person, the model."""
 
     passed: list[str] = field(default_factory=list)  # the reply sources that had nothing to say
@@ -68,8 +62,7 @@ class Reply:
     name: Literal["reply"] = "reply"
 
 
-@struct
-class Edit:
+class Edit(Struct):
     """Its `process_message_before_send` hooks run."""
 
     draft: Draft
@@ -77,8 +70,7 @@ class Edit:
     name: Literal["edit"] = "edit"
 
 
-@struct
-class Review:
+class Review(Struct):
     """Its output guardrails check the draft."""
 
     draft: Draft
@@ -86,16 +78,14 @@ class Review:
     name: Literal["review"] = "review"
 
 
-@struct
-class Send:
+class Send(Struct):
     """The message joins the log, and the termination test is tried."""
 
     draft: Draft
     name: Literal["send"] = "send"
 
 
-@struct
-class Tools:
+class Tools(Struct):
     """The reply's calls are approved and run."""
 
     outcomes: list[ToolOutcome] = field(default_factory=list)  # in the order in which they came
@@ -108,15 +98,13 @@ class Tools:
         return self.calls.setdefault(call_id, CallRecord())
 
 
-@struct
-class Decide:
+class Decide(Struct):
     """After a text reply: the routine, else the after-works, else the pattern."""
 
     name: Literal["decide"] = "decide"
 
 
-@struct
-class Follow:
+class Follow(Struct):
     """A route is followed until it names an agent, a nested chat or the end."""
 
     route: Route
@@ -124,8 +112,7 @@ class Follow:
     name: Literal["follow"] = "follow"
 
 
-@struct
-class Nested:
+class Nested(Struct):
     """A target's own chats run."""
 
     route: Route
@@ -134,16 +121,14 @@ class Nested:
     name: Literal["nested"] = "nested"
 
 
-@struct
-class Panel:
+class Panel(Struct):
     """All the members answer at once."""
 
     first_child: int | None = None
     name: Literal["panel"] = "panel"
 
 
-@struct
-class ReadInbox:
+class ReadInbox(Struct):
     """A command from outside is carried out."""
 
     had_ended: bool = False
@@ -151,8 +136,7 @@ class ReadInbox:
     name: Literal["inbox"] = "inbox"
 
 
-@struct
-class Held:
+class Held(Struct):
     """A person has taken the conversation over, and the agents are silent."""
 
     had_ended: bool = False
@@ -173,24 +157,21 @@ Resumable: TypeAlias = Update | Tools | Decide | Follow | Panel
 _StoredResumable: TypeAlias = Annotated[Resumable, _BY_NAME, WrapSerializer(_with_name)]
 
 
-@struct
-class TurnEnd:
+class TurnEnd(Struct):
     """After a turn, the pattern's `stop_when` is tried."""
 
     then: _StoredResumable  # where the chat goes on if it does not hold
     name: Literal["turn_end"] = "turn_end"
 
 
-@struct
-class Summary:
+class Summary(Struct):
     """Memories and the summary are written."""
 
     resume: _StoredResumable | None = None  # where a chat that has met a limit goes on
     name: Literal["summary"] = "summary"
 
 
-@struct
-class Done:
+class Done(Struct):
     """Nothing happens until the chat is resumed."""
 
     resume: _StoredResumable | None = None

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import field
 from datetime import UTC, datetime
 from typing import Any, Literal, TypeAlias
 
-from groupchat._util.frozen import Record, frozen, frozen_records, set_field
-from groupchat._util.structs import frozen_struct
+from msgspec import field
+from msgspec.structs import force_setattr
+
+from groupchat._util.frozen import Record, frozen, frozen_records
 from groupchat.messages.message import ToolResult
 from groupchat.models.calls import Purpose, TokenUse
 
@@ -46,8 +47,7 @@ CheckKind: TypeAlias = Literal["context", "semantic", "handoff", "after_work", "
 """Which kind of rule or guardrail a condition belongs to."""
 
 
-@frozen_struct
-class Check(Record):
+class Check(Record, frozen=True):
     """A condition that was looked at, on the way to a `Decision`.
 
     Attributes:
@@ -73,11 +73,10 @@ class Check(Record):
     tool: str | None = None
 
     def __post_init__(self) -> None:
-        set_field(self, "values", frozen(self.values))
+        force_setattr(self, "values", frozen(self.values))
 
 
-@frozen_struct
-class Decision(Record):
+class Decision(Record, frozen=True):
     """Who speaks next, by which rule, and why. `result.decisions` has them all.
 
     Attributes:
@@ -97,11 +96,10 @@ class Decision(Record):
     checks: list[Check] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        set_field(self, "checks", frozen_records(self.checks))
+        force_setattr(self, "checks", frozen_records(self.checks))
 
 
-@frozen_struct
-class Route(Record):
+class Route(Record, frozen=True):
     """Where the chat is going. A "target" is one that has yet to run, and `name` is then its key in the plan."""
 
     kind: Literal["agent", "end", "manager", "ask", "target", "invalid"]
@@ -113,8 +111,7 @@ class Route(Record):
     hops: int = 0  # how many computed targets in a row have led here
 
 
-@frozen_struct
-class DeferredCall(Record):
+class DeferredCall(Record, frozen=True):
     """A tool call whose result is to come from outside. `result.deferred` has those that a chat waits for.
 
     Attributes:
@@ -145,8 +142,7 @@ def digest_of(key: str) -> str:
     return sha256(key.encode()).hexdigest()[:24]
 
 
-@frozen_struct
-class ToolOutcome(Record):
+class ToolOutcome(Record, frozen=True):
     """What came of one call: its result, and where it sends the chat."""
 
     result: ToolResult
@@ -154,8 +150,7 @@ class ToolOutcome(Record):
     deferred: DeferredCall | None = None
 
 
-@frozen_struct
-class ModelCall(Record):
+class ModelCall(Record, frozen=True):
     """One call of a model, as a chat records it.
 
     Attributes:
@@ -175,8 +170,7 @@ class ModelCall(Record):
     finish_reason: str | None = None
 
 
-@frozen_struct
-class ContextChange(Record):
+class ContextChange(Record, frozen=True):
     """A change to one variable. Values are shortened reprs, and None where the variable was not there.
 
     Attributes:
@@ -194,8 +188,7 @@ class ContextChange(Record):
     after: str | None
 
 
-@frozen_struct
-class HistoryCut(Record):
+class HistoryCut(Record, frozen=True):
     """From here on, the model of `agent` is shown the log from the message `start`."""
 
     at: int
@@ -204,8 +197,7 @@ class HistoryCut(Record):
     reason: str
 
 
-@frozen_struct
-class Question(Record):
+class Question(Record, frozen=True):
     """What a chat needs from a person. `result.pending` has those that it waits for.
 
     Attributes:
@@ -238,7 +230,7 @@ class Question(Record):
     preview: str = ""
 
     def __post_init__(self) -> None:
-        set_field(self, "options", frozen(self.options))
+        force_setattr(self, "options", frozen(self.options))
 
     @property
     def has_expired(self) -> bool:
@@ -246,8 +238,7 @@ class Question(Record):
         return self.expires is not None and self.expires <= datetime.now(UTC)
 
 
-@frozen_struct
-class Approval(Record):
+class Approval(Record, frozen=True):
     """What was decided about a tool call that needed approval.
 
     Attributes:
@@ -289,8 +280,7 @@ class Approval(Record):
     approver: Approver = "staff"
 
 
-@frozen_struct
-class Retry(Record):
+class Retry(Record, frozen=True):
     """An attempt of a model or a tool that came to nothing, and was made again."""
 
     at: int
@@ -300,8 +290,7 @@ class Retry(Record):
     call: int | None = None  # its index in the model calls, if a reply came and was rejected
 
 
-@frozen_struct
-class Answer(Record):
+class Answer(Record, frozen=True):
     """What the person said. For an approval, `text` is their reason."""
 
     text: str = ""
@@ -313,7 +302,7 @@ class Answer(Record):
     by_customer: bool = False  # whoever approved has no right to approve what is for staff
 
     def __post_init__(self) -> None:
-        set_field(self, "attachments", frozen(self.attachments))
+        force_setattr(self, "attachments", frozen(self.attachments))
 
     @property
     def leaves(self) -> bool:
@@ -321,8 +310,7 @@ class Answer(Record):
         return is_command and self.text.strip().lower() == "exit"
 
 
-@frozen_struct
-class PanelRound(Record):
+class PanelRound(Record, frozen=True):
     """One round of a panel. `result.rounds` has them all.
 
     Attributes:
@@ -340,5 +328,5 @@ class PanelRound(Record):
     failed: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        set_field(self, "views", frozen(self.views))
-        set_field(self, "failed", frozen(self.failed))
+        force_setattr(self, "views", frozen(self.views))
+        force_setattr(self, "failed", frozen(self.failed))

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat._util.text import dollars, printable
 from groupchat.stats.totals import MOST_LISTED, StatsData, Totals
 
@@ -17,8 +17,7 @@ _MOST_DAYS = 31
 _MOST_ROWS = 50
 
 
-@struct
-class Table:
+class Table(Struct):
     title: str
     headings: list[str]
     rows: list[list[str]]

@@ -5,11 +5,10 @@ from __future__ import annotations
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any, Self
 
-from groupchat._util.structs import frozen_struct
 from groupchat.errors import StoreError, UnstorableError
 from groupchat.stores.coordination import Coordination
 
@@ -36,7 +35,7 @@ class ChatExistsError(StoreError):
     """The store already has a chat with this id."""
 
 
-@frozen_struct
+@dataclass(frozen=True, slots=True)
 class ChatInfo:
     """What a store knows about a chat without reading its steps.
 
@@ -72,7 +71,7 @@ class ChatInfo:
         return f"{round(self.updated.timestamp() * 1e6)}:{self.id}"
 
 
-@frozen_struct
+@dataclass(frozen=True, slots=True)
 class JournalEntry:
     """One stored step of a chat.
 

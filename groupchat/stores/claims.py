@@ -30,7 +30,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.errors import ChatBusyError, StoreError, UnstorableError
 from groupchat.stores.base import RUNNING, Claim, check_size
 from groupchat.stores.filters import now
@@ -47,8 +47,7 @@ def new_token() -> int:
     return (int.from_bytes(os.urandom(8)) >> 2) or 1
 
 
-@struct
-class Write:
+class Write(Struct):
     claim: SqlClaim
     seq: int
     time: int

@@ -6,13 +6,13 @@ import json
 import operator
 from collections.abc import Iterator, Mapping
 from copy import copy, deepcopy
-from dataclasses import field
 from functools import cache
 from typing import Any, TypeAlias, get_type_hints
 
+from msgspec import field
 from pydantic import TypeAdapter, ValidationError
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.context.codec import encode_context
 from groupchat.errors import StoreError, UnstorableError
 from groupchat.state.chat import GROWING, WAS_INTERRUPTED, ChatState, Conversation, Path
@@ -44,8 +44,7 @@ def dump_record(value: Any) -> Any:
     return adapter(kind).dump_python(value, mode="json", exclude_defaults=True)
 
 
-@struct
-class _Written:
+class _Written(Struct):
     """What the entries so far say about one conversation."""
 
     lengths: dict[str, int] = field(default_factory=lambda: dict.fromkeys(GROWING, 0))

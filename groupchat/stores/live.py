@@ -6,10 +6,11 @@ import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import field
+
+from msgspec import field
 
 from groupchat import events
-from groupchat._util.structs import frozen_struct, struct
+from groupchat._util.structs import FrozenStruct, Struct
 from groupchat.errors import StoreError
 from groupchat.runtime.stopper import Stopper
 from groupchat.stores import executors
@@ -19,8 +20,7 @@ from groupchat.stores.entries import as_json
 MAX_SHARED_CHARACTERS = 200_000  # of one reply; the rest shows when it is whole
 
 
-@frozen_struct
-class PartialReply:
+class PartialReply(FrozenStruct, frozen=True):
     """The text so far of the message that would be number `at` in the main chat."""
 
     at: int
@@ -28,8 +28,7 @@ class PartialReply:
     text: str
 
 
-@struct
-class LiveChat:
+class LiveChat(Struct):
     """A listener that collects the text of the reply that one run is writing."""
 
     at: int

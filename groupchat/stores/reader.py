@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from weakref import WeakKeyDictionary
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.state.chat import ChatState
 from groupchat.stores.base import JournalEntry, Store
 from groupchat.stores.entries import ChangeTracker, StateBuilder
@@ -19,8 +19,7 @@ MAX_KEPT_CHATS = 1000
 MAX_KEPT_CHARACTERS = 16 * 2**20  # of their journals
 
 
-@struct
-class Reopened:
+class Reopened(Struct):
     """A state, with what a journal needs to go on from it. Nothing in it is shared."""
 
     state: ChatState

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from groupchat._util.text import read_former_names, require_count, wire_name
 from groupchat.callbacks.active_chat import AnyAgent
 from groupchat.errors import DefinitionError
 from groupchat.tools.tool import Tool, ToolOptions
 
 
-@dataclass(frozen=True, eq=False)
 class Delegate:
     """The function of a tool that gives a task to an agent.
 
     The engine recognizes it by its class, so it works however the tool is renamed or wrapped.
     """
 
-    agent: AnyAgent
-    max_rounds: int
+    def __init__(self, agent: AnyAgent, max_rounds: int) -> None:
+        self.agent = agent
+        self.max_rounds = max_rounds
 
     def __call__(self, task: str) -> str:
         raise DefinitionError(f"{self.agent.name!r} takes tasks inside a chat. Give its tool to an agent's functions=.")

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from groupchat._util.frozen import NO_ITEMS
 from groupchat._util.overrides import builtin
 from groupchat._util.text import encodable, encodable_json, is_name
 from groupchat.callbacks.active_chat import Agent
@@ -117,7 +118,7 @@ class ReplyResult:
             message = with_files("", message)
         has_files = isinstance(message, MessageWithFiles)
         self.message = as_text(text_of(message["content"]) if has_files else message)
-        self._attachments = encodable_json(attachments_of(message["content"])) if has_files else []
+        self._attachments = encodable_json(attachments_of(message["content"])) if has_files else NO_ITEMS
         self.target = None if target is None else as_target(target, "The target of ReplyResult")
         self.context_variables = context_variables
 

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.api import launch
 from groupchat.api.contexts import class_named
 from groupchat.api.options import RunOptions
@@ -134,8 +134,7 @@ def _activity(runner: _Runner) -> Callable[..., Any]:
     return advance
 
 
-@struct
-class _Runner:
+class _Runner(Struct):
     pattern: Pattern
     store: Store
     queue: str

@@ -11,6 +11,8 @@ from typing import Any, is_typeddict
 
 import docstring_parser
 
+from tests.support.constructors import constructor_of
+
 MODULES = ("groupchat", "groupchat.events", "groupchat.testing", "groupchat.types")
 # A program is handed these, and never makes one.
 NOT_FOR_CALLING = {"ChatStream", "RunResponse", "AsyncRunResponse", "RunIterResponse", "AgentBase", "Usage"}
@@ -38,7 +40,7 @@ class Item:
         if self.definition or self.name in NOT_FOR_CALLING or not callable(value):
             return {}
         if inspect.isclass(value):
-            value = value.__init__
+            value = constructor_of(value)
             if not is_ours(value) or value.__qualname__ in (
                 "Part.__init__",
                 "ChoiceTarget.__init__",

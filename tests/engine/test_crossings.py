@@ -3,7 +3,6 @@
 import asyncio
 import io
 import threading
-from dataclasses import FrozenInstanceError
 from functools import partial, wraps
 
 import pytest
@@ -171,7 +170,7 @@ def test_neither_a_listener_nor_a_tool_can_edit_the_log():
 
     def listen(event):
         if isinstance(event, events.MessageAdded):
-            with pytest.raises(FrozenInstanceError):
+            with pytest.raises(AttributeError, match="immutable"):
                 event.message.content = "Changed"
             with pytest.raises(TypeError):
                 event.message.tool_calls.append(None)

@@ -1,6 +1,7 @@
 """Properties of any chat. The model itself checks that each request is valid for the protocol."""
 
 import asyncio
+from dataclasses import fields, is_dataclass
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -27,7 +28,8 @@ def definition(value, seen):
     if not is_ours or id(value) in seen:
         return repr(value)
     seen.add(id(value))
-    return definition(vars(value), seen)
+    attributes = {one.name: getattr(value, one.name) for one in fields(value)} if is_dataclass(value) else vars(value)
+    return definition(attributes, seen)
 
 
 @examples(150)

@@ -12,7 +12,7 @@ from tests.benchmarks.ring.workload import LAST_WORD
 from tests.support.model_server import calls
 
 OURS = (str(Path(groupchat.__file__).parent), "<string>")  # the second is the file of generated methods
-MOST_BYTECODES = {20: 9400, 100: 8950}  # a call, by the chat's length: about 5% over what was measured
+MOST_BYTECODES = {20: 7850, 100: 7450}  # a call, by the chat's length: about 5% over what was measured
 
 
 def ring_replies(length):

@@ -16,6 +16,7 @@ from groupchat import types
 from groupchat.api.options import ResumeOptions, StartOptions
 from groupchat.cli.main import main
 from groupchat.tools.tool import ToolOptions
+from tests.support.constructors import constructor_of
 
 NATIVE = ("groupchat", "groupchat.events", "groupchat.testing")
 OLD = ("compat", "compat.swarm", "compat.swarms", "compat.pyagent_patterns", "compat.pyagent_providers")
@@ -35,8 +36,10 @@ def lines_of(name, value):
     if not inspect.isclass(value):
         yield name + (signature(value) if callable(value) and not get_origin(value) else "")
         return
-    builder = next(kind for kind in value.__mro__ if "__init__" in vars(kind))
-    yield name + (signature(builder.__init__) if is_ours(builder) and not builder.__dict__.get("_is_protocol") else "")
+    builder = next(kind for kind in value.__mro__ if "__init__" in vars(kind) or hasattr(kind, "__struct_fields__"))
+    yield name + (
+        signature(constructor_of(builder)) if is_ours(builder) and not builder.__dict__.get("_is_protocol") else ""
+    )
     for member, found in inspect.getmembers_static(value):
         found = getattr(found, "__func__", getattr(found, "fget", getattr(found, "func", found)))
         if not member.startswith("_") and inspect.isfunction(found) and is_ours(found):

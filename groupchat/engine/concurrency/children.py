@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.context.copies import private_copy
 from groupchat.context.variables import ContextVariables, snapshot
 from groupchat.engine.effects import RunChats, Step
@@ -21,8 +21,7 @@ from groupchat.state.last_message import last_said, without_terminate
 MAX_DEPTH = 16
 
 
-@struct
-class Ended:
+class Ended(Struct):
     """A child conversation that has run. If it has an `error`, it stopped before its end."""
 
     frame: Frame

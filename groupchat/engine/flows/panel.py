@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import cast
 
 from groupchat import events
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat._util.text import encodable, shortened
 from groupchat.agents.agent import AgentBase
 from groupchat.engine.concurrency import children
@@ -31,8 +31,7 @@ _RECHECK = "Check your answer, and give it again."
 _SYNTHESIS = "Write the position that this panel shares. Then state each point of dissent, and who holds it."
 
 
-@struct
-class _Task:
+class _Task(Struct):
     """One thing that the panel was asked: its positions in the log, and each member's latest answer to it."""
 
     span: range

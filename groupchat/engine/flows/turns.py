@@ -64,7 +64,8 @@ class GroupFlow(Flow):
         if is_agents_turn:
             return Update()
         if user and cursor.last_agent:
-            cursor.speaker = cursor.last_speaker = user.name
+            frame.set_speaker(user.name)
+            cursor.last_speaker = user.name
             return Decide()
         name = cursor.last_agent or frame.group.pattern.initial_agent.name
         return Follow(Route("agent", "user_replied", "the user followed up", name))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.callbacks.active_chat import Agent
 from groupchat.engine.effects import RequestFingerprint, Step
 from groupchat.engine.frame import Frame
@@ -23,8 +23,7 @@ KEEP_THE_FACTS = (
 _SHORTEST_TO_SPLIT = 2000  # characters; if this does not fit, the length is not the trouble
 
 
-@struct
-class Summarizer:
+class Summarizer(Struct):
     """Summarizes text with the model of `config`. Its calls are attributed to `author`."""
 
     frame: Frame

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from groupchat import events
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.agents.agent import AgentBase
 from groupchat.agents.history import History, HistoryPolicy, tokens_in, tokens_in_offer, tokens_in_text
 from groupchat.engine.effects import Step
@@ -25,8 +25,7 @@ SHORTEST_RESULT = 500  # tokens; a result is never shortened below this
 _KEPT_AFTER_OVERFLOW = 1 / 3
 
 
-@struct
-class Shown:
+class Shown(Struct):
     entries: list[Entry]
     fingerprint: object  # which messages those are, as JSON data
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from operator import is_
 
-from groupchat._util.structs import changed
+from msgspec.structs import replace
+
 from groupchat._util.text import encodable
 from groupchat.engine.effects import Step
 from groupchat.engine.frame import Frame
@@ -32,7 +33,7 @@ def validate_calls(turn: ReplyContext, draft: Draft, known_open: Collection[str]
         normalized.append(_normalize_call(frame, call, position, call.name in open_handoffs))
     if all(map(is_, normalized, calls)):
         return draft
-    return Draft(changed(draft.message, "tool_calls", normalized), draft.typed, draft.then, draft.output)
+    return Draft(replace(draft.message, tool_calls=normalized), draft.typed, draft.then, draft.output)
 
 
 def submit(frame: Frame, draft: Draft) -> None:

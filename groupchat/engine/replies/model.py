@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import asdict, field
+from dataclasses import asdict
 from itertools import cycle
 from pkgutil import resolve_name
 from typing import Any
 
+from msgspec import field
+
 from groupchat import events
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat._util.text import encodable
 from groupchat.engine.effects import RequestFingerprint, Step, TextFilter
 from groupchat.engine.frame import Frame
@@ -33,8 +35,7 @@ _GUIDED_STEP = "groupchat.engine.replies.guided.steps:next_step"
 _ROLES_OF_CORRECTIONS: tuple[Role, Role] = ("assistant", "user")
 
 
-@struct
-class Progress:
+class Progress(Struct):
     """What the model's reply keeps between its steps."""
 
     corrections: list[str] = field(default_factory=list)  # each reply that could not stand, and then what was wrong
@@ -48,8 +49,7 @@ class Progress:
         return Again(asdict(self))
 
 
-@struct
-class PromptParts:
+class PromptParts(Struct):
     """What a request for this reply is made of."""
 
     config: LLMConfig
@@ -75,7 +75,7 @@ class ModelSource(ReplySource):
         if not config:
             return None
         progress = Progress(**turn.progress)
-        if (yield from _shrink_history(turn, progress)):
+        if (progress.must_shrink or turn.agent.history) and (yield from _shrink_history(turn, progress)):
             return progress.again()
         parts = yield from _gather(turn, config, progress)
         try:
@@ -173,13 +173,13 @@ def _mends(turn: ReplyContext) -> bool:
 
 
 def _mended(turn: ReplyContext, parts: PromptParts, reply: ModelReply) -> ModelReply | Fault:
+    offered = [offer.name for offer in parts.offers]
+    if reply.tool_calls and _mends(turn):
+        return repair.unfinished(reply) or repair.repair_calls(reply, offered)
     wanted = parts.config.response_format
     if _mends(turn):
         if fault := repair.empty(reply):
             return fault
-        offered = {offer.name for offer in parts.offers}
-        if reply.tool_calls:
-            return repair.unfinished(reply) or repair.repair_calls(reply, offered)
         prompt = Prompt(parts.instructions, parts.shown.entries, parts.offers)
         read = repair.with_written_calls(reply, offered, repair.wants_json(wanted), prompt)
         if isinstance(read, Fault):

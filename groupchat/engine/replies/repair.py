@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from groupchat._util.regexes import late_regex
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat._util.text import shortened
 from groupchat.engine.replies.written_calls import OPENING, find_markup, read_calls
 from groupchat.messages.message import ToolCall
@@ -29,8 +29,7 @@ _NOT_A_CALL = "That was not a call of one of your tools, and nothing was run. Ca
 _CALL_ALONE = "Nothing was run. To call a tool, make the call with no other text. Otherwise answer in words alone."
 
 
-@struct
-class Fault:
+class Fault(Struct):
     """Why a reply cannot stand."""
 
     problem: str  # for the error, after the agent's name

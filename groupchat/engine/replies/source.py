@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import field
+from copy import copy
 from functools import lru_cache
 from typing import Any, TypeAlias
 
-from groupchat._util.structs import struct
+from groupchat._util.frozen import NO_ITEMS
+from groupchat._util.structs import Struct
 from groupchat._util.text import encodable
-from groupchat.agents.agent import AgentBase
 from groupchat.agents.transcript import seen_by
 from groupchat.engine.effects import RunCode, Step
 from groupchat.engine.frame import Frame
-from groupchat.engine.group_plan import MemberPlan
 from groupchat.engine.requests import check_available, with_messages
 from groupchat.errors import DefinitionError
 from groupchat.handoffs.conditions import StringLLMCondition
-from groupchat.messages.message import Content, Message, MessageDict, ToolCall, read_message, without_handoffs
+from groupchat.messages.message import Content, Message, MessageDict, Role, ToolCall, read_message, without_handoffs
 from groupchat.models.prompt import ToolOffer
 from groupchat.state.phases import Draft
 from groupchat.state.records import Check, Route
@@ -43,19 +42,19 @@ def _handed_to_and_fro(frame: Frame) -> str | None:
     return calls[0][0].name if calls[0][0].name == calls[2][0].name else None
 
 
-@struct
 class ReplyContext:
-    frame: Frame
-    progress: dict[str, Any] = field(default_factory=dict)  # from the source's last `Again`
-    given: list[Message] | None = None  # messages that stand in for the log
-    is_final: bool = True  # False where the reply goes to the program's own code, and not to the chat
-    _handoffs: list[ToolOffer] | None = None
-    member: MemberPlan = field(init=False)
-    agent: AgentBase = field(init=False)
+    __slots__ = ("_handoffs", "agent", "frame", "given", "is_final", "member", "progress")
 
-    def __post_init__(self) -> None:
-        self.member = self.frame.member
-        self.agent = self.member.agent
+    def __init__(
+        self, frame: Frame, progress: dict[str, Any], given: list[Message] | None = None, is_final: bool = True
+    ) -> None:
+        self.frame = frame
+        self.progress = progress  # from the source's last `Again`
+        self.given = given  # messages that stand in for the log
+        self.is_final = is_final  # False where the reply goes to the program's own code, and not to the chat
+        self.member = frame.member
+        self.agent = frame.member.agent
+        self._handoffs: list[ToolOffer] | None = None
 
     @property
     def may_stream(self) -> bool:
@@ -70,6 +69,12 @@ class ReplyContext:
     def has_hooks(self) -> bool:
         hooks = self.agent.hook_lists
         return bool(hooks["process_all_messages_before_reply"] or hooks["process_last_received_message"])
+
+    def unstreamed(self) -> ReplyContext:
+        """Return this context for a reply that is to be checked before anyone sees it."""
+        twin = copy(self)
+        twin.is_final = False
+        return twin
 
     def handoffs(self) -> Step[list[ToolOffer]]:
         """Return the offers of the handoffs that are available. Their conditions are evaluated once in a step."""
@@ -98,9 +103,8 @@ class ReplyContext:
     ) -> Draft:
         is_users = self.agent is self.frame.group.user and not calls
         fields = dict(provider_fields) if provider_fields else None
-        return Draft(
-            Message("user" if is_users else "assistant", content, self.agent.name, calls or [], provider_fields=fields)
-        )
+        role: Role = "user" if is_users else "assistant"
+        return Draft(Message(role, content, self.agent.name, calls or NO_ITEMS, provider_fields=fields))
 
     def draft_of(self, value: object) -> Draft | Route:
         """Turn the value that a user's function returned into a draft. None becomes a route that ends the chat."""
@@ -130,7 +134,8 @@ class ReplyContext:
                 fields["condition"] = frame.run.redacted(encodable(str(prompt)))
                 offers.append(ToolOffer.of(name, fields["condition"]))
             checks.append(Check(**fields, tool=name))
-        frame.cursor.checks = [check for check in frame.cursor.checks if check.kind != "handoff"] + checks
+        earlier = frame.cursor.checks
+        frame.cursor.checks = [one for one in earlier if one.kind != "handoff"] + checks if earlier else checks
         return offers
 
     def _readable_messages(self) -> list[MessageDict]:
@@ -144,8 +149,7 @@ class ReplyContext:
         return seen_by(self.agent.name, kept)
 
 
-@struct
-class Again:
+class Again(Struct):
     """Asks for another step for the same source. `progress` is JSON data, and comes back as `turn.progress`."""
 
     progress: dict[str, Any]

@@ -14,7 +14,6 @@ from groupchat.engine.replies.source import ReplySource
 MODEL = ModelSource()
 _BUILT_IN = (Person(), MODEL, DefaultReply())
 
-
 _by_member: WeakKeyDictionary[MemberPlan, list[ReplySource]] = WeakKeyDictionary()
 
 

@@ -111,7 +111,8 @@ def read_inbox(frame: Frame, phase: ReadInbox) -> Step[None]:
     elif not owes_answer:
         _stop_or_ask_user(frame, phase.had_ended)
     elif tripped and tripped.then:
-        cursor.speaker = cursor.last_speaker = tripped.message.name
+        frame.set_speaker(tripped.message.name)
+        cursor.last_speaker = tripped.message.name
         frame.go_unless_out_of_rounds(Follow(tripped.then))
     elif routes and frame.group.flow.follows_handoffs:
         frame.go_unless_out_of_rounds(Follow(_route_after_results(frame, routes, has_reply)))
@@ -141,7 +142,8 @@ def _route_after_results(frame: Frame, routes: list[Route], has_reply: bool) -> 
 
     A target that ends the turn is not followed if that would leave a message of the user unanswered.
     """
-    agent = frame.cursor.speaker = frame.cursor.last_agent
+    agent = frame.cursor.last_agent
+    frame.set_speaker(agent)
     route = next((one for one in reversed(routes) if one.rule == "tool_target"), routes[-1])
     if route.rule == "late_result" and frame.log[-1].results:
         frame.cursor.turn_start = len(frame.log) - 2  # the turn goes on from the call, as after any tool's result

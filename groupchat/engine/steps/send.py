@@ -30,7 +30,7 @@ def edit(frame: Frame, phase: Edit) -> Step[None]:
     after = replace(before, role=role, content=edited.content, tool_calls=edited.tool_calls)
     frame.call_ids.difference_update(call.id for call in before.tool_calls)
     known_open = [call.name for call in before.tool_calls if call.handoff]
-    phase.draft = yield from validate_calls(ReplyContext(frame), replace(phase.draft, message=after), known_open)
+    phase.draft = yield from validate_calls(ReplyContext(frame, {}), replace(phase.draft, message=after), known_open)
     phase.hooks_run += 1
 
 

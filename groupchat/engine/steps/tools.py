@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from zlib import crc32
 
-from groupchat._util.structs import changed
+from msgspec.structs import replace
+
 from groupchat._util.text import listing, shortened
 from groupchat.engine.effects import CallTool, RunSteps, Step
 from groupchat.engine.frame import Frame
@@ -213,7 +213,7 @@ def _hand_off(frame: Frame, call: ToolCall) -> ToolOutcome:
     reason = f"{name} called {call.name}"
     for position, check in enumerate(checks):
         if check.kind == "handoff" and check.tool == call.name:
-            checks[position] = changed(check, "held", True)
+            checks[position] = replace(check, held=True)
             reason = f"{name} chose: {check.condition}"
     return ToolOutcome(ToolResult(call.id, str(target)), route_to(frame, target, "handoff", reason))
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat._util.text import encodable
 from groupchat.errors import ContextLengthError, ModelError
 from groupchat.models.calls import Model, ModelReply, ModelRequest, TextSink, prompt_of
@@ -21,8 +21,7 @@ from groupchat.providers.quota.queue import QuotaCall, find_quota
 RetryListener: TypeAlias = Callable[[str, float, str], Awaitable[None]]
 
 
-@struct
-class Listeners:
+class Listeners(Struct):
     on_text: TextSink | None
     on_retry: RetryListener | None
     on_reasoning: TextSink | None

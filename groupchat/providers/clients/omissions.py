@@ -16,11 +16,11 @@ note in its place, and so are all later ones.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from groupchat._util.regexes import late_regex
-from groupchat._util.structs import frozen_struct
+from groupchat._util.structs import FrozenStruct
 from groupchat.messages.attachments import text_in
 from groupchat.models.prompt import ContentPart, Entry, EntryPart, File, Image, Prompt, Result, Text
 from groupchat.providers.dialects.audience import plain_part
@@ -44,8 +44,7 @@ _FILE_NOTE = Text("[An image or a file is attached here, but you cannot see it: 
 _MESSAGE_NOTE = "[This is left out, because the provider's content filter refused it.]"
 
 
-@frozen_struct
-class _Suspect:
+class _Suspect(FrozenStruct, frozen=True):
     """An attachment or an unanswered message, which a refusal may be about."""
 
     key: int  # a hash of it and of the conversation before it
@@ -63,10 +62,11 @@ class Omissions:
     def __init__(self, prompt: Prompt, known: dict[int, None]) -> None:
         self._prompt = prompt
         self._known = known
-        suspects = _find_suspects(prompt) if known else []
-        # What has only just been sent gets its own try.
-        self._settled = [one for one in suspects if one.key in known and one.index < len(prompt.entries) - 1]
-        self._guess: list[_Suspect] = []
+        self._settled: Sequence[_Suspect] = ()
+        if known:
+            last = len(prompt.entries) - 1  # what has only just been sent gets its own try
+            self._settled = [one for one in _find_suspects(prompt) if one.key in known and one.index < last]
+        self._guess: Sequence[_Suspect] = ()
         self._guesses: Iterator[list[_Suspect]] | None = None
         self._is_about_files = False
 
@@ -91,7 +91,7 @@ class Omissions:
             return False
         if self._guesses is None or self._is_about_files != blames_a_file:
             if self._guess:  # the complaint has changed, so that guess has mended the first one
-                self._settled += self._guess
+                self._settled = [*self._settled, *self._guess]
             suspects = [one for one in _find_suspects(self._prompt) if one not in self._settled]
             self._is_about_files = blames_a_file
             self._guesses = _make_guesses(suspects, error, blames_a_file, is_filtered)

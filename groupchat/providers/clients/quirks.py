@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from groupchat._util.regexes import late_regex
-from groupchat._util.structs import frozen_struct
+from groupchat._util.structs import FrozenStruct
 from groupchat.models.catalog import facts_about
 from groupchat.models.prompt import (
     GO_ON,
@@ -44,8 +44,7 @@ _BLAMES_THE_ATTACHMENT = late_regex(r"corrupt|is valid|valid (image|file|pdf)|mi
 _RESULTS_SEEN = Entry.from_content("assistant", "I have the results.")
 
 
-@frozen_struct
-class _Sign:
+class _Sign(FrozenStruct, frozen=True):
     """A refusal that matches `words` shows `quirk`, if the request had the thing that is refused."""
 
     quirk: Quirk
@@ -111,7 +110,8 @@ def fit_prompt(prompt: Prompt, options: Options) -> Prompt:
     if options.extra_tools:
         prompt = replace(prompt, tools=[*prompt.tools, *options.extra_tools])
     if "no_bare_arrays" in options.quirks and prompt.tools:
-        prompt = Prompt(prompt.instructions, prompt.entries, memoized_each(add_items, prompt.tools))
+        tools = memoized_each(add_items, prompt.tools)
+        prompt = prompt if tools == prompt.tools else replace(prompt, tools=tools)
     if "plain_parameter_names" in options.quirks:
         prompt = apply_aliases(prompt)
     if options.format_in_words:

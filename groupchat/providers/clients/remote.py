@@ -7,11 +7,12 @@ from abc import abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Collection
 from contextlib import aclosing
 from functools import partial
+from operator import attrgetter
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from groupchat._util.regexes import late_regex
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.models.calls import ModelReply, ModelRequest, prompt_of
 from groupchat.models.markup import MARKUPS, THINK_TAGS
 from groupchat.models.prompt import MADE_BY, Entry, Prompt
@@ -27,14 +28,14 @@ from groupchat.providers.dialects.failures import AttemptError, read_with, timed
 DEFAULT_TIMEOUT = 600.0
 DEFAULT_RETRIES = 3
 
+_provider_fields_of = attrgetter("provider_fields")
 _OLLAMA_PORT = 11434
 _SMALLEST_OLLAMA_WINDOW = 2048
 # No common tokenizer puts more than one of these into a token.
 _AT_LEAST_A_TOKEN = late_regex(r"[\u3040-\u9fff\uac00-\ud7af]{1,3}|[^\W\d_]+|\d{1,3}")
 
 
-@struct
-class WholeBody:
+class WholeBody(Struct):
     """What a server that cannot stream sends in place of events."""
 
     body: Any
@@ -147,7 +148,7 @@ class RemoteClient(Client):
         reply.provider = self.endpoint.provider_name
         if not self.endpoint.adapts and "reasoning" in (reply.provider_fields or ()):
             reply.provider_fields = None
-        if reply.provider_fields or any(call.provider_fields for call in reply.tool_calls):
+        if reply.provider_fields or any(map(_provider_fields_of, reply.tool_calls)):
             reply.provider_fields = {**(reply.provider_fields or {}), MADE_BY: self.endpoint.maker}
         return reply
 
@@ -167,13 +168,14 @@ class RemoteClient(Client):
             raise timed_out(self.timeout) from None
 
     def _options(self, request: ModelRequest, has_tools: bool, stream: bool, quirks: frozenset[Quirk]) -> Options:
-        overrides = request.overrides or {}
-        if any(value is not None for value in overrides.values()):  # such as a schema, which may be new each time
-            return self._build_options(request, has_tools, stream, quirks)
-        key = (has_tools, stream, quirks, *overrides)
-        if key not in self._known_options:
-            self._known_options[key] = self._build_options(request, has_tools, stream, quirks)
-        return self._known_options[key]
+        key: tuple[object, ...] = (has_tools, stream, quirks)
+        if overrides := request.overrides:
+            if any(value is not None for value in overrides.values()):  # such as a schema, which may be new each time
+                return self._build_options(request, has_tools, stream, quirks)
+            key += tuple(overrides)
+        if (options := self._known_options.get(key)) is None:
+            options = self._known_options[key] = self._build_options(request, has_tools, stream, quirks)
+        return options
 
     def _build_options(self, request: ModelRequest, has_tools: bool, stream: bool, quirks: frozenset[Quirk]) -> Options:
         options = build_options(self.settings_for(request), has_tools, stream, quirks)

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import aiohttp
 from multidict import CIMultiDict
+from pydantic_core import from_json
 from yarl import URL
 
 from groupchat._util.regexes import late_regex
@@ -31,8 +32,6 @@ _CONNECT_TIMEOUT = 30
 _WAIT_FOR_END_OF_BODY = 0.25
 _NETWORK_ERRORS = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 _MARKUP = late_regex(r"<[^<>]*>")
-_SURROGATE_ESCAPE = late_regex(rb"\\u[dD][89a-fA-F]")
-_decode_json = json.JSONDecoder(strict=False).decode
 
 
 def _new_session() -> aiohttp.ClientSession:
@@ -173,9 +172,15 @@ async def _read_json(response: aiohttp.ClientResponse) -> Any:
 
 def _parse(body: bytes) -> Any:
     try:
-        parsed = _decode_json(body.decode("utf-8", "replace").removeprefix("\ufeff"))
-        # Only an escape can put half of a surrogate pair into the text, so most replies need no cleaning.
-        return encodable_json(parsed) if _SURROGATE_ESCAPE.search(body) else parsed
+        return from_json(body)
+    except ValueError:
+        return _parse_leniently(body)
+
+
+def _parse_leniently(body: bytes) -> Any:
+    """Read what servers send that is not quite JSON: a raw line break, a byte-order mark, or half of a character."""
+    try:
+        return encodable_json(json.loads(body.decode("utf-8-sig", "replace"), strict=False))
     except (ValueError, RecursionError):
         raise AttemptError(f"the reply is not JSON: {_strip_html(body) or 'it is empty'}") from None
 

@@ -9,7 +9,7 @@ from itertools import takewhile
 from mimetypes import guess_type
 from typing import Any
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.messages.attachments import PDF, media_type
 from groupchat.messages.message import to_json
 from groupchat.models.prompt import Call, ContentPart, Entry, File, Foreign, Image, Result, Text, ToolOffer
@@ -24,8 +24,7 @@ THINKING = ("thinking", "redacted_thinking")
 _IMAGE_TYPES = {"iVBOR": "image/png", "/9j/": "image/jpeg", "R0lGOD": "image/gif", "UklGR": "image/webp"}
 
 
-@struct
-class ClaudeTurn:
+class ClaudeTurn(Struct):
     """An entry's blocks as JSON, with commas between them."""
 
     role: str  # "user", "assistant" or "system"

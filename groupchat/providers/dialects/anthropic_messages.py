@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.messages.message import to_json
 from groupchat.models.calls import ModelReply
 from groupchat.models.catalog import facts_about
@@ -37,8 +37,7 @@ _OPENINGS = {"user": b']},{"role":"user","content":[', "assistant": b']},{"role"
 _NO_TOOLS = b',"tools":[{"name":"unavailable","input_schema":{"type":"object"}}],"tool_choice":{"type":"none"}'
 
 
-@struct
-class _Fixed:
+class _Fixed(Struct):
     """What all requests with the same options share."""
 
     head: bytes

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from hashlib import sha256
 from typing import Any, TypeVar
 
-from groupchat._util.structs import frozen_struct
+from groupchat._util.structs import FrozenStruct
 from groupchat.messages.attachments import media_type, text_in
 from groupchat.models.catalog import facts_about
 from groupchat.models.prompt import MADE_BY, ContentPart, Entry, File, Foreign, Image, Reasoning, Text
@@ -17,8 +17,7 @@ from groupchat.providers.dialects.base import Endpoint, Quirk
 _T = TypeVar("_T")
 
 
-@frozen_struct
-class Audience:
+class Audience(FrozenStruct, frozen=True):
     """All that the encoding of an entry depends on. Agents on one model have equal ones, and share their memos."""
 
     maker: str

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 from urllib.parse import urlsplit
 
-from groupchat._util.structs import struct
+from msgspec import field
+
+from groupchat._util.structs import FrozenStruct, Struct
 from groupchat.errors import DefinitionError
 from groupchat.models.calls import ModelReply, Purpose
 from groupchat.models.prompt import Memoized, Prompt, ToolOffer
@@ -36,8 +37,7 @@ Quirk: TypeAlias = Literal[
 """Something that a provider refuses, and is therefore sent in another form."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Provider:
+class Provider(FrozenStruct, frozen=True):
     """One row of the table of providers."""
 
     dialect: type[Dialect] | str  # or its dotted name, so that it is imported only for a model that speaks it
@@ -55,8 +55,7 @@ class Provider:
     litellm_keys: Sequence[str] = ()  # config keys that only LiteLLM can translate for it
 
 
-@dataclass(frozen=True, slots=True, repr=False, kw_only=True)
-class Endpoint:
+class Endpoint(FrozenStruct, frozen=True):
     """Where one entry of a config list leads."""
 
     provider_name: str  # LiteLLM's name for it
@@ -67,9 +66,12 @@ class Endpoint:
     base_url: str | None
     api_key: str | None
     key_header: str
+    address: str  # two endpoints with one address and label give the same answers
     is_trusted: bool = True  # whether it may be sent what the environment holds for its provider
     adapts: bool = True  # False under `compat`, where a request changes only after the server has refused it
-    address: str  # two endpoints with one address and label give the same answers
+
+    def __repr__(self) -> str:
+        return f"Endpoint({self.label!r})"  # its other fields may hold a key or a password
 
     @property
     def maker(self) -> str:
@@ -79,7 +81,6 @@ class Endpoint:
         return f"{wire}:{self.model}@{host}"
 
 
-@dataclass(slots=True, kw_only=True)
 class Options(Memoized):
     """All of a request but its prompt. Many requests share one, so a dialect encodes it through `memoized`."""
 
@@ -92,8 +93,7 @@ class Options(Memoized):
     quirks: frozenset[Quirk]
 
 
-@struct
-class Outgoing:
+class Outgoing(Struct):
     """One request, fitted to its server's quirks."""
 
     prompt: Prompt

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
-from dataclasses import field
 from typing import Any
 
-from groupchat._util.structs import struct
+from msgspec import field
+
+from groupchat._util.structs import Struct
 from groupchat.messages.message import ToolCall
 from groupchat.models.calls import ModelReply, TokenUse
 from groupchat.providers.dialects.base import StreamReader
@@ -31,7 +32,7 @@ def read_reply(body: Any, model: str) -> ModelReply:
 
 
 def _build_reply(message: dict[str, Any], ending: dict[str, Any], use: TokenUse, model: str | None) -> ModelReply:
-    calls = [_read_call(call) for call in message.get("tool_calls") or ()]
+    calls = list(map(_read_call, message.get("tool_calls") or ()))
     reason = finish_reason(ending.get("finish_reason"), bool(calls), _native_reason(ending))
     content = _text(message.get("content"))
     if not content and (refusal := message.get("refusal") or _specific(message).get("refusal")):
@@ -72,12 +73,12 @@ def _text(content: Any) -> str:
 
 def _read_call(call: dict[str, Any]) -> ToolCall:
     function = call["function"]
-    fields = {key: call[key] for key in _CALL_FIELDS if call.get(key)}
+    fields = None if call.keys().isdisjoint(_CALL_FIELDS) else {key: call[key] for key in _CALL_FIELDS if call.get(key)}
     call_id, _, signature = str(call.get("id") or "").partition(_SIGNATURE_IN_ID)
     if signature:
-        fields["provider_specific_fields"] = {"thought_signature": signature, **_specific(call)}
+        fields = {**(fields or {}), "provider_specific_fields": {"thought_signature": signature, **_specific(call)}}
     arguments = _arguments(function.get("arguments")) or "{}"
-    return ToolCall(call_id, _text(function.get("name")), arguments, provider_fields=fields or None)
+    return ToolCall(call_id, _text(function.get("name")), arguments, False, fields or None)
 
 
 def _arguments(arguments: Any) -> str:
@@ -86,8 +87,7 @@ def _arguments(arguments: Any) -> str:
     return json.dumps(arguments)
 
 
-@struct
-class _GrowingCall:
+class _GrowingCall(Struct):
     id: Any = None
     name: str = ""
     arguments: list[str] = field(default_factory=list)

@@ -9,14 +9,13 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from groupchat._util.structs import frozen_struct
+from groupchat._util.structs import FrozenStruct
 from groupchat.models.prompt import Call, Entry
 
 Slot: TypeAlias = Mapping[str, Any]
 
 
-@frozen_struct
-class Placed:
+class Placed(FrozenStruct, frozen=True):
     """A block of a reply: one that is kept whole, a text or a call. `fields` is what the wire had with it."""
 
     fields: Mapping[str, Any]

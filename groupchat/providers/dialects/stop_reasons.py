@@ -35,8 +35,7 @@ def finish_reason(reason: object, has_calls: bool, native_reason: object = None)
     `native_reason` is its own word, which a router may have turned into "stop".
     """
     word = str(reason or "").lower()
-    native = str(native_reason or "").lower()
-    if native in _UNFINISHED or native in _BROKEN_OFF:
+    if native_reason and ((native := str(native_reason).lower()) in _UNFINISHED or native in _BROKEN_OFF):
         word = native
     if word in _FINISHED:
         return "tool_calls" if has_calls else "stop"

@@ -20,7 +20,7 @@ from __future__ import annotations
 import math
 from collections import deque
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 
 MINUTE = 60.0
 _LATEST_ARRIVAL = 3.0  # the provider counts a call when it arrives, which may be this long after it was sent
@@ -35,8 +35,7 @@ _RESTART_SHARE = 1.15  # of the accepted rate
 _DOUBLING_SECONDS = 15.0
 
 
-@struct
-class SentCall:
+class SentCall(Struct):
     started: float
     expires: float
     estimate: float  # of its prompt's tokens
@@ -47,8 +46,7 @@ class SentCall:
     was_refused: bool = False
 
 
-@struct
-class Allowance:
+class Allowance(Struct):
     """What a provider's headers have said of its requests or its tokens."""
 
     limit: float

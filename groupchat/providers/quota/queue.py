@@ -9,12 +9,13 @@ import threading
 from bisect import insort
 from collections.abc import Awaitable, Callable, Hashable, Mapping
 from contextlib import suppress
-from dataclasses import field
 from operator import attrgetter
 from time import monotonic
 from weakref import WeakKeyDictionary
 
-from groupchat._util.structs import struct
+from msgspec import field
+
+from groupchat._util.structs import Struct
 from groupchat.agents.history import tokens_in_prompt
 from groupchat.models.calls import ModelReply
 from groupchat.models.prompt import Prompt
@@ -28,8 +29,7 @@ _MOST_IDLE_QUOTAS = 100
 _SIGNS_OF_LIMITS = ("x-ratelimit-limit-requests", "x-ratelimit-limit-tokens", "anthropic-ratelimit-requests-limit")
 
 
-@struct
-class QuotaCall:
+class QuotaCall(Struct):
     """One call on its way through the queue."""
 
     prompt: Prompt
@@ -43,8 +43,7 @@ class QuotaCall:
         self.headers = headers
 
 
-@struct
-class _Waiter:
+class _Waiter(Struct):
     since: float
     is_woken: asyncio.Event = field(default_factory=asyncio.Event)
 

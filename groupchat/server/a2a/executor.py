@@ -14,7 +14,7 @@ from a2a.server.tasks import TaskUpdater
 from a2a.types import TaskState
 
 from groupchat import events
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.api.result import ChatResult
 from groupchat.engine.submission import Submission
 from groupchat.errors import ChatBusyError, InboxFullError
@@ -38,8 +38,7 @@ _REFUSALS: dict[type, str] = {
 }
 
 
-@struct
-class _Turn:
+class _Turn(Struct):
     task: asyncio.Task[None]
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from a2a import types
 from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.api.result import ChatResult
 from groupchat.engine.submission import Submission
 from groupchat.integrations.a2a_parts import extension_in, text_in
@@ -27,8 +27,7 @@ from groupchat.server.roles import Roles, is_staff
 from groupchat.state.records import Question
 
 
-@struct
-class Incoming:
+class Incoming(Struct):
     id: str | None
     said: MessageDict | None  # None where the message holds only decisions
     plain_text: str  # empty if it has files, since then it is no decision

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from groupchat.engine.effects import Step
 from groupchat.engine.replies.guided import questions, values
 from groupchat.engine.replies.guided.asking import as_prefix, ask, go_to
@@ -34,7 +32,7 @@ def write(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[Re
     results = [result for message in turn.frame.log[turn.frame.cursor.turn_start :] for result in message.results]
     has_failed = did_act and all(result.failed for result in results)
     needs_verifying = has_failed or not did_act
-    writer = replace(turn, is_final=False) if needs_verifying else turn
+    writer = turn.unstreamed() if needs_verifying else turn
     outcome = yield from write_freely(writer, as_prefix(turn, parts, note), progress)
     if not isinstance(outcome, Draft):
         return outcome
@@ -77,4 +75,4 @@ def verify(turn: ReplyContext, parts: PromptParts, progress: Progress) -> Step[R
         turn.frame.note_retry(turn.agent.name, f"{turn.agent.name} {_PRETENDS.problem}")
         return turn.draft(steering["fallback"] or _NOTHING_DONE)
     progress.steering = {"step": "write", "note": steering["note"], "was_chosen": True}
-    return request_retry(replace(turn, is_final=False), progress, ModelReply(steering["text"]), _PRETENDS)
+    return request_retry(turn.unstreamed(), progress, ModelReply(steering["text"]), _PRETENDS)

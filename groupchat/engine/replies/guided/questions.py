@@ -10,7 +10,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat._util.text import shortened
 from groupchat.engine.frame import Frame
 from groupchat.engine.guards.identifiers import words_of
@@ -51,15 +51,13 @@ _CLAIMS = (
 LONGEST_QUOTE = 400
 
 
-@struct
-class Question:
+class Question(Struct):
     text: str
     schema: dict[str, Any]
     opening: Prompt | None = None  # what stands before it, where that is not the conversation
 
 
-@struct
-class Action:
+class Action(Struct):
     """Something that the model can choose: one of the agent's tools, or a handoff that leads to it."""
 
     description: str

@@ -12,7 +12,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from groupchat._util.structs import struct
+from groupchat._util.structs import Struct
 from groupchat.engine.frame import Frame
 from groupchat.engine.guards.grounding import has_source, scalars
 from groupchat.engine.guards.identifiers import is_offered, words_of
@@ -35,8 +35,7 @@ _SMALLEST_RARE_NUMBER = 100
 _FLAGS = ("true", "false")
 
 
-@struct
-class Values:
+class Values(Struct):
     arguments: dict[str, Any]
     missing: list[str]
     is_certain: bool
