@@ -146,6 +146,7 @@ class World:
         if await self._servers[server].act(STAFF, "takeover"):
             self.promises.is_taken_over = True
             self.reached["takeovers"] += 1
+        await self._settle()  # a takeover starts a run of a chat that has stopped, which the next step must not race
 
     async def give_back(self, server):
         self.promises.is_taken_over = False
