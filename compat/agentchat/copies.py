@@ -13,7 +13,7 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
 from copy import copy, deepcopy
 from functools import wraps
@@ -63,15 +63,27 @@ class PerChat:
 
 
 def _run_on_copy(method: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(method)
+    """Wrap a method in a function of the same kind, since web frameworks look at the kind to decide how to call it."""
+
     def run(self: PerChat, /, *positional: Any, **named: Any) -> Any:
         return method(self._for_this_chat(), *positional, **named)
 
-    @wraps(method)
     async def run_async(self: PerChat, /, *positional: Any, **named: Any) -> Any:
         return await run(self, *positional, **named)
 
-    return run_async if inspect.iscoroutinefunction(method) else run
+    def stream(self: PerChat, /, *positional: Any, **named: Any) -> Any:
+        return (yield from run(self, *positional, **named))
+
+    async def stream_async(self: PerChat, /, *positional: Any, **named: Any) -> Any:
+        async with aclosing(run(self, *positional, **named)) as items:
+            async for item in items:
+                yield item
+
+    if inspect.isasyncgenfunction(method):
+        return wraps(method)(stream_async)
+    if inspect.isgeneratorfunction(method):
+        return wraps(method)(stream)
+    return wraps(method)(run_async if inspect.iscoroutinefunction(method) else run)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """What one user has told a served or stored team never reaches a model on behalf of another."""
 
+import inspect
 import json
 import threading
 
@@ -178,3 +179,13 @@ async def test_a_society_of_mind_that_a_tool_finds_by_name_is_copied_for_each_ch
 
     await serve_both(front_desk(server, tools=[expert]))
     assert ["Ann" in json.dumps(request) for request in server.requests[3:]] == [False] * 3
+
+
+def test_an_agents_methods_keep_their_kinds():
+    class Clerk(Counter):
+        def pages(self):
+            yield "One"
+
+    clerk = Clerk()
+    assert inspect.isgeneratorfunction(clerk.pages) and list(clerk.pages()) == ["One"]
+    assert inspect.iscoroutinefunction(clerk.on_messages) and inspect.isasyncgenfunction(clerk.run_stream)
