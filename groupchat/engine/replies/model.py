@@ -75,7 +75,7 @@ class ModelSource(ReplySource):
         if not config:
             return None
         progress = Progress(**turn.progress)
-        if (progress.must_shrink or turn.agent.history) and (yield from _shrink_history(turn, progress)):
+        if (progress.must_shrink or turn.agent._native_history) and (yield from _shrink_history(turn, progress)):
             return progress.again()
         parts = yield from _gather(turn, config, progress)
         try:
