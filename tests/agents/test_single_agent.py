@@ -139,6 +139,7 @@ def test_no_name_leads_out_of_the_workspace(tmp_path):
     assert len(list(tmp_path.rglob("MEMORY.md"))) == len(list(tmp_path.glob("work/agents/*/MEMORY.md"))) == len(names)
 
 
+@pytest.mark.slow
 def test_processes_that_share_a_memory_lose_nothing_and_the_old_part_is_archived(tmp_path):
     program = """
 import sys

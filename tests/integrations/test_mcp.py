@@ -33,6 +33,7 @@ def is_alive(pid):
     return True
 
 
+@pytest.mark.slow
 def test_two_servers_with_the_same_tools_on_both_transports(url):
     local, remote = (
         MCPTools(COMMAND, env={"TOKEN": "one"}),
@@ -46,6 +47,7 @@ def test_two_servers_with_the_same_tools_on_both_transports(url):
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
+@pytest.mark.slow
 def test_a_server_that_hangs_or_dies_gives_a_tool_error(transport, request):
     tools = MCPTools(COMMAND if transport == "stdio" else request.getfixturevalue("url"), timeout=2)
     agent, _ = user_of(tools, call("hang"), call("die"), call("die"))
@@ -110,12 +112,14 @@ def test_a_swarms_agent(url, server, parameter):
     assert "\n42\n" in Agent(print_on=False, **where).run("Sum")
 
 
+@pytest.mark.slow
 def test_the_limit_on_tools():
     agent, _ = user_of(MCPTools(COMMAND, env={"MORE_TOOLS": "20000"}))
     with pytest.raises(ToolServerError, match="more than 10000 tools"):
         ask(agent, "Hi")
 
 
+@pytest.mark.slow
 def test_a_servers_image_and_pdf_reach_the_model_as_files():
     agent, model = user_of([MCPTools(COMMAND)], call("add", files=True))
     (note,) = tool_results(chat(group(agent)))

@@ -31,11 +31,13 @@ def scripted(monkeypatch):
 
 
 @pytest.mark.parametrize("name", PRINTS)
+@pytest.mark.slow
 def test_it_runs(name, tmp_path):
     assert PRINTS[name] in python(EXAMPLES / f"{name}.py", cwd=tmp_path, stdin="2\nexit\n").stdout
 
 
 @pytest.mark.parametrize("name", sorted({path.stem for path in EXAMPLES.glob("*.py")} - {"offline"}))
+@pytest.mark.slow
 def test_check_finds_nothing(name):
     assert python("-m", "groupchat", "check", f"{EXAMPLES / name}.py:pattern").stdout == "No problem found.\n"
 

@@ -31,7 +31,9 @@ NEEDS_EXTRA = {
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, monkeypatch):
+    monkeypatch.setenv("PIP_COMPILE", "false")  # most of an install's time, for modules that are never imported
+
     def run_in_environment(program, *arguments, stdin="", check=True):
         command = [tmp_path / "env" / "bin" / program, *arguments]
         done = subprocess.run(command, cwd=tmp_path, input=stdin, capture_output=True, text=True)
@@ -43,7 +45,8 @@ def run(tmp_path):
 
 
 def assert_works(run, server, folder):
-    assert "1234 is cancelled" in run("groupchat", "demo", stdin="I want to cancel reservation 1234\ny\nexit\n")
+    typed = "I want to cancel reservation 1234\ny\nexit\n"
+    assert "1234 is cancelled" in run("groupchat", "demo", "--database", "bike_rental.db", stdin=typed)
     with closing(sqlite3.connect(folder / "bike_rental.db")) as shop:
         assert shop.execute("SELECT status FROM reservations WHERE id = 1234").fetchone() == ("cancelled",)
     for path in ("direct", "litellm"):

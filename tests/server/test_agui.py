@@ -193,6 +193,7 @@ def test_busy_threads_full_servers_and_a_client_that_leaves(serve, server, tmp_p
     assert load_chat(tmp_path / "chats.db", "t").summary == "One two"
 
 
+@pytest.mark.slow
 def test_a_client_that_reads_nothing_holds_up_nothing_and_then_gets_the_whole_history(serve):
     class Torrent(ScriptedModel):
         async def complete(self, request, on_text=None):
@@ -229,6 +230,7 @@ def test_a_choice_of_speaker_in_an_app_that_is_mounted(tmp_path):
         assert client.get("/chat/page.js").status_code == 200
 
 
+@pytest.mark.slow
 def test_the_command_drains_on_sigterm_and_refuses_an_open_address(tmp_path, server):
     (tmp_path / "chat.py").write_text(
         "from groupchat import *\na = ConversableAgent('a', llm_config='gpt-4o')\npattern = DefaultPattern(a, [a])\n"

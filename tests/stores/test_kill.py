@@ -14,11 +14,12 @@ from tests.support.chats import chat, python
 def test_a_killed_process_loses_no_recorded_step_and_repeats_no_recorded_effect(place, tmp_path, seeds):
     unbroken = chat(victim.build(tmp_path / "unbroken.log"), "Pay").chat_history
     store = open_store(place)
-    for seed in seeds:
-        dice, chat_id, log = Random(seed), f"chat{seed}", tmp_path / f"{seed}.log"
+    logs = {f"chat{seed}": tmp_path / f"{seed}.log" for seed in seeds}
+    for dice, (chat_id, log) in zip(map(Random, seeds), logs.items(), strict=True):
         log.touch()
         point, delay = dice.randint(1, 26), dice.choice([0, dice.uniform(0, 0.003)])
         python(victim.__file__, place, chat_id, log, point, delay, status=-signal.SIGKILL)
+    for chat_id, log in logs.items():  # apart, so that the waits for the dead holders overlap
         until(lambda chat_id=chat_id: store.info(chat_id).status != "running")
         before, entries = log.read_text().splitlines(), store.entries(chat_id)
         recorded = sum(len(entry.data.get("effects", ())) for entry in entries)

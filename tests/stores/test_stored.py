@@ -193,6 +193,7 @@ def test_the_chats_command(tmp_path):
     assert "no chat 'demo'" in run("show", "chats.db", "demo", status=2).stderr
 
 
+@pytest.mark.slow
 def test_the_demo_carries_on_after_ctrl_c(tmp_path):
     command = ["-m", "groupchat", "demo", "--store", "chats.db"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

@@ -153,6 +153,7 @@ KEPT = {
 
 
 @pytest.mark.parametrize("name", NATIVE | KEPT)
+@pytest.mark.slow
 def test_a_program(name, server, tmp_path):
     def run(*command):
         called = set()
