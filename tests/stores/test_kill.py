@@ -19,7 +19,8 @@ def test_a_killed_process_loses_no_recorded_step_and_repeats_no_recorded_effect(
         log.touch()
         point, delay = dice.randint(1, 26), dice.choice([0, dice.uniform(0, 0.003)])
         python(victim.__file__, place, chat_id, log, point, delay, status=-signal.SIGKILL)
-    for chat_id, log in logs.items():  # apart, so that the waits for the dead holders overlap
+        store.info(chat_id)  # on Postgres, this look begins the grace for a dead holder, so the graces overlap
+    for chat_id, log in logs.items():
         until(lambda chat_id=chat_id: store.info(chat_id).status != "running")
         before, entries = log.read_text().splitlines(), store.entries(chat_id)
         recorded = sum(len(entry.data.get("effects", ())) for entry in entries)
