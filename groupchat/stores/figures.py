@@ -19,12 +19,14 @@ of different chats that have the same key can be added up without being parsed o
 from __future__ import annotations
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from copy import copy
 from datetime import datetime
 from typing import Any, TypeAlias
+
+from pydantic_core import from_json
 
 from groupchat._util.text import shortened
 from groupchat.models.calls import TokenUse
@@ -134,16 +136,17 @@ class FigureSums:
         self._sums: dict[str, list[int]] = {}
 
     def add(self, texts: Iterable[str]) -> None:
-        by_key = defaultdict(list)
-        for line in "\n".join(filter(None, texts)).split("\n"):
+        lines = Counter("\n".join(filter(None, texts)).split("\n"))  # those of moves and paths mostly repeat
+        lines.pop("", None)
+        alike = defaultdict(list)
+        for line, times in lines.items():
             key, _, numbers = line.partition("\t")
-            by_key[key].append(numbers)
-        by_key.pop("", None)
-        for key, rows in by_key.items():
-            flat = json.loads(f"[{','.join(rows)}]")
+            alike[key, times].append(numbers)
+        for (key, times), rows in alike.items():
+            flat = from_json(f"[{','.join(rows)}]")
             width = len(flat) // len(rows)
             known = self._sums.get(key) or [0] * width
-            self._sums[key] = [sum(flat[column::width], known[column]) for column in range(width)]
+            self._sums[key] = [known[column] + times * sum(flat[column::width]) for column in range(width)]
 
     def items(self) -> list[tuple[list[Any], list[int]]]:
         return [(json.loads(key), numbers) for key, numbers in self._sums.items()]

@@ -115,7 +115,9 @@ def stats(folder):
     with sqlite3.connect(store) as connection:  # a thousand copies of each chat's row, spread over 28 days
         columns = [row[1] for row in connection.execute("PRAGMA table_info(groupchat_chats)")]
         day = "printf('2026-02-%02d', 1 + copy % 28)"
-        changed = {"id": "id || '-' || copy", "figures": f"replace(figures, date('now'), {day})"}
+        move = """char(10) || '["move"'"""  # each line before a move ends in a time, which no two real chats share
+        figures = f"replace(replace(figures, date('now'), {day}), {move}, copy || {move})"
+        changed = {"id": "id || '-' || copy", "figures": figures}
         connection.execute(
             "WITH RECURSIVE copies (copy) AS (SELECT 1 UNION ALL SELECT copy + 1 FROM copies WHERE copy < 999) "
             f"INSERT INTO groupchat_chats SELECT {', '.join(changed.get(name, name) for name in columns)} "

@@ -20,7 +20,7 @@ HOPS = 100
 
 def seconds_per_context_handoff(*modules, **options):
     """The difference between a line of agents that each pass the chat on, and the same line left at its first."""
-    names = {key: value for module in modules for key, value in vars(import_module(module)).items()}
+    names = {key: getattr(module, key) for module in map(import_module, modules) for key in module.__all__}
 
     def run(goes):
         line = [names["ConversableAgent"](f"a{n}", llm_config=False, human_input_mode="NEVER") for n in range(HOPS + 1)]
