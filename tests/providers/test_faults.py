@@ -61,7 +61,8 @@ class Provider:
         return Say("It is paid.", usage=usage)
 
 
-@pytest.mark.parametrize(("chats", "path"), [(100, "direct"), (1000, "direct"), (300, "litellm")])
+@pytest.mark.parametrize("path", ["direct", "litellm"])
+@pytest.mark.parametrize("chats", [100, 1000])
 @pytest.mark.slow
 def test_each_chat_ends_rightly_or_resumes_and_nothing_leaks(server, path, chats):
     paid, resumed, provider = Counter(), Counter(), Provider()
